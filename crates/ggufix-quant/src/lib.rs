@@ -1,0 +1,1 @@
+//! Block decoders and encoders.
