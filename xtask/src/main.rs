@@ -1,0 +1,59 @@
+//! The project's own tasks: `cargo xtask --help`.
+
+mod bench;
+mod conformance;
+mod ggml;
+mod llama;
+mod profile;
+mod shell;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Hold ggufix to the real runtimes, which it installs
+    Conformance {
+        /// Run only these suites
+        suites: Vec<String>,
+    },
+    /// Measure speed and memory against peers
+    Bench {
+        /// Run only these benchmarks
+        benchmarks: Vec<String>,
+    },
+    /// Measure what a llama.cpp build accepts, and write its profile
+    Profile(profile::Args),
+}
+
+/// A conformance suite or a benchmark, by name.
+type Job = (&'static str, fn() -> anyhow::Result<()>);
+
+/// Runs the `wanted` jobs, or all, carrying on past a failure.
+fn run_jobs(jobs: &[Job], wanted: &[String]) -> anyhow::Result<()> {
+    let names: Vec<&str> = jobs.iter().map(|job| job.0).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        anyhow::bail!("there is no {unknown}; choose from {}", names.join(", "));
+    }
+    let (mut passed, mut failed) = (0, 0);
+    for (name, job) in jobs.iter().filter(|job| wanted.is_empty() || wanted.iter().any(|name| name == job.0)) {
+        println!("== {name}");
+        match job() {
+            Ok(()) => passed += 1,
+            Err(error) => {
+                println!("FAILED {name}: {error:#}");
+                failed += 1;
+            }
+        }
+    }
+    println!("{passed} passed, {failed} failed");
+    anyhow::ensure!(failed == 0, "not every job passed");
+    Ok(())
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Conformance { suites } => run_jobs(conformance::SUITES, &suites),
+        Task::Bench { benchmarks } => run_jobs(bench::BENCHMARKS, &benchmarks),
+        Task::Profile(args) => profile::run(&args),
+    }
+}

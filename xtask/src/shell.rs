@@ -1,0 +1,73 @@
+//! Folders and child processes.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// Where installed runtimes and downloaded models are kept between runs.
+pub fn cache() -> Result<PathBuf> {
+    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = base.context("neither XDG_CACHE_HOME nor HOME is set")?.join("ggufix-xtask");
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// The folder `name` in the cache, filled by `fill` unless an earlier run finished doing so.
+pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let folder = cache()?.join(name);
+    let lock = std::fs::File::create(cache()?.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    if !folder.join("ready").exists() {
+        eprintln!("preparing {}", folder.display());
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder)?;
+        }
+        fill(&folder)?;
+        std::fs::write(folder.join("ready"), "")?;
+    }
+    Ok(folder)
+}
+
+/// Runs `command` to its end and returns its standard output; a failure carries all that it printed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let done = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
+    let (stdout, stderr) = (String::from_utf8_lossy(&done.stdout), String::from_utf8_lossy(&done.stderr));
+    ensure!(done.status.success(), "{command:?} ended with {}\n{stdout}{stderr}", done.status);
+    Ok(stdout.into_owned())
+}
+
+/// The `ggufix` binary under test: the one that `GGUFIX` names, or a fresh release build.
+pub fn ggufix() -> Result<PathBuf> {
+    if let Some(path) = env::var_os("GGUFIX") {
+        return Ok(std::path::absolute(path)?);
+    }
+    output(Command::new(env!("CARGO")).args(["build", "--release", "--package", "ggufix-cli"]).current_dir(root()))?;
+    Ok(env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from).join("release/ggufix"))
+}
+
+/// A virtual environment in the cache with these packages from PyPI; returns its `python`.
+pub fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = cached(name, |folder| {
+        output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        let mut pip = Command::new(folder.join("bin/pip"));
+        // The variable spares llama-cpp-python its multimodal library; other packages ignore it.
+        output(pip.args(["install", "--quiet"]).args(packages).env("CMAKE_ARGS", "-DLLAVA_BUILD=OFF")).map(drop)
+    })?;
+    Ok(folder.join("bin/python"))
+}
+
+/// A conda-forge environment in the cache with these packages.
+pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    cached(name, |folder| {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(folder);
+        output(micromamba.args(packages)).map(drop)
+    })
+}
