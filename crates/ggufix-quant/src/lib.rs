@@ -1,7 +1,30 @@
-//! Block decoders and encoders.
+//! Decoders and encoders for ggml's tensor types, which give the same bits as ggml's own.
+//!
+//! Blocks are little-endian and may lie at any address. Each call works on one thread, with AVX2 or NEON where the
+//! processor has it; blocks are independent, so a caller can spread a tensor over cores.
+//!
+//! ```
+//! use ggufix_format::TensorType;
+//!
+//! let weights: [f32; 32] = std::array::from_fn(|index| 127.0 - index as f32);
+//! let (mut block, mut decoded) = ([0; 34], [0.0; 32]);
+//! ggufix_quant::encode(TensorType::Q8_0, &weights, &mut block)?;
+//! ggufix_quant::decode(TensorType::Q8_0, &block, &mut decoded)?;
+//! assert_eq!(decoded, weights);
+//! # Ok::<(), ggufix_quant::Error>(())
+//! ```
+
+mod decoders;
+mod encoders;
+mod kernel;
+mod lanes;
+mod tables;
+#[cfg(test)]
+mod tests;
 
 use ggufix_format::TensorType;
-use half::{bf16, f16};
+
+use crate::kernel::Instructions;
 
 /// Why blocks could not be decoded or encoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,57 +48,37 @@ pub enum Error {
     },
 }
 
-/// Whether [`decode`] takes this type.
+/// Whether [`decode`] takes this type: every type of today's ggml but the integers and F64.
 pub fn can_decode(ty: TensorType) -> bool {
-    can_encode(ty)
+    decoders::find(ty).is_some()
 }
 
-/// Whether [`encode`] takes this type.
+/// Whether [`encode`] takes this type: F32, F16, BF16 and Q8_0.
 pub fn can_encode(ty: TensorType) -> bool {
-    matches!(ty, TensorType::F32 | TensorType::F16 | TensorType::BF16 | TensorType::Q8_0)
+    encoders::find(ty).is_some()
 }
 
-/// Decodes little-endian `blocks` into `out`.
+/// Decodes whole `blocks` into `out`, which has one place for each of their weights.
+///
+/// Any bytes decode. Where ggml gives a NaN so does this, though perhaps with another sign or payload.
 pub fn decode(ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Result<(), Error> {
-    if !can_decode(ty) {
-        return Err(Error::NoDecoder(ty));
-    }
-    let (bytes, weights) = block_size(ty, blocks.len(), out.len())?;
-    for (b, out) in blocks.chunks_exact(bytes).zip(out.chunks_exact_mut(weights)) {
-        let half = f16::from_le_bytes([b[0], b[1]]).to_f32();
-        match ty {
-            TensorType::F32 => out[0] = f32::from_le_bytes([b[0], b[1], b[2], b[3]]),
-            TensorType::F16 => out[0] = half,
-            TensorType::BF16 => out[0] = f32::from_le_bytes([0, 0, b[0], b[1]]),
-            _ => out.iter_mut().zip(&b[2..]).for_each(|(out, &q)| *out = f32::from(q as i8) * half),
-        }
-    }
+    let decoder = decoders::find(ty).ok_or(Error::NoDecoder(ty))?;
+    check_lengths(ty, blocks.len(), out.len())?;
+    decoder(Instructions::Best, blocks, out);
     Ok(())
 }
 
-/// Encodes `values` into little-endian blocks in `out`.
+/// Encodes `values` into `out`, which has room for exactly their blocks.
+///
+/// ggml leaves a Q8_0 block with a NaN undefined. Here the whole block becomes NaN, so that the damage stays visible.
 pub fn encode(ty: TensorType, values: &[f32], out: &mut [u8]) -> Result<(), Error> {
-    if !can_encode(ty) {
-        return Err(Error::NoEncoder(ty));
-    }
-    let (bytes, weights) = block_size(ty, out.len(), values.len())?;
-    for (v, out) in values.chunks_exact(weights).zip(out.chunks_exact_mut(bytes)) {
-        match ty {
-            TensorType::F32 => out.copy_from_slice(&v[0].to_le_bytes()),
-            TensorType::F16 => out.copy_from_slice(&f16::from_f32(v[0]).to_le_bytes()),
-            TensorType::BF16 => out.copy_from_slice(&bf16::from_f32(v[0]).to_le_bytes()),
-            _ => {
-                let scale = v.iter().fold(0f32, |max, x| max.max(x.abs())) / 127.0;
-                let inverse = if scale == 0.0 { 0.0 } else { 1.0 / scale };
-                out[..2].copy_from_slice(&f16::from_f32(scale).to_le_bytes());
-                out[2..].iter_mut().zip(v).for_each(|(out, x)| *out = (x * inverse).round() as i8 as u8);
-            }
-        }
-    }
+    let encoder = encoders::find(ty).ok_or(Error::NoEncoder(ty))?;
+    check_lengths(ty, out.len(), values.len())?;
+    encoder(Instructions::Best, values, out);
     Ok(())
 }
 
-fn block_size(ty: TensorType, bytes: usize, values: usize) -> Result<(usize, usize), Error> {
-    let whole = |&(b, w): &(usize, usize)| bytes.is_multiple_of(b) && (bytes / b).checked_mul(w) == Some(values);
-    ty.block().map(|block| (block.bytes, block.weights)).filter(whole).ok_or(Error::Length { ty, bytes, values })
+fn check_lengths(ty: TensorType, bytes: usize, values: usize) -> Result<(), Error> {
+    let agree = ty.size_of(&[values as u64]) == Some(bytes as u64);
+    agree.then_some(()).ok_or(Error::Length { ty, bytes, values })
 }
