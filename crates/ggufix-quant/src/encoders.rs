@@ -1,6 +1,5 @@
 //! The encoders. They are loops without branches, which the compiler vectorises for each instruction set.
 
-use bytemuck::must_cast;
 use ggufix_format::TensorType;
 use half::f16;
 
@@ -25,19 +24,25 @@ macro_rules! runs {
     };
 }
 
+/// Applies `$narrow` to each value.
+macro_rules! each {
+    ($narrow:path) => {
+        converter!(|_lanes, values: &[f32], out: &mut [u8]| {
+            for (&value, out) in values.iter().zip(out.as_chunks_mut().0) {
+                *out = $narrow(value);
+            }
+        })
+    };
+}
+
 pub fn find(ty: TensorType) -> Option<Converter<f32, u8>> {
     Some(match ty {
-        TensorType::F32 => runs!(to_f32),
+        TensorType::F32 => each!(f32::to_le_bytes),
         TensorType::F16 => runs!(to_f16),
-        TensorType::BF16 => runs!(to_bf16),
+        TensorType::BF16 => each!(to_bf16),
         TensorType::Q8_0 => runs!(to_q8_0),
         _ => return None,
     })
-}
-
-#[inline(always)]
-fn to_f32(_: impl Lanes, values: &Group) -> [u8; 64] {
-    must_cast(values.map(f32::to_le_bytes))
 }
 
 /// As in ggml, a NaN keeps its sign and loses its payload.
@@ -52,14 +57,10 @@ fn to_f16(lanes: impl Lanes, values: &Group) -> [u8; 32] {
 
 /// Ties go to even. As in ggml, a NaN becomes quiet and keeps the top of its payload.
 #[inline(always)]
-fn to_bf16(_: impl Lanes, values: &Group) -> [u8; 32] {
-    let mut halves = [0_u16; 16];
-    for (half, value) in halves.iter_mut().zip(values) {
-        let bits = value.to_bits();
-        let rounded = if value.is_nan() { bits | QUIET_NAN } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) };
-        *half = ((rounded >> 16) as u16).to_le();
-    }
-    must_cast(halves)
+fn to_bf16(value: f32) -> [u8; 2] {
+    let bits = value.to_bits();
+    let rounded = if value.is_nan() { bits | QUIET_NAN } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) };
+    ((rounded >> 16) as u16).to_le_bytes()
 }
 
 /// The largest magnitude becomes 127. The codes come from the scale before it is rounded to F16, as in ggml.

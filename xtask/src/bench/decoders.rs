@@ -52,12 +52,15 @@ pub fn run() -> Result<()> {
 fn race_decoders(peers: &[&Type], weights: &[f32]) -> Result<f64> {
     let ty = peers[0];
     let tensor = tensor(ty, weights);
-    let mut buffer = vec![0.0; BUFFER_WEIGHTS];
+    let mut room = vec![0.0; BUFFER_WEIGHTS + 32];
+    // Always 16 bytes past a cache line, which an allocator may give and which is the worst case for AVX2.
+    let start = room.as_ptr().align_offset(64) + 4;
+    let buffer = &mut room[start..start + BUFFER_WEIGHTS];
     race(&format!("decode {}", ty.id), peers, |peer| {
         for blocks in tensor.chunks(ty.bytes_of(BUFFER_WEIGHTS)) {
             match peer {
-                Some(peer) => peer.decode(blocks, black_box(&mut buffer)),
-                None => ggufix_quant::decode(ty.id, blocks, black_box(&mut buffer))?,
+                Some(peer) => peer.decode(blocks, black_box(buffer)),
+                None => ggufix_quant::decode(ty.id, blocks, black_box(buffer))?,
             }
         }
         Ok(())

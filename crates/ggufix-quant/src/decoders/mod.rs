@@ -45,11 +45,22 @@ macro_rules! numbers {
     };
 }
 
+/// Applies `$widen` to each number, in a loop that the compiler vectorises.
+macro_rules! each {
+    ($widen:expr) => {
+        converter!(|_lanes, numbers: &[u8], out: &mut [f32]| {
+            for (&bytes, out) in numbers.as_chunks().0.iter().zip(out) {
+                *out = $widen(bytes);
+            }
+        })
+    };
+}
+
 pub fn find(ty: TensorType) -> Option<Converter<u8, f32>> {
     Some(match ty {
-        TensorType::F32 => numbers!(floats::f32),
+        TensorType::F32 => each!(f32::from_le_bytes),
         TensorType::F16 => numbers!(floats::f16),
-        TensorType::BF16 => numbers!(floats::bf16),
+        TensorType::BF16 => each!(|bytes| f32::from_bits(u32::from(u16::from_le_bytes(bytes)) << 16)),
         TensorType::F8_E4M3 => numbers!(floats::f8_e4m3),
         TensorType::Q4_0 => blocks!(legacy::q4_0),
         TensorType::Q4_1 => blocks!(legacy::q4_1),

@@ -1,5 +1,6 @@
 //! The primitives in AVX2 and F16C.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use bytemuck::must_cast;
@@ -56,9 +57,25 @@ super::implement! {
     }
     fn store(a: Floats, out: &mut Group) { *out = must_cast(a) }
 
-    fn half(bits: u16) -> f32 { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits.into()))) }
+    // With intrinsics, LLVM inserts the bits into the register of the last block's scale, and so each block waits for
+    // the one before.
+    fn half(bits: u16) -> f32 {
+        let value;
+        // SAFETY: both instructions are in AVX2 or F16C, and touch only the two registers and the status flags.
+        unsafe {
+            asm!(
+                "vmovd {value}, {bits:e}",
+                "vcvtph2ps {value}, {value}",
+                bits = in(reg) u32::from(bits),
+                value = lateout(xmm_reg) value,
+                options(pure, nomem, nostack),
+            );
+        }
+        value
+    }
     fn narrow_f16(values: &Group) -> [u8; 32] {
         let [low, high]: Floats = must_cast(*values);
-        must_cast([_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(high)])
+        let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low);
+        must_cast([low, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(high)])
     }
 }
