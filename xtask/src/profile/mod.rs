@@ -1,6 +1,91 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! Measures what a llama.cpp build accepts. `docs/profiles.md` explains the method.
 
-pub fn run(_: &Args) -> anyhow::Result<()> {
-    anyhow::bail!("not written yet")
+pub mod compute;
+pub mod explore;
+mod forms;
+pub mod grow;
+pub mod guide;
+mod kernels;
+mod keys;
+mod limits;
+mod loader;
+pub mod names;
+pub mod probe;
+mod rows;
+pub mod sample;
+mod section;
+mod sizes;
+mod table;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ggufix_profile::Profile;
+use rayon::prelude::*;
+
+use self::probe::Probe;
+use crate::llama::Build;
+use crate::shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Measure only this runtime, as `--for` spells it
+    #[arg(long)]
+    runtime: Option<String>,
+    /// The folder with llama.h of a build of your own, which --runtime names
+    #[arg(long, requires_all = ["lib", "runtime"])]
+    include: Option<PathBuf>,
+    /// The folder with its libllama.so
+    #[arg(long, requires = "include")]
+    lib: Option<PathBuf>,
+    /// A file with more names of tokenizers to try, such as llama-vocab.cpp
+    #[arg(long)]
+    names: Vec<PathBuf>,
+    /// Measure only these architectures, and keep the others as they are
+    architectures: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if let (Some(runtime), Some(include), Some(lib)) = (&args.runtime, &args.include, &args.lib) {
+        let (include, lib) = (std::path::absolute(include)?, std::path::absolute(lib)?);
+        return measure(&Build { runtime: runtime.clone(), include, lib }, args);
+    }
+    let wanted = |build: &Build| args.runtime.as_ref().is_none_or(|runtime| *runtime == build.runtime);
+    let builds: Vec<Build> = [Build::newest()?, Build::b9222()?].into_iter().filter(wanted).collect();
+    anyhow::ensure!(!builds.is_empty(), "that runtime is not shipped; give its --include and --lib");
+    builds.iter().try_for_each(|build| measure(build, args))
+}
+
+/// Compiles the probe against a build, into `folder`.
+pub fn compile_probe(build: &Build, folder: &Path) -> Result<PathBuf> {
+    build.compile("probe", &["llama", "ggml", "ggml-base", "dl"], folder)
+}
+
+fn measure(build: &Build, args: &Args) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let program = compile_probe(build, folder.path())?;
+    let probe = &mut Probe::start(&program)?;
+    let architectures = names::architectures(probe)?;
+    let mut lists = vec![("runtime", vec![build.runtime.clone()]), ("architectures", architectures.clone())];
+    lists.extend(names::types(probe)?);
+    let library = args.architectures.is_empty().then(|| build.lib.join("libllama.so"));
+    lists.extend(names::tokenizers(probe, &Vec::from_iter(library.into_iter().chain(args.names.clone())))?);
+
+    let path = shell::root().join(format!("crates/ggufix-profile/data/{}.txt", build.runtime));
+    let old_text = if args.architectures.is_empty() { None } else { Some(std::fs::read_to_string(&path)?) };
+    let old = old_text.as_deref().map(Profile::parse).transpose()?;
+    let section = |name: &String| {
+        if let Some(old) = old.as_ref().filter(|_| !args.architectures.contains(name)) {
+            return Ok((name.clone(), old.statements(name).into_iter().map(String::from).collect()));
+        }
+        let section =
+            section::measure(name, &mut Probe::start(&program)?).with_context(|| format!("measuring {name}"))?;
+        section.remarks.iter().for_each(|remark| println!("{} {name}: {remark}", build.runtime));
+        Ok((name.clone(), section.statements))
+    };
+    let sections: Vec<_> = architectures.par_iter().with_max_len(1).map(section).collect::<Result<_>>()?;
+    std::fs::write(&path, write::profile(&lists, &sections))?;
+    println!("wrote {}", path.display());
+    Ok(())
 }

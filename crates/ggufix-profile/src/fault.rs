@@ -1,0 +1,47 @@
+//! What a profile finds in a model.
+
+use ggufix_format::TensorType;
+
+use crate::KeyForm;
+
+/// All that one build would hold against a model.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// Each of these alone makes the build fail. Those of keys come first, then those of tensors.
+    pub faults: Vec<Fault>,
+    /// What the profile cannot vouch for. With no fault and no doubt, the model runs.
+    pub doubts: Vec<String>,
+}
+
+/// When a fault strikes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The file does not load.
+    Load,
+    /// The file loads, and the first token fails.
+    Compute,
+}
+
+/// One reason for a build to fail. Names are unescaped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Fault {
+    /// A required key is absent.
+    MissingKey { key: String, form: KeyForm },
+    /// A key has a type that the loader refuses.
+    KeyType { key: String, form: KeyForm },
+    /// An array has the wrong number of items.
+    KeyLength { key: String, expected: u64 },
+    /// The `keys` break a `condition`, a formula of the profile. The build `says` so, or just crashes.
+    Values { condition: String, keys: Vec<String>, says: String, stage: Stage },
+    /// A tensor is absent. A `block` is given for one of those that repeat.
+    MissingTensor { tensor: String, block: Option<u64>, stage: Stage },
+    /// A tensor has another shape than follows from the `keys`.
+    Shape { tensor: String, expected: Vec<u64>, keys: Vec<String> },
+    /// The loader never asks for this tensor.
+    Unread { tensor: String },
+    /// The kernels that use this tensor abort on its type. They take `wanted`.
+    Type { tensor: String, wanted: TensorType },
+}

@@ -1,0 +1,149 @@
+//! Integer formulas over the keys and tensors of a model: shapes and conditions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ggufix_format::Value;
+
+use crate::Facts;
+use crate::syntax::{self, SyntaxError};
+
+/// A parsed formula. As in C, a condition is a number, and 0 is false.
+#[derive(Clone, Debug)]
+pub struct Formula(pub(crate) Arc<Node>);
+
+#[derive(Debug)]
+pub(crate) enum Node {
+    Number(i64),
+    /// What the measurement could not explain.
+    Unknown,
+    /// `i`, the number of the block.
+    Block,
+    Key(String),
+    /// `given(key)`, `len(key)`, `sum(key)` or `lists(key)`.
+    OfKey(KeyFunction, String),
+    /// `has(tensor)`.
+    Has(String),
+    /// `dim(tensor, axis)`.
+    Dim(String, usize),
+    Binary(Operator, Formula, Formula),
+    /// `condition ? then : otherwise`, which also stands for `!`, `&&` and `||`.
+    Choice(Formula, Formula, Formula),
+    /// `formula @ block`.
+    At(Formula, Formula),
+}
+
+pub(crate) type Operator = fn(i64, i64) -> i64;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum KeyFunction {
+    Given,
+    Len,
+    Sum,
+    Lists,
+}
+
+/// Formulas by name, for use in other formulas.
+#[derive(Clone, Debug, Default)]
+pub struct Terms(pub(crate) HashMap<String, Formula>);
+
+impl Terms {
+    /// Adds the term of a line such as `heads = .attention.head_count`.
+    pub fn define(&mut self, definition: &str) -> Result<(), SyntaxError> {
+        let (name, text) = definition.split_once(" = ").ok_or_else(|| SyntaxError::new("no ` = `", definition))?;
+        self.0.insert(name.to_owned(), self.parse(text)?);
+        Ok(())
+    }
+
+    /// Reads a formula that may use these terms.
+    pub fn parse(&self, text: &str) -> Result<Formula, SyntaxError> {
+        syntax::formula(text, self)
+    }
+}
+
+impl From<Node> for Formula {
+    fn from(node: Node) -> Self {
+        Self(Arc::new(node))
+    }
+}
+
+impl Formula {
+    pub(crate) fn number(n: i64) -> Self {
+        Node::Number(n).into()
+    }
+
+    /// The value in this block, or `None` where it is `unknown`. Whatever is absent counts as 0.
+    pub fn value(&self, facts: &Facts, block: i64) -> Option<i64> {
+        Some(match &*self.0 {
+            Node::Number(n) => *n,
+            Node::Unknown => return None,
+            Node::Block => block,
+            Node::Key(name) => match facts.keys.get(name) {
+                Some(Value::Array(items)) => {
+                    usize::try_from(block).ok().and_then(|at| items.get(at)).map_or(0, |item| number(&item))
+                }
+                value => value.map_or(0, number),
+            },
+            Node::OfKey(function, name) => facts.keys.get(name).map_or(0, |value| function.apply(value, block)),
+            Node::Has(stem) => facts.tensor(stem, block).is_some().into(),
+            Node::Dim(stem, axis) => {
+                facts.tensor(stem, block).map_or(0, |tensor| tensor.dims.get(*axis).map_or(1, |&dim| dim as i64))
+            }
+            Node::Binary(operator, left, right) => operator(left.value(facts, block)?, right.value(facts, block)?),
+            Node::Choice(condition, then, otherwise) => {
+                if condition.holds(facts, block)? { then } else { otherwise }.value(facts, block)?
+            }
+            Node::At(formula, other) => formula.value(facts, other.value(facts, block)?)?,
+        })
+    }
+
+    /// Whether the value is other than 0.
+    pub fn holds(&self, facts: &Facts, block: i64) -> Option<bool> {
+        self.value(facts, block).map(|n| n != 0)
+    }
+
+    /// Every key that the value may depend on, each once.
+    pub fn keys(&self) -> Vec<&str> {
+        let parts = match &*self.0 {
+            Node::Key(name) | Node::OfKey(_, name) => return vec![name],
+            Node::Binary(_, a, b) | Node::At(a, b) => vec![a, b],
+            Node::Choice(a, b, c) => vec![a, b, c],
+            _ => Vec::new(),
+        };
+        let mut keys: Vec<&str> = parts.into_iter().flat_map(Self::keys).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+}
+
+impl KeyFunction {
+    /// No loader looks further into a list of blocks, and a longer walk would make judging quadratic.
+    const MOST_ITEMS: usize = 512;
+
+    fn apply(self, value: &Value, block: i64) -> i64 {
+        let items = || value.as_array().into_iter().flat_map(|array| array.iter().take(Self::MOST_ITEMS));
+        match self {
+            Self::Given => 1,
+            Self::Len => value.as_array().map_or(0, |array| array.len() as i64),
+            Self::Sum => items().fold(0, |sum, item| sum.saturating_add(number(&item))),
+            Self::Lists => items().any(|item| number(&item) == block).into(),
+        }
+    }
+}
+
+/// Formulas only ask of a float whether it is zero or negative, and of a string whether it equals another.
+fn number(value: &Value) -> i64 {
+    match value {
+        Value::String(text) => string_number(text),
+        Value::Bool(byte) => (*byte != 0).into(),
+        Value::F32(_) | Value::F64(_) => value.as_f64().map_or(0, |n| n.abs().ceil().copysign(n) as i64),
+        _ => value.as_integer().map_or(0, |n| n as i64),
+    }
+}
+
+/// FNV-1a, kept positive. The strings in a profile are short, so the start of a long one tells it from them.
+pub(crate) fn string_number(text: &[u8]) -> i64 {
+    let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    (text.iter().take(64).fold(0xcbf2_9ce4_8422_2325, step) >> 1) as i64
+}

@@ -1,0 +1,31 @@
+//! What each build of llama.cpp accepts, and whether a header meets it.
+//!
+//! The profiles in `data/` are measured from the real builds by `cargo xtask profile`. `docs/profiles.md` describes
+//! their format.
+//!
+//! ```
+//! use ggufix_format::Key;
+//! use ggufix_profile::{Fault, Profile};
+//!
+//! let llama = Profile::newest().architecture("llama").unwrap();
+//! let keys = [Key::new("llama.context_length", 8192i32)];
+//! let faults = llama.judge(&llama.facts(&keys, [])).faults;
+//! assert!(faults.iter().any(|fault| matches!(fault, Fault::KeyType { key, .. } if key == "llama.context_length")));
+//! ```
+
+mod architecture;
+mod facts;
+mod fault;
+mod formula;
+mod judge;
+mod profile;
+mod solve;
+mod syntax;
+
+pub use architecture::{Architecture, KeyForm, Support};
+pub use facts::Facts;
+pub use fault::{Fault, Judgement, Stage};
+#[cfg(feature = "measure")]
+pub use formula::{Formula, Terms};
+pub use profile::Profile;
+pub use syntax::SyntaxError;

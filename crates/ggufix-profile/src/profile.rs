@@ -1,0 +1,145 @@
+//! A profile file: its lists, and its sections, which are read only when asked for.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, OnceLock};
+
+use ggufix_format::TensorType;
+
+use crate::formula::Terms;
+use crate::{Architecture, SyntaxError};
+
+/// The newest comes first.
+const SHIPPED: [&str; 2] = [include_str!("../data/llama.cpp.txt"), include_str!("../data/llama.cpp@9222.txt")];
+
+/// What one build of llama.cpp accepts.
+#[derive(Debug)]
+pub struct Profile<'a> {
+    /// The words of each list in the preamble, such as `pre-tokenizers`.
+    lists: HashMap<&'a str, Vec<&'a str>>,
+    pub(crate) terms: Terms,
+    sections: HashMap<&'a str, Section<'a>>,
+}
+
+#[derive(Debug)]
+struct Section<'a> {
+    like: Option<&'a str>,
+    body: &'a str,
+    parsed: OnceLock<Result<Architecture, SyntaxError>>,
+}
+
+impl Profile<'static> {
+    /// The profile that plain `llama.cpp` means.
+    pub fn newest() -> &'static Self {
+        Self::shipped(0)
+    }
+
+    /// Every shipped profile, the newest first. Each is read when the iterator reaches it.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        (0..SHIPPED.len()).map(Self::shipped)
+    }
+
+    /// The shipped profile of a runtime as `--for` spells it, such as `llama.cpp@9222`.
+    pub fn named(runtime: &str) -> Option<&'static Self> {
+        Self::all().find(|profile| profile.runtime() == runtime)
+    }
+
+    fn shipped(index: usize) -> &'static Self {
+        #[allow(clippy::expect_used, reason = "a test reads every shipped profile")]
+        fn read<const INDEX: usize>() -> Profile<'static> {
+            Profile::parse(SHIPPED[INDEX]).expect("a shipped profile is well formed")
+        }
+        static PROFILES: [LazyLock<Profile>; SHIPPED.len()] = [LazyLock::new(read::<0>), LazyLock::new(read::<1>)];
+        &PROFILES[index]
+    }
+}
+
+impl<'a> Profile<'a> {
+    /// Reads the preamble of a profile, and finds its sections.
+    pub fn parse(text: &'a str) -> Result<Self, SyntaxError> {
+        let mut profile = Self { lists: HashMap::new(), terms: Terms::default(), sections: HashMap::new() };
+        let mut parts = text.split("\n[");
+        for line in statements(parts.next().unwrap_or_default()) {
+            if let Some(definition) = line.strip_prefix("let ") {
+                profile.terms.define(definition)?;
+            } else {
+                let (name, words) = line.split_once(':').ok_or_else(|| SyntaxError::new("no colon", line))?;
+                profile.lists.entry(name).or_default().extend(words.split_whitespace());
+            }
+        }
+        if profile.list("format") != ["1"] {
+            return Err(SyntaxError::new("a format other than 1", "format"));
+        }
+        for part in parts {
+            let (title, body) = part.split_once(']').ok_or_else(|| SyntaxError::new("an open title", part))?;
+            let (name, like) = title.split_once(" like ").map_or((title, None), |(name, like)| (name, Some(like)));
+            if like.is_some_and(|like| !profile.sections.contains_key(like)) || profile.sections.contains_key(name) {
+                return Err(SyntaxError::new("a repeated section, or one that is like no earlier one", title));
+            }
+            profile.sections.insert(name, Section { like, body, parsed: OnceLock::new() });
+        }
+        Ok(profile)
+    }
+
+    /// The runtime as `--for` spells it.
+    pub fn runtime(&self) -> &'a str {
+        self.list("runtime").first().unwrap_or(&"")
+    }
+
+    /// The values of `general.architecture` that the build knows.
+    pub fn architectures(&self) -> &[&'a str] {
+        self.list("architectures")
+    }
+
+    /// The values of `tokenizer.ggml.model` that the build knows.
+    pub fn tokenizer_models(&self) -> &[&'a str] {
+        self.list("tokenizer-models")
+    }
+
+    /// The values of `tokenizer.ggml.pre` that the build accepts with a BPE tokenizer.
+    pub fn pre_tokenizers(&self) -> &[&'a str] {
+        self.list("pre-tokenizers")
+    }
+
+    /// Whether the build reads files with tensors of this type.
+    pub fn knows_type(&self, ty: TensorType) -> bool {
+        ty.is_current() && self.types("types").any(|known| known == ty)
+    }
+
+    /// What the build asks of this architecture, if it knows it.
+    pub fn architecture(&self, name: &str) -> Option<&Architecture> {
+        self.try_architecture(name)?.ok()
+    }
+
+    /// The same, telling of a section that cannot be read.
+    pub fn try_architecture(&self, name: &str) -> Option<Result<&Architecture, &SyntaxError>> {
+        let section = self.sections.get(name).filter(|_| self.architectures().contains(&name))?;
+        Some(section.parsed.get_or_init(|| Architecture::parse(name, &self.statements(name), self)).as_ref())
+    }
+
+    /// The statements of a section, with those that it inherits. A statement replaces one with the same subject.
+    pub fn statements(&self, name: &str) -> Vec<&'a str> {
+        let lineage = std::iter::successors(self.sections.get(name), |section| self.sections.get(section.like?));
+        let mut slots: Vec<Option<&str>> = Vec::new();
+        let mut slot_of = HashMap::new();
+        for line in lineage.collect::<Vec<_>>().iter().rev().flat_map(|section| statements(section.body)) {
+            let removed = line.strip_prefix("no ");
+            let subject = removed.or(line.split(';').next());
+            let slot = *slot_of.entry(subject).or_insert(slots.len());
+            slots.resize(slots.len().max(slot + 1), None);
+            slots[slot] = removed.is_none().then_some(line);
+        }
+        slots.into_iter().flatten().collect()
+    }
+
+    pub(crate) fn types(&self, list: &str) -> impl Iterator<Item = TensorType> {
+        self.list(list).iter().filter_map(|name| TensorType::from_name(name))
+    }
+
+    fn list(&self, name: &str) -> &[&'a str] {
+        self.lists.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn statements(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}

@@ -1,0 +1,169 @@
+//! Finds models that compute, and the single changes that make them crash.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::explore::is_shallow;
+use super::grow::Grower;
+use super::probe::Outcome;
+use super::sample::{Change, EVERY_BLOCK, Plan, Sample, block_bit, is_scale};
+
+/// Larger models are only traced.
+pub const MOST_WEIGHTS: u64 = 3_000_000;
+/// On how many other models a change is tried once it has crashed one.
+const SECOND_OPINIONS: usize = 4;
+
+/// A model that computed, with the operations that used each of its tensors.
+pub struct Run {
+    pub sample: Rc<Sample>,
+    pub uses: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// A model that crashed, one change away from one that computed.
+pub struct Crash {
+    pub sample: Rc<Sample>,
+    pub parent: Rc<Sample>,
+    pub change: Change,
+    pub said: String,
+}
+
+#[derive(Default)]
+pub struct Trials {
+    pub runs: Vec<Run>,
+    pub crashes: Vec<Crash>,
+    /// What the first model that loaded and did not compute was told.
+    pub first_complaint: Option<String>,
+    tried: HashSet<Vec<u8>>,
+}
+
+impl Trials {
+    /// Finds up to two models that compute: with the optional tensors, and without.
+    pub fn start(grower: &mut Grower, first: &Rc<Sample>) -> Result<Self> {
+        let offering = |wanted: fn(&str) -> bool| {
+            let stems =
+                grower.optional.iter().filter(|stem| wanted(stem) && !is_scale(stem) && !grower.peeked.contains(*stem));
+            stems.fold(first.plan.clone(), |plan, stem| plan.with(&Change::Offer(stem.clone(), EVERY_BLOCK)))
+        };
+        let plans = [
+            offering(|_| true),
+            offering(|stem| !stem.ends_with(".bias") && !stem.contains("cls")),
+            first.plan.clone(),
+        ];
+        let mut trials = Self::default();
+        for change in [None].into_iter().chain(grower.key_changes(first).into_iter().map(Some)) {
+            for plan in &plans {
+                trials.attempt(grower, change.as_ref().map_or(plan.clone(), |change| plan.with(change)))?;
+            }
+            if !trials.runs.is_empty() {
+                break;
+            }
+        }
+        Ok(trials)
+    }
+
+    /// Tries every change of a key, leaves out and adds each optional tensor, and wanders on from there.
+    pub fn explore(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
+        let Some(first) = self.runs.first().map(|run| run.sample.clone()) else { return Ok(()) };
+        for change in grower.key_changes(&first) {
+            self.change(grower, &first, change)?;
+        }
+        self.wander(grower, steps)?;
+        let mut flipped = HashSet::new();
+        self.flip_tensors(grower, &mut flipped)?;
+        for change in self.crashes.iter().map(|crash| crash.change.clone()).collect::<BTreeSet<_>>() {
+            let mut opinions = 0;
+            for _ in 0..SECOND_OPINIONS * 5 {
+                let parent = self.runs[grower.random.usize(..self.runs.len())].sample.clone();
+                if opinions < SECOND_OPINIONS && is_shallow(&parent) {
+                    opinions += usize::from(self.change(grower, &parent, change.clone())?);
+                }
+            }
+        }
+        self.flip_tensors(grower, &mut flipped)
+    }
+
+    /// Changes one key at a time, going on from each model that computes.
+    pub fn wander(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
+        let Some(mut here) = self.runs.first().map(|run| run.sample.clone()) else { return Ok(()) };
+        for _ in 0..steps {
+            let guided = |change: &Change| {
+                grower
+                    .knobs
+                    .iter()
+                    .any(|knob| knob.guided && matches!(change, Change::Pick(key, _) if *key == knob.name))
+            };
+            let changes: Vec<Change> = grower.key_changes(&here).into_iter().filter(guided).collect();
+            let (Some(change), known) = (grower.random.choice(changes), self.runs.len()) else { break };
+            self.change(grower, &here, change)?;
+            here =
+                self.runs.get(known).map(|run| run.sample.clone()).filter(|sample| is_shallow(sample)).unwrap_or(here);
+        }
+        Ok(())
+    }
+
+    /// Adds or leaves out each optional tensor, once for each kind of block that it is seen in.
+    fn flip_tensors(&mut self, grower: &mut Grower, flipped: &mut HashSet<(String, bool, Vec<String>)>) -> Result<()> {
+        let mut next = 0;
+        while let Some(parent) = self.runs.get(next).map(|run| run.sample.clone()) {
+            next += 1;
+            let mut kinds: BTreeMap<i64, Vec<String>> = BTreeMap::new();
+            for request in parent.requests.iter().filter(|request| !request.optional && request.stem.contains(".N.")) {
+                kinds.entry(request.block).or_default().push(request.stem.clone());
+            }
+            let open =
+                |request: &&super::sample::Request| grower.optional.contains(&request.stem) && !is_scale(&request.stem);
+            let open: Vec<_> = parent
+                .requests
+                .iter()
+                .rev()
+                .filter(open)
+                .filter(|r| r.optional && !r.skipped && is_shallow(&parent))
+                .collect();
+            for request in open {
+                let repeats = request.stem.contains(".N.");
+                let kind = kinds.get(&request.block).filter(|_| repeats).cloned().unwrap_or_default();
+                if flipped.insert((request.stem.clone(), request.present, kind)) {
+                    let stem = request.stem.clone();
+                    let change = match request.present {
+                        true => Change::Withhold(stem, if repeats { block_bit(request.block) } else { EVERY_BLOCK }),
+                        false => Change::Offer(stem, EVERY_BLOCK),
+                    };
+                    self.change(grower, &parent, change)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether that made a new model that loads.
+    fn change(&mut self, grower: &mut Grower, parent: &Rc<Sample>, change: Change) -> Result<bool> {
+        let known = self.runs.len();
+        let Some((sample, said)) = self.attempt(grower, parent.plan.with(&change))? else {
+            return Ok(self.runs.len() > known);
+        };
+        self.crashes.push(Crash { sample, parent: parent.clone(), change, said });
+        Ok(true)
+    }
+
+    /// Returns the model, and the build's complaint, if it is new and loads and crashes.
+    fn attempt(&mut self, grower: &mut Grower, plan: Plan) -> Result<Option<(Rc<Sample>, String)>> {
+        let sample = grower.grow(plan)?;
+        let Some(model) = sample.model(&grower.guide, MOST_WEIGHTS) else { return Ok(None) };
+        if !self.tried.insert(model.to_bytes()?) {
+            return Ok(None);
+        }
+        let answer = grower.probe.ask("run", &model, "")?;
+        if answer.outcome != Outcome::Ok {
+            self.first_complaint.get_or_insert_with(|| answer.said.clone());
+            return Ok(Some((sample, answer.said)));
+        }
+        let mut uses: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for (name, operation) in answer.each("use").filter_map(|line| line.split_once('\t')) {
+            uses.entry(name.to_owned()).or_default().insert(operation.to_owned());
+        }
+        self.runs.push(Run { sample, uses });
+        Ok(None)
+    }
+}

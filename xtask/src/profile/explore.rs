@@ -1,0 +1,101 @@
+//! Finds models that load, as different from one another as the loader allows.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::grow::Grower;
+use super::sample::{Change, EVERY_BLOCK, Plan, Sample, is_scale};
+
+/// Deeper models are tried, and not varied further: their traces are long.
+const MOST_BLOCKS_OF_A_PARENT: i64 = 12;
+
+/// A model that loads, or else the one that got furthest.
+pub fn first_model(grower: &mut Grower) -> Result<Rc<Sample>> {
+    let progress = |sample: &Sample| (sample.loads(), sample.read.len() + sample.requests.len());
+    let mut best = grower.grow(Plan::default())?;
+    while !best.loads() {
+        let parent = best.clone();
+        let offers = grower.peeked.iter().map(|stem| Change::Offer(stem.clone(), EVERY_BLOCK));
+        for change in offers.chain(grower.key_changes(&parent)).collect::<Vec<_>>() {
+            let child = grower.grow(parent.plan.with(&change))?;
+            if !best.loads() && progress(&child) > progress(&best) && is_shallow(&child) {
+                best = child;
+            }
+        }
+        if Rc::ptr_eq(&parent, &best) {
+            break;
+        }
+    }
+    Ok(best)
+}
+
+pub fn is_shallow(sample: &Sample) -> bool {
+    sample.requests.iter().all(|request| request.block < MOST_BLOCKS_OF_A_PARENT)
+}
+
+/// A random walk among the models that load.
+pub struct Walk {
+    parents: Vec<Rc<Sample>>,
+    /// How often each change was tried, and how often it was of any use.
+    record: BTreeMap<Change, (u32, u32)>,
+}
+
+impl Walk {
+    /// Starts with every single change to `first`.
+    pub fn start(grower: &mut Grower, first: Rc<Sample>) -> Result<Self> {
+        let mut walk = Self { parents: vec![first.clone()], record: BTreeMap::new() };
+        for change in grower.key_changes(&first) {
+            walk.step(grower, first.plan.with(&change), &[change])?;
+        }
+        Ok(walk)
+    }
+
+    pub fn go(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            let recent = if grower.random.u8(..5) == 0 { 0 } else { self.parents.len().saturating_sub(6) };
+            let parent = self.parents[grower.random.usize(recent..self.parents.len())].clone();
+            let mut changes = grower.key_changes(&parent);
+            grower.random.shuffle(&mut changes);
+            let count = grower.random.usize(1..=6);
+            let promising = |change: &Change| {
+                let (tried, useful) = self.record.get(change).copied().unwrap_or_default();
+                grower.random.u32(..=tried) <= useful
+            };
+            let changes: Vec<Change> = changes.into_iter().filter(promising).take(count).collect();
+            let mut plan = changes.iter().fold(parent.plan.clone(), |plan, change| plan.with(change));
+            if grower.random.u8(..4) > 0 {
+                plan.offers = random_offers(grower);
+            }
+            self.step(grower, plan, &changes)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, grower: &mut Grower, plan: Plan, changes: &[Change]) -> Result<()> {
+        let child = grower.grow(plan.clone())?;
+        let useful = child.loads() && is_shallow(&child);
+        for change in changes {
+            let kept = child.plan.with(change) == child.plan;
+            let record = self.record.entry(change.clone()).or_default();
+            *record = (record.0 + 4, record.1 + 4 * u32::from(useful && kept));
+        }
+        self.parents.extend(useful.then_some(child));
+        Ok(())
+    }
+}
+
+fn random_offers(grower: &mut Grower) -> BTreeMap<String, u64> {
+    let share = grower.random.f32() * 0.8 + 0.1;
+    let uneven = grower.random.u8(..3) == 0;
+    let mut offers = BTreeMap::new();
+    for stem in &grower.optional {
+        // Scales are many, and nothing hangs on them.
+        if grower.random.f32() < if is_scale(stem) { share / 8.0 } else { share } {
+            offers
+                .insert(stem.clone(), if uneven && grower.random.bool() { grower.random.u64(..) } else { EVERY_BLOCK });
+        }
+    }
+    offers
+}

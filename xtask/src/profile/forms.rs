@@ -1,0 +1,84 @@
+//! Which types and lengths the loader takes for a key.
+
+use anyhow::Result;
+use ggufix_format::{Header, Key, Value, ValueType};
+
+use super::guide::array;
+use super::probe::Probe;
+
+const ITEM_TYPES: [ValueType; 6] =
+    [ValueType::I32, ValueType::U32, ValueType::Bool, ValueType::F32, ValueType::U64, ValueType::String];
+const COMPLAINTS: [&str; 6] =
+    ["wrong type", "wrong array", "array key not found", "expected scalar", " is not a ", "exceeds max"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Form {
+    pub scalar: Option<ValueType>,
+    pub items: Vec<ValueType>,
+    pub ignores_scalars: bool,
+    pub ignores_arrays: bool,
+    /// The one length that an array could have in the model that was tried.
+    pub length: Option<i64>,
+}
+
+impl Form {
+    /// Gives `key` odd values in `header`, and reads the complaints.
+    pub fn measure(probe: &mut Probe, header: &Header, key: &str) -> Result<Self> {
+        let mut form = Self::default();
+        match complaint(probe, header, key, Some(1u8.into()))? {
+            None => form.ignores_scalars = true,
+            Some(said) => {
+                let expected = said.split_once("expected type ").and_then(|(_, name)| ValueType::from_name(name));
+                form.scalar = expected.filter(|&ty| ty != ValueType::Array);
+            }
+        }
+        let Some(said) = complaint(probe, header, key, array(ValueType::U8, [1]))? else {
+            return Ok(Self { ignores_arrays: true, ..form });
+        };
+        if said.contains("wrong type arr") || said.contains("expected scalar") {
+            return Ok(form);
+        }
+        form.length = required_length(probe, header, key)?;
+        let held = header.get(key).and_then(Value::as_array);
+        let mut numbers: Vec<i64> =
+            held.iter().flat_map(|items| items.iter()).map(|item| item.as_u64().map_or(1, |n| n as i64)).collect();
+        numbers.resize(form.length.map_or(numbers.len().max(3), |n| n as usize), 1);
+        for ty in ITEM_TYPES {
+            if complaint(probe, header, key, array(ty, numbers.iter().map(|n| n % (1 << 24))))?.is_none() {
+                form.items.push(ty);
+            }
+        }
+        Ok(form)
+    }
+
+    pub fn clauses(&self) -> Vec<String> {
+        let items: Vec<&str> = self.items.iter().map(|ty| ty.name()).collect();
+        let clauses = [
+            self.scalar.map(|ty| format!("as {ty}")),
+            self.ignores_scalars.then(|| "ignores scalars".into()),
+            self.ignores_arrays.then(|| "ignores arrays".into()),
+            (!items.is_empty()).then(|| format!("array of {}", items.join(" "))),
+        ];
+        clauses.into_iter().flatten().collect()
+    }
+}
+
+pub fn required_length(probe: &mut Probe, header: &Header, key: &str) -> Result<Option<i64>> {
+    let said = complaint(probe, header, key, array(ValueType::U8, [1; 333]))?;
+    Ok(said.as_deref().and_then(expected_length))
+}
+
+pub fn expected_length(said: &str) -> Option<i64> {
+    said.split_once("wrong array length; expected ")?.1.split(',').next()?.parse().ok()
+}
+
+/// What the loader says about the form of `key` when it holds `value`.
+fn complaint(probe: &mut Probe, header: &Header, key: &str, value: Option<Value>) -> Result<Option<String>> {
+    let mut header = header.clone();
+    header.keys.retain(|other| other.name != key);
+    header.keys.extend(value.map(|value| Key::new(key, value)));
+    let said = probe.ask("trace", &header, "")?.said;
+    let about_key = said.split(' ').any(|word| word == key) && COMPLAINTS.iter().any(|words| said.contains(words));
+    // Older builds assert the type of an array's items.
+    Ok((about_key || said.contains("std::is_same")).then_some(said))
+}

@@ -1,0 +1,262 @@
+//! Turns a plan into a model by giving the loader whatever it asks for.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+use ggufix_format::{Header, Key, TensorInfo, TensorType, Value, ValueType};
+use ggufix_profile::Facts;
+
+use super::forms::{Form, expected_length};
+use super::guide::{Choice, Guide, array};
+use super::probe::{Answer, Outcome, Probe};
+use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, name_in_block, split_name};
+
+/// Keys that the rules for containers and tokenizers judge.
+const OTHERS_KEYS: [&str; 4] = ["general.a", "split.", "tokenizer.", "prism.hadamard."];
+const OUR_TOKENIZER_KEYS: [&str; 3] = ["tokenizer.ggml.model", "tokenizer.ggml.token_type_count", TOKENS];
+pub const TOKENS: &str = "tokenizer.ggml.tokens";
+
+/// A key that the loader was seen to read, or a tensor whose shape it was seen to peek at.
+pub struct Knob {
+    pub name: String,
+    /// `None` for a tensor.
+    pub form: Option<Form>,
+    pub choices: Vec<Choice>,
+    /// Whether the guide names it.
+    pub guided: bool,
+}
+
+/// All that is known so far of one architecture in one build.
+pub struct Grower<'a> {
+    pub architecture: &'a str,
+    pub probe: &'a mut Probe,
+    pub guide: Guide,
+    /// In the order in which the loader first read them.
+    pub knobs: Vec<Knob>,
+    /// Tensors that were ever optional, and those that the loader peeks at.
+    pub optional: BTreeSet<String>,
+    pub peeked: BTreeSet<String>,
+    /// Every model tried, whether it loaded or not.
+    pub samples: Vec<Rc<Sample>>,
+    pub random: fastrand::Rng,
+}
+
+impl<'a> Grower<'a> {
+    pub fn new(architecture: &'a str, probe: &'a mut Probe, seed: u64) -> Result<Self> {
+        Ok(Self {
+            architecture,
+            probe,
+            guide: Guide::of(architecture)?,
+            knobs: Vec::new(),
+            optional: BTreeSet::new(),
+            peeked: BTreeSet::new(),
+            samples: Vec::new(),
+            random: fastrand::Rng::with_seed(seed),
+        })
+    }
+
+    pub fn full_name(&self, key: &str) -> String {
+        if key.starts_with('.') { format!("{}{key}", self.architecture) } else { key.to_owned() }
+    }
+
+    fn short_name<'k>(&self, key: &'k str) -> &'k str {
+        key.strip_prefix(self.architecture).filter(|ending| ending.starts_with('.')).unwrap_or(key)
+    }
+
+    /// Every choice of every knob that `sample` does not have already.
+    pub fn key_changes(&self, sample: &Sample) -> Vec<Change> {
+        let read = self.knobs.iter().filter(|knob| knob.form.is_none() || sample.read.contains(&knob.name));
+        let picks = read.flat_map(|knob| (0..knob.choices.len()).map(move |pick| (&knob.name, pick)));
+        picks
+            .filter(|(key, pick)| sample.plan.pick(key) != *pick)
+            .map(|(key, n)| Change::Pick(key.clone(), n))
+            .collect()
+    }
+
+    /// The model of this plan, with a value for each key that proves to be required.
+    pub fn grow(&mut self, mut plan: Plan) -> Result<Rc<Sample>> {
+        loop {
+            let Some(sample) = self.trace(&plan)? else { continue };
+            let sample = Rc::new(sample);
+            self.samples.push(sample.clone());
+            let knob = self.knobs.iter().find(|knob| self.was_missed(knob, &sample));
+            let cure = knob.and_then(|knob| {
+                let pick = (0..knob.choices.len()).find(|&pick| knob.value(pick, &sample.facts).is_some())?;
+                Some(Change::Pick(knob.name.clone(), pick)).filter(|_| pick != plan.pick(&knob.name))
+            });
+            match cure {
+                Some(change) => plan = plan.with(&change),
+                None => return Ok(sample),
+            }
+        }
+    }
+
+    /// Whether `sample` was refused for want of this key.
+    pub fn was_missed(&self, knob: &Knob, sample: &Sample) -> bool {
+        let Some(said) = &sample.refusal else { return false };
+        let key = self.full_name(&knob.name);
+        let named =
+            said.ends_with(&format!("not found in model: {key}")) || said.contains(&format!("'{}'", &knob.name[1..]));
+        named && sample.header.get(&key).is_none()
+    }
+
+    /// `None` if the loader read a key for the first time, which may change what the plan means.
+    fn trace(&mut self, plan: &Plan) -> Result<Option<Sample>> {
+        let (mut header, mut facts) = self.keys(plan);
+        let offers =
+            offer_words(plan, header.get(&self.full_name(".block_count")).and_then(Value::as_u64).unwrap_or(0));
+        let mut rounds = 0;
+        let (answer, requests) = loop {
+            let answer = self.probe.ask("trace", &header, &offers)?;
+            if self.discover(&answer, &header)? {
+                return Ok(None);
+            }
+            let requests: Vec<Request> = answer.each("tensor").filter_map(Request::parse).collect();
+            rounds += 1;
+            let changed = rounds < 70
+                && (fit_length(&mut header, &answer.said)
+                    || self.show_peeked(plan, &facts, &answer, &requests, &mut header));
+            if !changed {
+                break (answer, requests);
+            }
+        };
+        header
+            .keys
+            .iter()
+            .for_each(|key| facts.set_key(self.short_name(&key.name.to_string_lossy()), key.value.clone()));
+        for request in &requests {
+            if request.present {
+                let dims: Vec<u64> = request.dims.iter().map(|&dim| dim as u64).collect();
+                facts.add_tensor(&request.name(), &dims, TensorType::F32);
+            }
+            if request.optional && !self.optional.contains(&request.stem) {
+                self.optional.insert(request.stem.clone());
+            }
+        }
+        let unread = |tensor: &TensorInfo| !requests.iter().any(|asked| asked.present && tensor.name == &*asked.name());
+        let refusal = match answer.outcome {
+            Outcome::Ok => header.tensors.iter().any(unread).then(|| "wrong number of tensors".to_owned()),
+            _ => Some(answer.said.clone()),
+        };
+        let read = answer.each("key").map(|key| self.short_name(key).to_owned()).collect();
+        Ok(Some(Sample { plan: plan.clone(), header, facts, read, requests, refusal }))
+    }
+
+    fn keys(&self, plan: &Plan) -> (Header, Facts) {
+        let (mut header, mut facts) = (Header::default(), Facts::default());
+        header.keys.push(Key::new("general.architecture", self.architecture));
+        let guided =
+            self.guide.choices.iter().filter_map(|(name, _)| self.knobs.iter().find(|knob| knob.name == *name));
+        for knob in guided.chain(self.knobs.iter().filter(|knob| !knob.guided)) {
+            if let Some(value) = knob.value(plan.pick(&knob.name), &facts) {
+                facts.set_key(&knob.name, value.clone());
+                header.keys.push(Key::new(self.full_name(&knob.name), value));
+            }
+        }
+        (header, facts)
+    }
+
+    fn discover(&mut self, answer: &Answer, header: &Header) -> Result<bool> {
+        let known = self.knobs.len();
+        for key in answer.each("key") {
+            let ours = OUR_TOKENIZER_KEYS.contains(&key) || !OTHERS_KEYS.iter().any(|start| key.starts_with(start));
+            let name = self.short_name(key);
+            if ours && !self.knobs.iter().any(|knob| knob.name == name) {
+                let tokens = Form { items: vec![ValueType::String], ..Form::default() };
+                let form = if key == TOKENS { tokens } else { Form::measure(self.probe, header, key)? };
+                self.add_knob(name, Some(form))?;
+            }
+        }
+        for (stem, _) in answer.each("peek").map(split_name) {
+            if self.peeked.insert(stem.clone()) && !self.guide.always.contains(&&*stem) {
+                self.optional.insert(stem.clone());
+                self.add_knob(&stem, None)?;
+            }
+        }
+        Ok(self.knobs.len() > known)
+    }
+
+    fn add_knob(&mut self, name: &str, form: Option<Form>) -> Result<()> {
+        let guided = self.guide.choices.iter().find(|(key, _)| *key == name).map(|(_, choices)| choices.clone());
+        let fallback = match form.as_ref().map(|form| form.scalar) {
+            None | Some(Some(ValueType::String)) => "-",
+            Some(Some(ValueType::F32)) => "- | 1",
+            Some(Some(ValueType::Bool)) => "- | 1 | 0",
+            Some(Some(_)) => "- | 2 | 1 | 4 | 7 | 32",
+            Some(None) => "- | [1; blocks]",
+        };
+        let mut choices = guided.clone().unwrap_or(self.guide.parse_choices(fallback)?);
+        if form.is_some() && !choices.iter().any(|choice| matches!(choice, Choice::Absent)) {
+            choices.push(Choice::Absent);
+        }
+        self.knobs.push(Knob { name: name.to_owned(), form, choices, guided: guided.is_some() });
+        Ok(())
+    }
+
+    /// Made-up tensors do not answer a peek, so those must really be in the file. Returns whether any changed.
+    fn show_peeked(
+        &self,
+        plan: &Plan,
+        facts: &Facts,
+        answer: &Answer,
+        requests: &[Request],
+        header: &mut Header,
+    ) -> bool {
+        let mut changed = false;
+        for name in answer.each("peek").collect::<BTreeSet<_>>() {
+            let (stem, block) = split_name(name);
+            let request =
+                requests.iter().find(|request| request.present && request.block == block && request.stem == stem);
+            let asked = request.map(|request| request.dims.clone());
+            let sizes = |dims: Vec<i64>| dims.into_iter().map(|dim| dim.max(1) as u64).collect::<Vec<_>>();
+            if let Some(tensor) = header.tensors.iter_mut().find(|tensor| tensor.name == name) {
+                let dims = asked.map_or(tensor.dims.clone(), sizes);
+                changed |= std::mem::replace(&mut tensor.dims, dims) != tensor.dims;
+                continue;
+            }
+            let offered = plan.offers.get(&stem).is_some_and(|blocks| blocks & block_bit(block) != 0);
+            if offered || asked.is_some() || self.guide.always.contains(&&*stem) {
+                let knob = self.knobs.iter().find(|knob| knob.name == stem);
+                let picked = knob.and_then(|knob| knob.choices.get(plan.pick(&stem))?.numbers(facts, block));
+                let dims = sizes(picked.or(asked).unwrap_or(vec![32, 32]));
+                header.tensors.push(TensorInfo::new(name, dims, TensorType::F32, 0));
+                changed = true;
+            }
+        }
+        changed
+    }
+}
+
+impl Knob {
+    fn value(&self, pick: usize, facts: &Facts) -> Option<Value> {
+        let form = self.form.as_ref()?;
+        self.choices.get(pick)?.value(facts, form.scalar, form.items.first().copied())
+    }
+}
+
+fn offer_words(plan: &Plan, blocks: u64) -> String {
+    let mut words = Vec::new();
+    for (stem, &mask) in plan.offers.iter().filter(|(_, mask)| **mask != 0) {
+        if mask == EVERY_BLOCK || !stem.contains(".N.") {
+            words.push(stem.clone());
+        } else {
+            // Some loaders walk more blocks than `block_count`.
+            let offered = (0..(blocks as i64).max(12)).filter(|&block| mask & block_bit(block) != 0);
+            words.extend(offered.map(|block| name_in_block(stem, block)));
+        }
+    }
+    words.join("\t")
+}
+
+/// Cuts or stretches the array that the loader complains of. Returns whether there was one.
+fn fit_length(header: &mut Header, said: &str) -> bool {
+    let named = header.keys.iter_mut().find(|key| said.split(' ').any(|word| key.name == word));
+    let resized = named.zip(expected_length(said)).and_then(|(key, length)| {
+        let items = key.value.as_array()?;
+        let numbers: Vec<i64> = items.iter().map(|item| item.as_f64().map_or(1, |n| n as i64)).collect();
+        key.value = array(items.item_type(), numbers.into_iter().cycle().take(length as usize))?;
+        Some(())
+    });
+    resized.is_some()
+}

@@ -1,0 +1,134 @@
+//! `guide.txt`: the values to try and the formulas to consider, from reading the loader.
+
+use anyhow::{Context, Result, bail};
+use ggufix_format::{Array, TensorType, Value, ValueType};
+use ggufix_profile::{Facts, Formula, Terms};
+
+const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"));
+
+/// The guide as it applies to one architecture.
+#[derive(Default)]
+pub struct Guide {
+    pub terms: Terms,
+    /// Candidates for dimensions: first the terms, then whole formulas.
+    pub factors: Vec<&'static str>,
+    pub sizes: Vec<&'static str>,
+    pub conditions: Vec<&'static str>,
+    pub requirements: Vec<&'static str>,
+    /// Statements that go into the profile as they stand.
+    pub statements: Vec<&'static str>,
+    /// The values to try for keys, and the shapes for tensors that the loader peeks at. Later ones may use earlier ones.
+    pub choices: Vec<(&'static str, Vec<Choice>)>,
+    /// Tensors that are never left out.
+    pub always: Vec<&'static str>,
+    pub types: Vec<(&'static str, TensorType)>,
+}
+
+#[derive(Clone)]
+pub enum Choice {
+    Absent,
+    Text(&'static str),
+    Scalar(Formula),
+    /// An item for each `i` below a length.
+    Repeat(Formula, Formula),
+    List(Vec<Formula>),
+}
+
+/// The lines that define terms, as they stand in a profile.
+pub fn term_lines() -> impl Iterator<Item = &'static str> {
+    GUIDE.lines().filter(|line| line.starts_with("let "))
+}
+
+impl Guide {
+    pub fn of(architecture: &str) -> Result<Self> {
+        let mut guide = Self::default();
+        let mut applies = true;
+        for line in GUIDE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            if let Some(names) = line.strip_prefix('[') {
+                applies = names.trim_end_matches(']').split(' ').any(|name| name == architecture);
+            } else if applies {
+                guide.read(line).with_context(|| format!("in the guide: {line}"))?;
+            }
+        }
+        Ok(guide)
+    }
+
+    fn read(&mut self, line: &'static str) -> Result<()> {
+        let (kind, rest) = line.split_once(' ').context("one word")?;
+        let items = rest.split(" | ");
+        match kind {
+            "let" => self.terms.define(rest)?,
+            "factor" => self.factors.extend(items),
+            "size" => self.sizes.extend(items),
+            "when" => self.conditions.extend(items),
+            "need" => self.requirements.extend(items),
+            "always" => self.always.extend(items),
+            "state" => self.statements.push(rest),
+            "unstate" => self.statements.retain(|statement| *statement != rest),
+            "type" => {
+                let (stem, name) = rest.split_once(": ").context("no colon")?;
+                self.types.push((stem, TensorType::from_name(name).context("no such type")?));
+            }
+            "try" => {
+                let (names, choices) = rest.split_once(": ").context("no colon")?;
+                let choices = self.parse_choices(choices)?;
+                for name in names.split(' ') {
+                    match self.choices.iter_mut().find(|(known, _)| *known == name) {
+                        Some(entry) => entry.1 = choices.clone(),
+                        None => self.choices.push((name, choices.clone())),
+                    }
+                }
+            }
+            _ => bail!("an unknown kind of line"),
+        }
+        Ok(())
+    }
+
+    pub fn parse_choices(&self, text: &'static str) -> Result<Vec<Choice>> {
+        let parse = |text: &str| self.terms.parse(text);
+        let choice = |text: &'static str| {
+            let inside = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+            Ok(match inside.map(|inside| (inside, inside.split_once("; "))) {
+                Some((_, Some((item, length)))) => Choice::Repeat(parse(item)?, parse(length)?),
+                Some((items, None)) => Choice::List(items.split(", ").map(parse).collect::<Result<_, _>>()?),
+                None if text == "-" => Choice::Absent,
+                None if text.starts_with('"') => Choice::Text(text.trim_matches('"')),
+                None => Choice::Scalar(parse(text)?),
+            })
+        };
+        text.split(" | ").map(choice).collect()
+    }
+}
+
+impl Choice {
+    /// The value as a key of these types, unless it is to be absent or the key does not take such a value.
+    pub fn value(&self, facts: &Facts, scalar: Option<ValueType>, item: Option<ValueType>) -> Option<Value> {
+        match self {
+            Self::Absent => None,
+            Self::Text(text) => Some((*text).into()),
+            Self::Scalar(formula) => typed(scalar?, formula.value(facts, 0)?),
+            Self::Repeat(..) | Self::List(_) => array(item?, self.numbers(facts, 0)?),
+        }
+    }
+
+    pub fn numbers(&self, facts: &Facts, block: i64) -> Option<Vec<i64>> {
+        match self {
+            Self::Repeat(item, length) => (0..length.value(facts, block)?).map(|i| item.value(facts, i)).collect(),
+            Self::List(items) => items.iter().map(|item| item.value(facts, block)).collect(),
+            _ => None,
+        }
+    }
+}
+
+pub fn array(ty: ValueType, numbers: impl IntoIterator<Item = i64>) -> Option<Value> {
+    let items: Option<Vec<Value>> = numbers.into_iter().map(|n| typed(ty, n)).collect();
+    Array::new(ty, items?).map(Value::from)
+}
+
+pub fn typed(ty: ValueType, n: i64) -> Option<Value> {
+    match ty {
+        ValueType::Bool => Some((n != 0).into()),
+        ValueType::String => Some(format!("t{n}").into()),
+        _ => Value::from_integer(ty, n.into()),
+    }
+}

@@ -1,0 +1,160 @@
+//! Measures one architecture.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::compute::{MOST_WEIGHTS, Trials};
+use super::explore::{Walk, first_model};
+use super::grow::Grower;
+use super::limits::{Failures, explain, gist};
+use super::loader::{self, Tensor, flag, only_if};
+use super::probe::{Outcome, Probe};
+use super::sample::Change;
+use super::table::Table;
+use super::{kernels, keys};
+
+const FIRST_STEPS: usize = 350;
+/// The walk goes on in rounds of this many steps, until one changes no statement.
+const STEPS_PER_ROUND: usize = 150;
+const MOST_ROUNDS: usize = 5;
+const COMPUTING_STEPS: usize = 80;
+
+#[derive(Default)]
+pub struct Section {
+    pub statements: Vec<String>,
+    /// What the measurement could not settle, for the person who runs it.
+    pub remarks: Vec<String>,
+}
+
+pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
+    let grower = &mut Grower::new(architecture, probe, 1)?;
+    let mut section = Section::default();
+    let first = first_model(grower)?;
+    if let Some(said) = &first.refusal {
+        let refused =
+            ["unsupported model architecture", "cannot be used as main model"].iter().any(|words| said.contains(words));
+        section.statements.push(format!("support {}", if refused { "refused" } else { "unmeasured" }));
+        section.remarks.extend((!refused).then(|| format!("no model loads: {said}")));
+        return Ok(section);
+    }
+    let mut walk = Walk::start(grower, first.clone())?;
+    walk.go(grower, FIRST_STEPS)?;
+
+    let is_draft = grower.guide.statements.contains(&"support draft");
+    let mut trials = if is_draft { Trials::default() } else { Trials::start(grower, &first)? };
+    trials.explore(grower, COMPUTING_STEPS)?;
+    if trials.runs.is_empty() && !is_draft {
+        section.statements.push("support loads".into());
+        section
+            .remarks
+            .push(format!("no model computes: {}", trials.first_complaint.as_deref().unwrap_or("none is small")));
+    }
+    section.statements.extend(grower.guide.statements.iter().map(|&statement| statement.to_owned()));
+
+    let (blocks, tensors) = settle(grower, &mut walk, &mut section)?;
+    section.statements.push(format!("blocks {blocks}"));
+    if ignores_skipped_shapes(grower)? {
+        section.statements.push("ignores skipped shapes".into());
+    }
+    let everything = Table::new(grower, grower.samples.clone())?;
+    section.statements.extend(keys::statements(grower, &everything)?);
+    refusals(grower, &everything, &mut section)?;
+
+    let computed = trials.runs.iter().map(|run| &run.sample).chain(trials.crashes.iter().map(|crash| &crash.sample));
+    let computed = Table::new(grower, computed.cloned().collect())?;
+    let mut clauses = kernels::clauses(grower, &trials, &computed)?;
+    if is_draft {
+        clauses = tensors.iter().map(|tensor| (tensor.stem.clone(), vec!["unused".into()])).collect();
+    }
+    let tensors: Vec<String> = tensors.iter().map(|tensor| statement(tensor, &clauses)).collect();
+    crashes(grower, &trials, &computed, &tensors, &mut section)?;
+    section.statements.extend(tensors);
+    section.remarks.extend(section.statements.iter().filter(|line| line.contains(" unknown")).cloned());
+    Ok(section)
+}
+
+fn settle(grower: &mut Grower, walk: &mut Walk, section: &mut Section) -> Result<(String, Vec<Tensor>)> {
+    let learn = |grower: &Grower| {
+        let loading = grower.samples.iter().filter(|sample| sample.loads()).cloned().collect();
+        loader::tensors(grower, &Table::new(grower, loading)?)
+    };
+    let mut learned = learn(grower)?;
+    for _ in 0..MOST_ROUNDS {
+        walk.go(grower, STEPS_PER_ROUND)?;
+        if std::mem::replace(&mut learned, learn(grower)?) == learned {
+            return Ok(learned);
+        }
+    }
+    section.remarks.push("the tensors did not settle".into());
+    Ok(learned)
+}
+
+fn statement(tensor: &Tensor, computing: &HashMap<String, Vec<String>>) -> String {
+    let mut clauses = vec![format!("tensor {}", tensor.stem), format!("shape {}", tensor.shape.join(" x "))];
+    clauses.extend(tensor.reshaped.then(|| "reshaped".into()));
+    clauses.extend(
+        [only_if(&tensor.asked), flag("optional", &tensor.optional), flag("skipped", &tensor.skipped)]
+            .into_iter()
+            .flatten(),
+    );
+    clauses.extend(computing.get(&tensor.stem).into_iter().flatten().cloned());
+    clauses.extend(tensor.scales.as_ref().map(|shape| format!("scales {shape}")));
+    clauses.join("; ")
+}
+
+fn ignores_skipped_shapes(grower: &mut Grower) -> Result<bool> {
+    let with_a_skipped_tensor = grower.samples.iter().find_map(|sample| {
+        let skipped = sample.requests.iter().find(|request| request.present && request.skipped)?.name();
+        let mut model = sample.model(&grower.guide, MOST_WEIGHTS)?;
+        model.tensors.iter_mut().find(|tensor| tensor.name == &*skipped)?.dims[0] += 1;
+        Some(model)
+    });
+    let Some(model) = with_a_skipped_tensor else { return Ok(false) };
+    Ok(grower.probe.ask("load", &model, "")?.outcome == Outcome::Ok)
+}
+
+fn refusals(grower: &Grower, table: &Table, section: &mut Section) -> Result<()> {
+    let mut groups: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for (at, sample) in table.samples.iter().enumerate() {
+        let Some(said) = &sample.refusal else { continue };
+        let stated = said.contains("not found in model") || said.contains("wrong number of tensors");
+        if !stated && !grower.knobs.iter().any(|knob| grower.was_missed(knob, sample)) {
+            groups.entry(gist(said)).or_default().push(at);
+        }
+    }
+    let groups = groups.into_iter().map(|(said, samples)| Failures { said, samples }).collect();
+    let (statements, unexplained) =
+        explain(grower, table, &table.select(|at, _| table.samples[at].loads()), groups, "")?;
+    section.statements.extend(statements);
+    section.remarks.extend(
+        unexplained.iter().map(|group| format!("{} refusals unexplained: {}", group.samples.len(), group.said)),
+    );
+    Ok(())
+}
+
+/// Explains those crashes that the statements so far do not.
+fn crashes(grower: &Grower, trials: &Trials, table: &Table, tensors: &[String], section: &mut Section) -> Result<()> {
+    let text = super::write::alone(grower.architecture, &[&section.statements, tensors].concat());
+    let profile = ggufix_profile::Profile::parse(&text)?;
+    let Some(architecture) = profile.try_architecture(grower.architecture) else { return Ok(()) };
+    let architecture = architecture.map_err(Clone::clone)?;
+    let mut groups: BTreeMap<(Change, String), Vec<usize>> = BTreeMap::new();
+    for (at, crash) in trials.crashes.iter().enumerate() {
+        let faults = architecture.judge(&crash.sample.facts).faults;
+        if faults.iter().all(|fault| matches!(fault, ggufix_profile::Fault::Type { .. })) {
+            groups.entry((crash.change.clone(), gist(&crash.said))).or_default().push(trials.runs.len() + at);
+        }
+    }
+    let groups = groups.into_iter().map(|((_, said), samples)| Failures { said, samples }).collect();
+    let ran = table.select(|at, _| at < trials.runs.len());
+    let (statements, unexplained) = explain(grower, table, &ran, groups, "; to compute")?;
+    let fresh = |line: &String| !section.statements.iter().any(|old| old.split(';').next() == line.split(';').next());
+    let statements: Vec<String> = statements.into_iter().filter(fresh).collect();
+    section.statements.extend(statements);
+    for group in unexplained.iter().filter(|group| group.samples.len() > 1) {
+        let change = &trials.crashes[group.samples[0] - trials.runs.len()].change;
+        section.remarks.push(format!("{} crashes unexplained, after {change:?}: {}", group.samples.len(), group.said));
+    }
+    Ok(())
+}
