@@ -11,12 +11,19 @@ pub const DEFAULT_ALIGNMENT: u64 = 32;
 
 /// The byte order of a file's numbers, in the header and in the tensors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
 pub enum ByteOrder {
     /// x86, Arm and nearly every published file.
     #[default]
     Little,
     /// IBM Z and AIX.
     Big,
+}
+
+impl std::fmt::Display for ByteOrder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(if *self == Self::Big { "big-endian" } else { "little-endian" })
+    }
 }
 
 /// One entry of the key table.

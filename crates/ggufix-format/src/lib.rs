@@ -22,6 +22,8 @@ mod header;
 pub mod limits;
 mod read_at;
 mod reader;
+#[cfg(feature = "serde")]
+mod spelling;
 mod tensor_type;
 mod text;
 mod type_table;

@@ -1,0 +1,185 @@
+//! Bytes that are described now and read later.
+//!
+//! An edit never touches weights. It replaces a tensor's [`Data`] with a description of the new bytes, such as
+//! "these blocks, decoded", which the writer then streams.
+
+mod chunks;
+
+use std::io;
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub(crate) use chunks::{Buffer, CHUNK_BYTES, each_chunk, first_difference};
+use ggufix_format::ReadAt;
+
+#[derive(Clone)]
+pub(crate) struct Data(Arc<dyn ReadAt>);
+
+impl Deref for Data {
+    type Target = dyn ReadAt;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl Data {
+    pub(crate) fn new(bytes: impl ReadAt + 'static) -> Self {
+        Self(Arc::new(bytes))
+    }
+
+    pub(crate) fn zeros(len: u64) -> Self {
+        Self::new(Zeros(len))
+    }
+
+    /// `len` bytes from `start`, or as many of them as exist.
+    pub(crate) fn slice(&self, start: u64, len: u64) -> Self {
+        Self::new(Slice { whole: self.clone(), start, len: len.min(self.len().saturating_sub(start)) })
+    }
+
+    /// The pieces one after another.
+    pub(crate) fn chain(pieces: impl IntoIterator<Item = Self>) -> Self {
+        let mut end = 0u64;
+        let placed = pieces.into_iter().filter(|piece| !piece.is_empty()).map(|piece| {
+            end = end.saturating_add(piece.len());
+            (end, piece)
+        });
+        Self::new(Chain(placed.collect()))
+    }
+
+    /// Each `from` bytes turned into `to` bytes. `convert` is given whole units, a few thousand weights at a time.
+    pub(crate) fn convert(
+        &self,
+        from: usize,
+        to: usize,
+        convert: impl Fn(&[u8], &mut [u8]) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Converted { input: self.clone(), from: from.max(1), to: to.max(1), convert })
+    }
+
+    /// Whether both are the very same description.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether every byte is zero.
+    pub(crate) fn is_zero(&self) -> io::Result<bool> {
+        Ok(first_difference(self, &Self::zeros(self.len()))?.is_none())
+    }
+}
+
+fn check_range(bytes: &dyn ReadAt, offset: u64, buffer: &[u8]) -> io::Result<()> {
+    let inside = offset.checked_add(buffer.len() as u64).is_some_and(|end| end <= bytes.len());
+    if inside { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+struct Zeros(u64);
+
+impl ReadAt for Zeros {
+    fn len(&self) -> u64 {
+        self.0
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        check_range(self, offset, buffer).map(|()| buffer.fill(0))
+    }
+}
+
+struct Slice {
+    whole: Data,
+    start: u64,
+    len: u64,
+}
+
+impl ReadAt for Slice {
+    fn len(&self) -> u64 {
+        self.len
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        check_range(self, offset, buffer)?;
+        if buffer.is_empty() { Ok(()) } else { self.whole.read_at(self.start + offset, buffer) }
+    }
+}
+
+/// Each piece with the position at which it ends.
+struct Chain(Vec<(u64, Data)>);
+
+impl ReadAt for Chain {
+    fn len(&self) -> u64 {
+        self.0.last().map_or(0, |(end, _)| *end)
+    }
+
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+        check_range(self, offset, buffer)?;
+        for (end, piece) in &self.0[self.0.partition_point(|(end, _)| *end <= offset)..] {
+            if buffer.is_empty() {
+                break;
+            }
+            let left = end - offset;
+            let (now, later) = buffer.split_at_mut(left.min(buffer.len() as u64) as usize);
+            piece.read_at(piece.len().saturating_sub(left), now)?;
+            (offset, buffer) = (*end, later);
+        }
+        Ok(())
+    }
+}
+
+struct Converted<F> {
+    input: Data,
+    from: usize,
+    to: usize,
+    convert: F,
+}
+
+impl<F: Fn(&[u8], &mut [u8]) -> io::Result<()> + Send + Sync> ReadAt for Converted<F> {
+    fn len(&self) -> u64 {
+        (self.input.len() / self.from as u64).saturating_mul(self.to as u64)
+    }
+
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+        /// Small enough for the input, the output and any floats between them to stay in the cache.
+        const STEP_BYTES: usize = 64 << 10;
+        check_range(self, offset, buffer)?;
+        let mut input = Vec::new();
+        while !buffer.is_empty() {
+            let (unit, skip) = (offset / self.to as u64, (offset % self.to as u64) as usize);
+            let whole_units = if skip == 0 { buffer.len() / self.to } else { 0 };
+            let units = whole_units.min(STEP_BYTES / self.from.max(self.to)).max(1);
+            input.resize(units * self.from, 0);
+            self.input.read_at(unit * self.from as u64, &mut input)?;
+            let (now, later) = buffer.split_at_mut((units * self.to - skip).min(buffer.len()));
+            if whole_units > 0 {
+                (self.convert)(&input, now)?;
+            } else {
+                let mut cut_unit = vec![0; self.to];
+                (self.convert)(&input, &mut cut_unit)?;
+                now.copy_from_slice(&cut_unit[skip..][..now.len()]);
+            }
+            (offset, buffer) = (offset + now.len() as u64, later);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_range_of_a_description_reads_as_its_bytes() {
+        let digits = Data::new((0..10).collect::<Vec<u8>>());
+        let widened = digits.slice(2, 6).convert(2, 3, |from, to| {
+            from.chunks(2).zip(to.chunks_mut(3)).for_each(|(from, to)| to.copy_from_slice(&[from[1], from[0], 99]));
+            Ok(())
+        });
+        let data = Data::chain([digits.slice(8, 50), Data::zeros(0), widened, Data::zeros(2), digits.slice(40, 1)]);
+        let expected = [8, 9, 3, 2, 99, 5, 4, 99, 7, 6, 99, 0, 0];
+        for start in 0..=expected.len() {
+            for end in start..=expected.len() {
+                assert_eq!(data.read_up_to(start as u64, end - start).unwrap(), expected[start..end]);
+            }
+        }
+        assert!(data.read_at(12, &mut [0; 2]).is_err());
+    }
+}

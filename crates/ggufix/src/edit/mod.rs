@@ -1,0 +1,173 @@
+//! The one vocabulary of changes. Repairs, flags and dialects are all lists of [`Edit`]s.
+
+mod change;
+mod keys;
+mod layout;
+mod recode;
+mod select;
+mod tensors;
+mod transform;
+
+use std::collections::BTreeMap;
+
+pub use change::Change;
+use ggufix_format::{ByteOrder, TensorType, Text, Value};
+pub use recode::Encoding;
+pub use select::{Glob, Select};
+use serde::{Deserialize, Serialize};
+pub use transform::*;
+
+use crate::{Error, Model, Result};
+
+/// One change to a model. What it does not name stays as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Edit {
+    /// Gives a key this value and type, in its place, or adds it at the end.
+    SetKey { name: Text, value: Value },
+    /// Gives the key `to` the value of the key `from`.
+    CopyKey { from: Text, to: Text },
+    /// Removes keys.
+    RemoveKeys(Select),
+    /// Renames keys, from old name to new. Where the new name exists with the same value, the old key goes.
+    RenameKeys(BTreeMap<Text, Text>),
+    /// Renames every key that begins with `from`.
+    RenameKeyPrefix { from: Text, to: Text },
+    /// Of the keys with each name, keeps only the copy with this number, counted from 0.
+    KeepKeys(BTreeMap<Text, usize>),
+    /// Replaces items of an array, each given with its index.
+    SetItems { name: Text, items: Vec<(usize, Value)> },
+    /// Adds the items of one array to the end of another.
+    AppendItems { name: Text, items: Value },
+    /// Shortens an array to `len` items.
+    TrimItems { name: Text, len: usize },
+
+    /// Removes tensors.
+    DropTensors(Select),
+    /// Renames tensors, from old name to new.
+    RenameTensors(BTreeMap<Text, Text>),
+    /// Of the tensors with each name, keeps only the copy with this number, counted from 0.
+    KeepTensors(BTreeMap<Text, usize>),
+    /// Decodes tensors and encodes them as F32, F16, BF16 or Q8_0.
+    Cast { tensors: Select, to: TensorType },
+    /// Gives a tensor another shape with as many elements. Its bytes stay.
+    Reshape { name: Text, dims: Vec<u64> },
+    /// Corrects the type that the header gives for tensors. Their bytes stay.
+    Relabel { tensors: Select, to: TensorType },
+    /// Replaces tensors of one shape and type by one that has them along a new, outermost dimension.
+    Stack { parts: Vec<Text>, into: Text },
+    /// Turns tensors from a retired or a fork's encoding into its current twin, without loss.
+    Recode { tensors: Select, from: Encoding },
+    /// Computes keys or tensors from others, as translating a dialect needs.
+    Transform(Transform),
+    /// Moves tensors into a projector, written beside the output. It starts with the model's keys and gets `edits`.
+    SplitOffProjector { tensors: Select, edits: Vec<Edit> },
+
+    /// Writes the header as version 1, 2 or 3.
+    SetVersion(u32),
+    /// Turns the header and the tensor data into this byte order.
+    SetByteOrder(ByteOrder),
+    /// Lays the file out anew, as every other edit does too: in one piece, in table order, padded and without gaps.
+    Repack,
+    /// Makes one file of all shards, without `split.*` keys.
+    MergeShards,
+}
+
+impl Edit {
+    /// Gives a key this value and type.
+    pub fn set_key(name: impl Into<Text>, value: impl Into<Value>) -> Self {
+        Self::SetKey { name: name.into(), value: value.into() }
+    }
+}
+
+/// Why an edit was not made. It leaves the model as it was.
+enum Refusal {
+    /// The model has nothing that the edit names.
+    NoMatch(String),
+    /// The edit names something, but cannot be made on it.
+    Impossible(String),
+}
+
+type Outcome = Result<(), Refusal>;
+
+impl From<Refusal> for Error {
+    fn from((Refusal::NoMatch(why) | Refusal::Impossible(why)): Refusal) -> Self {
+        Self::Edit(why)
+    }
+}
+
+impl Model {
+    /// Makes an edit in memory and adds it to [`changes`](Self::changes). An edit that matches nothing is an error.
+    pub fn apply(&mut self, edit: &Edit) -> Result<()> {
+        Ok(self.dispatch(edit)?)
+    }
+
+    /// Makes all the edits in order or, if one fails, none.
+    pub fn apply_all(&mut self, edits: &[Edit]) -> Result<()> {
+        let mut edited = self.clone();
+        edits.iter().try_for_each(|edit| edited.apply(edit))?;
+        *self = edited;
+        Ok(())
+    }
+
+    /// Makes an edit unless it matches nothing, and tells whether it changed anything.
+    pub(crate) fn apply_if_matching(&mut self, edit: &Edit) -> Result<bool> {
+        let before = self.changes.len();
+        match self.dispatch(edit) {
+            Ok(()) | Err(Refusal::NoMatch(_)) => Ok(self.changes.len() > before),
+            Err(refusal) => Err(refusal.into()),
+        }
+    }
+
+    fn dispatch(&mut self, edit: &Edit) -> Outcome {
+        match edit {
+            Edit::SetKey { name, value } => keys::set(self, name, value.clone()),
+            Edit::CopyKey { from, to } => keys::copy(self, from, to),
+            Edit::RemoveKeys(select) => keys::remove(self, select),
+            Edit::RenameKeys(table) => keys::rename_by_table(self, table),
+            Edit::RenameKeyPrefix { from, to } => keys::rename_prefix(self, from, to),
+            Edit::KeepKeys(copies) => keys::keep(self, copies),
+            Edit::SetItems { name, items } => keys::set_items(self, name, items),
+            Edit::AppendItems { name, items } => keys::append_items(self, name, items),
+            Edit::TrimItems { name, len } => keys::trim_items(self, name, *len),
+            Edit::DropTensors(select) => tensors::drop(self, select),
+            Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
+            Edit::KeepTensors(copies) => tensors::keep(self, copies),
+            Edit::Cast { tensors, to } => tensors::cast(self, tensors, *to),
+            Edit::Reshape { name, dims } => tensors::reshape(self, name, dims),
+            Edit::Relabel { tensors, to } => tensors::relabel(self, tensors, *to),
+            Edit::Stack { parts, into } => tensors::stack(self, parts, into),
+            Edit::Recode { tensors, from } => recode::apply(self, tensors, *from),
+            Edit::Transform(transform) => transform::apply(self, transform),
+            Edit::SplitOffProjector { tensors, edits } => transform::split_off_projector(self, tensors, edits),
+            Edit::SetVersion(version) => layout::set_version(self, *version),
+            Edit::SetByteOrder(order) => layout::set_byte_order(self, *order),
+            Edit::Repack => layout::repack(self),
+            Edit::MergeShards => layout::merge_shards(self),
+        }
+    }
+}
+
+/// Removes from `items` all but the chosen copy of each name in `copies`, and returns the removed with their numbers.
+fn keep_copies<T>(
+    items: &mut Vec<T>,
+    name: fn(&T) -> &Text,
+    copies: &BTreeMap<Text, usize>,
+) -> Result<Vec<(usize, T)>, Refusal> {
+    let mut seen: BTreeMap<&Text, usize> = copies.keys().map(|name| (name, 0)).collect();
+    let numbers: Vec<Option<usize>> =
+        items.iter().map(|item| seen.get_mut(name(item)).map(|n| std::mem::replace(n, *n + 1))).collect();
+    if let Some((name, _)) = copies.iter().find(|(name, copy)| seen[name] <= **copy) {
+        return Err(Refusal::NoMatch(format!("{name} is listed {}", crate::words::count(seen[name], "time"))));
+    }
+    let mut removed = Vec::new();
+    for (item, number) in std::mem::take(items).into_iter().zip(numbers) {
+        match number.filter(|number| *number != copies[name(&item)]) {
+            Some(number) => removed.push((number, item)),
+            None => items.push(item),
+        }
+    }
+    Ok(removed)
+}

@@ -1,0 +1,155 @@
+//! Edits of tensors. They describe new data; none reads any.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use ggufix_format::{ByteOrder, TensorType, Text, element_count};
+
+use super::{Change, Outcome, Refusal, Select, keep_copies};
+use crate::data::Data;
+use crate::words::{count, shape};
+use crate::{Model, Tensor};
+
+pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
+    select.no_match("tensor", model.tensors().iter().map(Tensor::name))
+}
+
+fn subject(tensor: &Tensor) -> String {
+    format!("tensor {}", tensor.name)
+}
+
+/// Replaces each chosen tensor by what `change` makes of it, or refuses for all.
+pub(super) fn replace(
+    model: &mut Model,
+    select: &Select,
+    change: impl Fn(Tensor) -> Result<Tensor, String>,
+) -> Outcome {
+    let chosen = model.tensors().iter().enumerate().filter(|(_, tensor)| select.has_tensor(tensor));
+    let changed = chosen.map(|(at, tensor)| match change(tensor.clone()) {
+        Ok(new) => Ok((at, new)),
+        Err(why) => Err(Refusal::Impossible(format!("{} ({}) {why}", tensor.name, tensor.describe()))),
+    });
+    let changed: Vec<(usize, Tensor)> = changed.collect::<Result<_, _>>()?;
+    if changed.is_empty() {
+        return Err(no_match(model, select));
+    }
+    for (at, new) in changed {
+        let old = std::mem::replace(&mut model.tensors_mut()[at], new.clone());
+        if (old.ty, &old.dims) != (new.ty, &new.dims) {
+            model.changes.push(Change::altered(subject(&old), old.describe(), new.describe()));
+        } else if !old.data.is(&new.data) && new.place.is_none() {
+            model.changes.push(Change::altered(subject(&old), old.describe(), "the same, with new bytes"));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn drop(model: &mut Model, select: &Select) -> Outcome {
+    let dropped: Vec<Tensor> = model.tensors_mut().extract_if(.., |tensor| select.has_tensor(tensor)).collect();
+    model.changes.extend(dropped.iter().map(|tensor| Change::removed(subject(tensor), tensor.describe())));
+    if dropped.is_empty() { Err(no_match(model, select)) } else { Ok(()) }
+}
+
+pub(super) fn rename_by_table(model: &mut Model, table: &BTreeMap<Text, Text>) -> Outcome {
+    let renamed = rename(model, |name| table.get(name).cloned())?;
+    if renamed { Ok(()) } else { Err(no_match(model, &Select::names(table.keys()))) }
+}
+
+/// Renames all at once the tensors for which `new_name` has one, and tells whether there were any.
+fn rename(model: &mut Model, new_name: impl Fn(&Text) -> Option<Text>) -> Result<bool, Refusal> {
+    let new_names: Vec<Option<Text>> = model.tensors().iter().map(|tensor| new_name(&tensor.name)).collect();
+    let pairs = || model.tensors().iter().map(Tensor::name).zip(&new_names);
+    let mut taken: HashSet<&Text> = pairs().filter(|(_, new)| new.is_none()).map(|(old, _)| old).collect();
+    if let Some((old, Some(new))) = pairs().find(|(_, new)| new.as_ref().is_some_and(|new| !taken.insert(new))) {
+        return Err(Refusal::Impossible(format!("{old} cannot become {new}, which exists")));
+    }
+    for (at, new) in new_names.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_ref()?))) {
+        let old = std::mem::replace(&mut model.tensors_mut()[at].name, new.clone());
+        model.changes.extend((old != *new).then(|| Change::altered("tensor name", old, new)));
+    }
+    Ok(new_names.iter().any(Option::is_some))
+}
+
+pub(super) fn keep(model: &mut Model, copies: &BTreeMap<Text, usize>) -> Outcome {
+    for (copy, tensor) in keep_copies(model.tensors_mut(), Tensor::name, copies)? {
+        model.changes.push(Change::removed(format!("{}, copy {}", subject(&tensor), copy + 1), tensor.describe()));
+    }
+    Ok(())
+}
+
+pub(super) fn cast(model: &mut Model, select: &Select, to: TensorType) -> Outcome {
+    let byte_order = model.byte_order;
+    replace(model, select, |mut tensor| {
+        if tensor.ty == to {
+            return Ok(tensor);
+        }
+        if !tensor.is_whole() {
+            return Err("runs past the end of the file".into());
+        }
+        if !ggufix_quant::can_encode(to) {
+            return Err(format!("cannot become {to}: only F32, F16, BF16 and Q8_0 can be encoded"));
+        }
+        if !ggufix_quant::can_decode(tensor.ty) {
+            return Err("has a type that cannot be decoded".into());
+        }
+        let data =
+            tensor.data_as(to).ok_or_else(|| format!("cannot become {to}: its rows do not divide into blocks"))?;
+        tensor.set_data(to, data);
+        tensor.byte_order = ByteOrder::Little;
+        tensor.in_byte_order(byte_order).ok_or_else(|| format!("cannot become {byte_order} {to}"))
+    })
+}
+
+pub(super) fn reshape(model: &mut Model, name: &Text, dims: &[u64]) -> Outcome {
+    replace(model, &Select::names([name]), |tensor| {
+        if element_count(dims) != tensor.elements() {
+            return Err(format!("has another number of elements than {}", shape(dims)));
+        }
+        if tensor.ty.size_of(dims) != tensor.ty.size_of(&tensor.dims) {
+            return Err(format!("cannot become {}: such rows do not divide into its blocks", shape(dims)));
+        }
+        Ok(Tensor { dims: dims.into(), ..tensor })
+    })
+}
+
+pub(super) fn relabel(model: &mut Model, select: &Select, to: TensorType) -> Outcome {
+    let files = model.files.clone();
+    replace(model, select, |tensor| {
+        let size = to.size_of(&tensor.dims).ok_or_else(|| format!("has no size as {to}"))?;
+        let data = match tensor.place {
+            Some(place) if size <= place.room => files.parts[place.part].file.slice(place.start, size),
+            None if size == tensor.size => tensor.data.clone(),
+            _ => return Err(format!("has too few bytes to be {to}")),
+        };
+        Ok(Tensor { ty: to, size, data, ..tensor })
+    })
+}
+
+pub(super) fn stack(model: &mut Model, names: &[Text], into: &Text) -> Outcome {
+    let find = |name| model.tensor(name).ok_or_else(|| no_match(model, &Select::names([name])));
+    let parts: Vec<&Tensor> = names.iter().map(find).collect::<Result<_, _>>()?;
+    let first = *parts.first().ok_or_else(|| Refusal::Impossible(format!("there is nothing to stack into {into}")))?;
+    if let Some(odd) =
+        parts.iter().find(|part| (part.ty, &part.dims, part.size) != (first.ty, &first.dims, part.data.len()))
+    {
+        let (odd_name, odd, first) = (&odd.name, odd.describe(), first.describe());
+        return Err(Refusal::Impossible(format!("{odd_name} ({odd}) is not a whole tensor like the first ({first})")));
+    }
+    let names: HashSet<&Text> = names.iter().collect();
+    if model.tensor(into).is_some() && !names.contains(into) {
+        return Err(Refusal::Impossible(format!("{into} exists")));
+    }
+    let mut stacked =
+        Tensor { name: into.clone(), dims: [&first.dims[..], &[parts.len() as u64]].concat(), ..first.clone() };
+    stacked.set_data(first.ty, Data::chain(parts.iter().map(|part| part.data.clone())));
+    let old = format!("{} from {} on", count(parts.len(), "tensor"), first.name);
+    model.changes.push(Change::altered(subject(&stacked), old, stacked.describe()));
+
+    // It takes the place of whichever part comes first.
+    let mut stacked = Some(stacked);
+    model.tensors_mut().retain_mut(|tensor| {
+        !names.contains(&tensor.name)
+            || stacked.take().map(|stacked| *tensor = Tensor { shard: tensor.shard, ..stacked }).is_some()
+    });
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! What a rule has to say.
+
+use std::fmt;
+
+use crate::{Edit, Runtime};
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Harmless, or worth knowing.
+    Note,
+    /// The model runs, but wrongly.
+    Warning,
+    /// The runtime refuses the file, crashes on it, or computes garbage.
+    Error,
+}
+
+/// How sure a repair is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepairKind {
+    /// There is one sensible answer, and no weight in use changes value.
+    Exact,
+    /// The likeliest of several answers.
+    Guess,
+}
+
+/// The edits that cure a finding.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Repair {
+    /// How sure it is.
+    pub kind: RepairKind,
+    /// What it does, in words.
+    pub summary: String,
+    /// What it does, as data. They apply to the model as the repairs of earlier findings leave it.
+    pub edits: Vec<Edit>,
+}
+
+/// One fault, however often it repeats. All its text is safe to print.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The name of the [`Rule`](crate::Rule) that found it.
+    pub rule: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// The cause, in one line.
+    pub message: String,
+    /// What in the file shows it.
+    pub evidence: Vec<String>,
+    /// What runtimes will say or do.
+    pub symptoms: Vec<(Runtime, String)>,
+    /// How ggufix can cure it.
+    pub repair: Option<Repair>,
+    /// What the user can do.
+    pub advice: Option<String>,
+    /// The runtimes that it concerns, among those asked about.
+    pub runtimes: Vec<Runtime>,
+    /// The rules and families that could only report its consequences while it stands.
+    pub(crate) hides: &'static [&'static str],
+}
+
+/// For [`Finding::hides`]: no later rule.
+pub(crate) const EVERYTHING: &[&str] = &["*"];
+
+impl Finding {
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            rule: "",
+            severity,
+            message: message.into(),
+            evidence: Vec::new(),
+            symptoms: Vec::new(),
+            repair: None,
+            advice: None,
+            runtimes: Runtime::ALL.to_vec(),
+            hides: &[],
+        }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub(crate) fn note(message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, message)
+    }
+
+    pub(crate) fn evidence(self, line: impl Into<String>) -> Self {
+        self.evidence_of([line.into()])
+    }
+
+    /// Adds the first few `lines`, and says how many more there are.
+    pub(crate) fn evidence_of(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        let mut lines = lines.into_iter();
+        self.evidence.extend(lines.by_ref().take(6));
+        if let more @ 1.. = lines.count() {
+            self.evidence.push(format!("and {} more", crate::words::number(more)));
+        }
+        self
+    }
+
+    /// What `runtime` will do. Put its own words in double quotes.
+    pub(crate) fn symptom(mut self, runtime: Runtime, symptom: impl Into<String>) -> Self {
+        self.symptoms.push((runtime, symptom.into()));
+        self
+    }
+
+    /// The error message that llama.cpp will print.
+    pub(crate) fn llama_says(self, words: impl fmt::Display) -> Self {
+        self.symptom(Runtime::LlamaCpp, format!("\"{words}\""))
+    }
+
+    pub(crate) fn repair(
+        mut self,
+        kind: RepairKind,
+        summary: impl Into<String>,
+        edits: impl IntoIterator<Item = Edit>,
+    ) -> Self {
+        self.repair = Some(Repair { kind, summary: summary.into(), edits: edits.into_iter().collect() });
+        self
+    }
+
+    pub(crate) fn exact(self, summary: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
+        self.repair(RepairKind::Exact, summary, edits)
+    }
+
+    pub(crate) fn guess(self, summary: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
+        self.repair(RepairKind::Guess, summary, edits)
+    }
+
+    pub(crate) fn advice(mut self, advice: impl Into<String>) -> Self {
+        self.advice = Some(advice.into());
+        self
+    }
+
+    /// Limits it to these runtimes; if none of them was asked about, it is not reported.
+    pub(crate) fn only_for(mut self, runtimes: &[Runtime]) -> Self {
+        self.runtimes = runtimes.to_vec();
+        self
+    }
+
+    /// Skips these later rules and families unless this finding is repaired.
+    pub(crate) fn hides(mut self, names: &'static [&'static str]) -> Self {
+        self.hides = names;
+        self
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+impl fmt::Display for RepairKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Exact => "exact",
+            Self::Guess => "guess",
+        })
+    }
+}

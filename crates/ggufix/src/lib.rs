@@ -1,0 +1,59 @@
+//! Tells why a GGUF model file will not load or misbehaves, repairs it, and proves that nothing else changed.
+//!
+//! [`Model::open`] reads a header, however damaged. [`check`] turns it into findings, and [`fix`] applies their
+//! [`Edit`]s in memory. A [`Plan`] lays the result out, writes it and verifies it. Tensor data is only ever streamed.
+//!
+//! ```no_run
+//! use ggufix::{FixOptions, Model, WriteOptions};
+//!
+//! let model = Model::open("model.gguf")?;
+//! let fix = ggufix::fix(&model, &FixOptions::default())?;
+//! if let Some(plan) = fix.plan.as_ref().filter(|_| fix.succeeded()) {
+//!     let written = plan.write("model.fixed.gguf", &WriteOptions::default())?;
+//!     println!("{} tensors byte-identical", written.identical);
+//! }
+//! # Ok::<(), ggufix::Error>(())
+//! ```
+
+mod chat;
+mod check;
+mod compare;
+mod data;
+mod dialects;
+mod diffusion;
+mod edit;
+mod error;
+mod finding;
+mod fix;
+mod input;
+mod model;
+mod ollama;
+mod overview;
+mod progress;
+mod remote;
+mod rules;
+mod runtimes;
+mod sample;
+mod sources;
+mod tokenizer;
+pub mod words;
+mod write;
+
+pub use chat::*;
+pub use check::{CheckOptions, Report, check};
+pub use compare::*;
+pub use edit::*;
+pub use error::{Error, Result};
+pub use finding::{Finding, Repair, RepairKind, Severity};
+pub use fix::{Fix, FixOptions, fix};
+pub use ggufix_format as format;
+pub use model::file_names::fixed_name;
+pub use model::{Kind, Model, Tensor};
+pub use overview::{Overview, SpecialToken, TypeShare};
+pub use progress::{Progress, Stage};
+pub use remote::*;
+pub use rules::Rule;
+pub use runtimes::{Runtime, Verdict};
+pub use sample::broken_sample;
+pub use sources::Source;
+pub use write::*;

@@ -1,0 +1,20 @@
+//! The names of keys that several parts of ggufix read.
+
+pub(crate) use ggufix_format::ALIGNMENT_KEY as ALIGNMENT;
+
+pub(crate) const ARCHITECTURE: &str = "general.architecture";
+pub(crate) const NAME: &str = "general.name";
+pub(crate) const TYPE: &str = "general.type";
+
+pub(crate) const SPLIT_NO: &str = "split.no";
+pub(crate) const SPLIT_COUNT: &str = "split.count";
+pub(crate) const SPLIT_TENSORS: &str = "split.tensors.count";
+pub(crate) const SPLIT: [&str; 3] = [SPLIT_NO, SPLIT_COUNT, SPLIT_TENSORS];
+
+pub(crate) const TOKENIZER_MODEL: &str = "tokenizer.ggml.model";
+pub(crate) const PRE_TOKENIZER: &str = "tokenizer.ggml.pre";
+pub(crate) const TOKENS: &str = "tokenizer.ggml.tokens";
+pub(crate) const TOKEN_TYPES: &str = "tokenizer.ggml.token_type";
+pub(crate) const SCORES: &str = "tokenizer.ggml.scores";
+pub(crate) const MERGES: &str = "tokenizer.ggml.merges";
+pub(crate) const CHAT_TEMPLATE: &str = "tokenizer.chat_template";

@@ -1,0 +1,162 @@
+//! A model: the keys and tensors of one file or of a set, as found or as edited.
+
+mod byte_order;
+pub(crate) mod file_names;
+pub(crate) mod keys;
+mod kind;
+mod open;
+mod part;
+mod tensor;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use ggufix_format::{ByteOrder, Key, Strings, Text, Value};
+pub use kind::Kind;
+pub(crate) use open::{Files, Storage};
+pub(crate) use part::{Part, Shift};
+pub(crate) use tensor::Place;
+pub use tensor::Tensor;
+
+use crate::words::{count, list, number, quote_path};
+use crate::{Change, Result, input};
+
+/// A GGUF model. Only its header is in memory, and clones share most of that.
+#[derive(Clone)]
+pub struct Model {
+    /// What was found on disk. No edit changes it.
+    pub(crate) files: Arc<Files>,
+    pub(crate) version: u32,
+    pub(crate) byte_order: ByteOrder,
+    /// The keys of the first shard, which are the model's.
+    pub(crate) keys: Vec<Key>,
+    /// The keys of each further shard.
+    pub(crate) later_shards: Vec<Vec<Key>>,
+    /// A projector that an edit took out of the model, to be written beside it.
+    pub(crate) projector: Option<Box<Model>>,
+    pub(crate) changes: Vec<Change>,
+    tensors: Vec<Tensor>,
+    first_by_name: OnceLock<Arc<HashMap<Text, usize>>>,
+}
+
+impl Model {
+    /// Reads the header of a file, or of every shard or slice of the set that it belongs to.
+    ///
+    /// Only a failure to read is an error. A file that is damaged, or no GGUF at all, gives as much of a model as
+    /// could be understood, and [`check`](crate::check) says what is wrong with it.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let blob = crate::ollama::resolve(path.as_ref())?;
+        Self::new(Files::open(blob.as_deref().unwrap_or(path.as_ref()), &input::open)?)
+    }
+
+    pub(crate) fn new(files: Files) -> Result<Self> {
+        let mut tensors: Vec<Tensor> = files.parts.iter().enumerate().flat_map(|(at, part)| part.tensors(at)).collect();
+        byte_order::find_unswapped_types(&mut tensors, &files.path)?;
+        let first = &files.first().parsed.header;
+        Ok(Self {
+            version: first.version,
+            byte_order: first.byte_order,
+            keys: first.keys.clone(),
+            later_shards: files.parts.iter().skip(1).map(|part| part.parsed.header.keys.clone()).collect(),
+            projector: None,
+            changes: Vec::new(),
+            tensors,
+            first_by_name: OnceLock::new(),
+            files: Arc::new(files),
+        })
+    }
+
+    /// The path that was opened.
+    pub fn path(&self) -> &Path {
+        &self.files.path
+    }
+
+    /// Every file that the model is read from.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.files.paths
+    }
+
+    /// The key table, in file order and with any duplicates.
+    pub fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    /// The value of the first key with this name.
+    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&Value> {
+        self.keys.iter().find(|key| key.name.as_bytes() == name.as_ref()).map(|key| &key.value)
+    }
+
+    /// The tensors of all shards, in file order and with any duplicates.
+    pub fn tensors(&self) -> &[Tensor] {
+        &self.tensors
+    }
+
+    /// The first tensor with this name.
+    pub fn tensor(&self, name: impl AsRef<[u8]>) -> Option<&Tensor> {
+        let index = self.first_by_name.get_or_init(|| {
+            Arc::new(self.tensors.iter().enumerate().rev().map(|(at, tensor)| (tensor.name.clone(), at)).collect())
+        });
+        self.tensors.get(*index.get(name.as_ref())?)
+    }
+
+    /// `general.architecture`, as stored: escape it before showing it.
+    pub fn architecture(&self) -> Option<&str> {
+        self.get_str(keys::ARCHITECTURE)
+    }
+
+    /// What edits have done to this model since it was opened.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Why the header of one of the files could not be read to its end, if so.
+    pub fn damage(&self) -> Option<String> {
+        let stop = self.files.parts.iter().find_map(|part| part.parsed.stop.as_ref())?;
+        Some(format!("the header breaks off at byte {}: {}", number(stop.at), stop.reason))
+    }
+
+    /// What the model lacks to be written whole, if anything: the end of a header, files of its set, or tensor data.
+    pub fn incompleteness(&self) -> Option<String> {
+        let missing = &self.files.missing;
+        let cut = self.tensors.iter().filter(|tensor| !tensor.is_whole()).count();
+        let files =
+            (!missing.is_empty()).then(|| format!("it lacks {}", list(missing.iter().map(|path| quote_path(path)))));
+        files
+            .or_else(|| self.damage())
+            .or_else(|| (cut > 0).then(|| format!("the file ends before the data of {} does", count(cut, "tensor"))))
+    }
+
+    pub(crate) fn tensors_mut(&mut self) -> &mut Vec<Tensor> {
+        self.first_by_name.take();
+        &mut self.tensors
+    }
+
+    pub(crate) fn get_str(&self, name: &str) -> Option<&str> {
+        self.get(name)?.as_str()
+    }
+
+    pub(crate) fn get_u64(&self, name: &str) -> Option<u64> {
+        self.get(name)?.as_u64()
+    }
+
+    pub(crate) fn get_strings(&self, name: &str) -> Option<&Strings> {
+        self.get(name)?.as_array()?.as_strings()
+    }
+
+    /// The name of one of the architecture's own keys: `llama.block_count` for `block_count`.
+    pub(crate) fn own_key(&self, suffix: &str) -> Option<String> {
+        Some(format!("{}.{suffix}", self.architecture()?))
+    }
+
+    /// The value of one of the architecture's own keys.
+    pub(crate) fn get_own(&self, suffix: &str) -> Option<&Value> {
+        self.get(self.own_key(suffix)?)
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("path", &self.path()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,34 @@
+use crate::rules::{Context, Found, NOTHING};
+use crate::words::count;
+use crate::{Finding, Tensor};
+
+rule! {
+    /// The rows of a quantized tensor do not divide into blocks.
+    ///
+    /// A block never spans two rows, so a row of 896 weights cannot be stored in blocks of 256. llama-quantize falls
+    /// back to another type; some other exporters pad the rows, or run blocks across them.
+    ///
+    /// Repair: none, because nothing records what the exporter did.
+    name: "partial-block",
+    messages: ["elements per row, not a multiple of block size"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let row_and_block = |tensor: &Tensor| {
+        Some((*tensor.dims.first().unwrap_or(&1), tensor.ty.block().filter(|_| tensor.ty.is_current())?.weights as u64))
+    };
+    let uneven = cx.model.tensors().iter().filter_map(|tensor| Some((tensor, row_and_block(tensor)?)));
+    let uneven: Vec<_> = uneven.filter(|(_, (row, block))| row % block != 0).collect();
+    let Some((first, (row, block))) = uneven.first() else { return NOTHING };
+    let finding = Finding::error(format!("the rows of {} do not divide into blocks", count(uneven.len(), "tensor")))
+        .evidence_of(uneven.iter().map(|(tensor, (row, block))| {
+            format!("{} has rows of {row}, and a {} block holds {block}", tensor.name, tensor.ty)
+        }))
+        .llama_says(format!(
+            "tensor '{}' of type {} has {row} elements per row, not a multiple of block size ({block})",
+            first.name, first.ty.0
+        ))
+        .advice("export the model again as F16, and quantize that with llama-quantize");
+    Ok(vec![finding.hides(&["tensor-gaps", "model", "weights"])])
+}

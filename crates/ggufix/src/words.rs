@@ -1,0 +1,90 @@
+//! Numbers, lists and paths as ggufix's messages spell them.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use ggufix_format::Escaped;
+
+/// `49216` as `49,216`.
+pub fn number(n: impl TryInto<u128>) -> String {
+    let digits = n.try_into().unwrap_or_default().to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 tensor` or `2 tensors`.
+pub fn count(n: impl TryInto<u128>, noun: &str) -> String {
+    let n = n.try_into().unwrap_or_default();
+    format!("{} {noun}{}", number(n), if n == 1 { "" } else { "s" })
+}
+
+/// A size in decimal units, such as `144.8 MB`.
+pub fn bytes(n: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|&(unit, _)| n as f64 >= unit) {
+        Some((unit, name)) => format!("{:.1} {name}", n as f64 / unit),
+        None => count(n, "byte"),
+    }
+}
+
+/// A shape in ggml's order, such as `[576, 49152]`.
+pub fn shape(dims: &[u64]) -> String {
+    format!("{dims:?}")
+}
+
+/// `a, b and c`, or `a, b, c and 4 more`.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(4).map(|item| item.to_string()).collect();
+    if let (more @ 1.., Some(last)) = (items.count(), shown.last_mut()) {
+        *last = format!("{} more", number(more + 1));
+    }
+    match shown.split_last() {
+        Some((last, before @ [_, ..])) => format!("{} and {last}", before.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
+/// Text as one word of a shell command, safe to print.
+pub fn quote(text: impl AsRef<[u8]>) -> String {
+    let escaped = Escaped(text.as_ref()).to_string();
+    shlex::try_quote(&escaped).map(String::from).unwrap_or_default()
+}
+
+/// A path as one word of a shell command, safe to print, that no program takes for a flag.
+pub fn quote_path(path: &Path) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    if bytes.starts_with(b"-") { quote([b"./", bytes].concat()) } else { quote(bytes) }
+}
+
+/// `; did you mean X?` with the name nearest to `wanted`, or nothing if none is near.
+pub fn suggestion<T: AsRef<[u8]>>(wanted: &str, names: impl IntoIterator<Item = T>) -> String {
+    let scored = names.into_iter().filter(|name| name.as_ref().len() < 256).map(|name| {
+        let name = Escaped(name.as_ref()).to_string();
+        (strsim::normalized_damerau_levenshtein(wanted, &name).max(if name.contains(wanted) { 0.6 } else { 0.0 }), name)
+    });
+    let nearest = scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0));
+    nearest.map(|(_, name)| format!("; did you mean {name}?")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_lists_read_well() {
+        assert_eq!([number(0), number(999), number(1_049_216)], ["0", "999", "1,049,216"]);
+        assert_eq!([bytes(1), bytes(144_810_720)], ["1 byte", "144.8 MB"]);
+        assert_eq!(
+            [list(1..2), list(1..3), list(1..5), list(1..9)],
+            ["1", "1 and 2", "1, 2, 3 and 4", "1, 2, 3 and 5 more"]
+        );
+    }
+
+    #[test]
+    fn paths_stay_one_harmless_word() {
+        let quoted = ["a/b.gguf", "my model.gguf", "$(x).gguf", "-o"].map(|path| quote_path(Path::new(path)));
+        assert_eq!(quoted, ["a/b.gguf", "'my model.gguf'", "'$(x).gguf'", "./-o"]);
+        assert!(!quote("\x1b[2J").contains('\x1b'));
+    }
+}

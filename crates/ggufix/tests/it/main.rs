@@ -1,0 +1,20 @@
+//! The library, tested through its public interface on small models that the tests make.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod chat;
+mod compare;
+mod container;
+mod dialect;
+mod diffusion;
+mod edit;
+mod in_place;
+mod model;
+mod ollama;
+mod properties;
+mod remote;
+mod role;
+mod shards;
+mod support;
+mod tokenizer;
+mod weights;
+mod writing;
