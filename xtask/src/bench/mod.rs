@@ -1,5 +1,10 @@
 //! Benchmarks: each figure is a ratio to a peer, from the best of several alternating runs.
 
 mod decoders;
+mod editing;
+mod header;
+mod measure;
+mod weights;
 
-pub const BENCHMARKS: &[crate::Job] = &[("decoders", decoders::run)];
+pub const BENCHMARKS: &[crate::Job] =
+    &[("decoders", decoders::run), ("header", header::run), ("weights", weights::run), ("editing", editing::run)];

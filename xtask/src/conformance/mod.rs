@@ -2,5 +2,20 @@
 
 mod architectures;
 mod decoders;
+mod diffusers;
+mod editing;
+mod hub;
+mod ollama;
+mod repairs;
+mod tokenizers;
 
-pub const SUITES: &[crate::Job] = &[("decoders", decoders::run), ("architectures", architectures::run)];
+pub const SUITES: &[crate::Job] = &[
+    ("decoders", decoders::run),
+    ("repairs", repairs::run),
+    ("architectures", architectures::run),
+    ("tokenizers", tokenizers::run),
+    ("editing", editing::run),
+    ("diffusers", diffusers::run),
+    ("ollama", ollama::run),
+    ("hub", hub::run),
+];

@@ -1,0 +1,54 @@
+//! The flags that `check` and `fix` share.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ggufix::words::quote_path;
+use ggufix::{CheckOptions, Rule, Runtime, Source};
+
+use crate::progress::Bar;
+
+#[derive(clap::Args)]
+pub struct Judging {
+    /// Judge for llama.cpp, llama.cpp@9222, ollama, comfyui, sd.cpp or diffusers [default: by the kind of file]
+    #[arg(long = "for", value_name = "RUNTIME")]
+    runtimes: Vec<Runtime>,
+    /// What the model was published with: a folder, one of its files, or another GGUF file
+    #[arg(long, value_name = "SRC")]
+    source: Option<PathBuf>,
+    /// Read the weights too
+    #[arg(long)]
+    deep: bool,
+    /// Neither report nor repair this rule's findings
+    #[arg(long, value_name = "RULE", value_parser = Rule::named)]
+    ignore: Vec<&'static Rule>,
+    /// Print one line of JSON for each model
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Judging {
+    pub fn options(&self) -> Result<CheckOptions> {
+        let mut options = CheckOptions::default();
+        options.runtimes.clone_from(&self.runtimes);
+        options.source = self.source.as_ref().map(Source::open).transpose()?;
+        options.deep = self.deep;
+        options.ignore.clone_from(&self.ignore);
+        options.progress = Some(Bar::new());
+        Ok(options)
+    }
+
+    /// What these flags leave unchecked.
+    pub fn not_checked(&self) -> Vec<&'static str> {
+        let omissions =
+            [(!self.deep, "weights (--deep)"), (self.source.is_none(), "agreement with the original (--source)")];
+        omissions.into_iter().filter_map(|(omitted, what)| omitted.then_some(what)).collect()
+    }
+
+    /// The flags that a suggested `fix` must repeat, each after a space.
+    pub fn flags(&self) -> String {
+        let runtimes = self.runtimes.iter().map(|runtime| format!(" --for {runtime}"));
+        let source = self.source.iter().map(|source| format!(" --source {}", quote_path(source)));
+        runtimes.chain(source).chain(self.ignore.iter().map(|rule| format!(" --ignore {}", rule.name()))).collect()
+    }
+}

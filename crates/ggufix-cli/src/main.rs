@@ -1,0 +1,77 @@
+//! The `ggufix` command: arguments, rendering and progress. The work is the library's.
+
+mod commands;
+mod judging;
+mod output;
+mod progress;
+mod render;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::render::style::{ERROR, paint};
+
+/// Tells why a GGUF model file will not load or misbehaves, repairs it, and proves that nothing else changed
+#[derive(Parser)]
+#[command(name = "ggufix", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  ggufix check model.gguf
+  ggufix fix model.gguf -o model.fixed.gguf
+  ggufix show model.gguf --tensors 'blk.0.*'
+  ggufix explain duplicate-tensor";
+
+/// How a command ended. The numbers are the exit codes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    /// The model has a fault, or the answer is no.
+    Found = 1,
+    /// The tool could not do its job.
+    Failed = 2,
+}
+
+/// Standard output. When its reader goes away the command still finishes, so that the exit code tells the truth.
+struct Stdout<W>(W);
+
+fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
+    if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) { Ok(otherwise) } else { result }
+}
+
+impl<W: Write> Write for Stdout<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write_all(bytes).map(|()| bytes.len()), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+/// Tells of a failure of the tool, on standard error.
+fn complain(error: &dyn std::fmt::Display) {
+    // There is nowhere left to report a failure of this.
+    let _ = writeln!(anstream::stderr(), "{} {error}", paint(ERROR, "ggufix:"));
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // Colours are stripped by parsing the output as text, which would spoil raw values.
+    let stream: Box<dyn Write> =
+        if command.prints_raw() { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout().lock()) };
+    let mut out = BufWriter::new(Stdout(stream));
+    let status = command.run(&mut out);
+    let flushed = out.flush();
+    let status = status.and_then(|status| Ok(flushed.map(|()| status)?)).unwrap_or_else(|error| {
+        complain(&format_args!("{error:#}"));
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}

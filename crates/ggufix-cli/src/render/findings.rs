@@ -1,0 +1,82 @@
+//! Findings, verdicts and the next step.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use ggufix::words::quote_path;
+use ggufix::{Finding, RepairKind, Report, Severity, Verdict};
+
+use super::style::{ERROR, GOOD, HEADING, LABEL, NOTE, WARNING, paint};
+
+/// Lines under one label, which stands before the first.
+fn field<T: std::fmt::Display>(out: &mut dyn Write, label: &str, lines: impl IntoIterator<Item = T>) -> io::Result<()> {
+    let labels = std::iter::once(label).chain(std::iter::repeat(""));
+    labels.zip(lines).try_for_each(|(label, line)| writeln!(out, "  {} {line}", paint(LABEL, format!("{label:10}"))))
+}
+
+pub fn finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    let style = match finding.severity {
+        Severity::Error => ERROR,
+        Severity::Warning => WARNING,
+        Severity::Note => NOTE,
+    };
+    writeln!(
+        out,
+        "{}: {}",
+        paint(style, format!("{}[{}]", finding.severity, finding.rule)),
+        paint(HEADING, &finding.message)
+    )?;
+    field(out, "evidence", &finding.evidence)?;
+    finding.symptoms.iter().try_for_each(|(runtime, symptom)| field(out, runtime.name(), [symptom]))?;
+    field(out, "repair", finding.repair.iter().map(|repair| format!("{}: {}", repair.kind, repair.summary)))?;
+    field(out, "advice", &finding.advice)?;
+    writeln!(out)
+}
+
+/// A finding whose repair was `made`, or only planned.
+pub fn repaired(out: &mut dyn Write, finding: &Finding, made: bool) -> io::Result<()> {
+    let label = format!("{}[{}]", if made { "repaired" } else { "repairable" }, finding.rule);
+    writeln!(out, "{}: {}", paint(GOOD, label), paint(HEADING, &finding.message))?;
+    field(out, "evidence", &finding.evidence)?;
+    field(out, "repair", finding.repair.iter().map(|repair| format!("{}: {}", repair.kind, repair.summary)))?;
+    writeln!(out)
+}
+
+pub fn verdict(verdict: Verdict) -> String {
+    let style = match verdict {
+        Verdict::Runs => GOOD,
+        Verdict::Misbehaves => WARNING,
+        Verdict::Fails => ERROR,
+        Verdict::Unknown => NOTE,
+    };
+    paint(style, verdict)
+}
+
+/// Every finding, then the verdicts side by side.
+pub fn report(out: &mut dyn Write, report: &Report, not_checked: &[&str]) -> io::Result<()> {
+    report.findings.iter().try_for_each(|found| finding(out, found))?;
+    if report.findings.is_empty() {
+        writeln!(out, "no fault found")?;
+    }
+    let verdicts = report.verdicts.iter().map(|&(runtime, judged)| format!("{runtime}: {}", verdict(judged)));
+    let omitted = (!not_checked.is_empty()).then(|| paint(LABEL, format!("not checked: {}", not_checked.join(", "))));
+    writeln!(out, "{}", verdicts.chain(omitted).collect::<Vec<_>>().join("      "))
+}
+
+/// The `fix` command that repairs `report`, if there is one. `output` and `flags` begin with a space.
+pub fn next_step(
+    out: &mut dyn Write,
+    report: &Report,
+    model: &Path,
+    output: Option<String>,
+    flags: &str,
+) -> io::Result<()> {
+    let faults = || report.findings.iter().filter(|finding| finding.severity > Severity::Note);
+    let kinds: Vec<RepairKind> = faults().filter_map(|finding| Some(finding.repair.as_ref()?.kind)).collect();
+    if kinds.is_empty() || faults().any(|finding| finding.severity == Severity::Error && finding.repair.is_none()) {
+        return Ok(());
+    }
+    let output = output.unwrap_or_else(|| format!(" -o {}", quote_path(&ggufix::fixed_name(model))));
+    let guess = if kinds.contains(&RepairKind::Guess) { " --guess" } else { "" };
+    writeln!(out, "next: ggufix fix {}{output}{flags}{guess}", quote_path(model))
+}

@@ -1,0 +1,141 @@
+//! The JSON of `--json`. Fields may be added; none is ever removed or given another meaning.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use ggufix::format::{Key, Text, Value};
+use ggufix::{Finding, Fix, Model, Overview, Report, Tensor, Written};
+use serde_json::{Map, Value as Json, json};
+
+const SCHEMA: u32 = 1;
+
+/// One line. JSON leaves DEL and the C1 controls unescaped, and a terminal would obey them.
+pub fn line(json: &Json) -> String {
+    let plain = json.to_string();
+    let mut line = String::with_capacity(plain.len());
+    for c in plain.chars() {
+        if c.is_control() {
+            let _ = write!(line, "\\u{:04x}", u32::from(c));
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+fn finding(finding: &Finding) -> Json {
+    json!({
+        "rule": finding.rule,
+        "severity": finding.severity.to_string(),
+        "message": finding.message,
+        "repair": finding.repair.as_ref().map(|repair| repair.kind.to_string()),
+        "repair_summary": finding.repair.as_ref().map(|repair| &repair.summary),
+        "evidence": finding.evidence,
+        "advice": finding.advice,
+        "runtimes": finding.runtimes.iter().map(|runtime| runtime.name()).collect::<Json>(),
+    })
+}
+
+pub fn report(path: &Path, report: &Report) -> Json {
+    let verdicts: Map<_, _> =
+        report.verdicts.iter().map(|(runtime, verdict)| (runtime.to_string(), verdict.to_string().into())).collect();
+    let findings: Json = report.findings.iter().map(finding).collect();
+    json!({ "schema": SCHEMA, "path": path.to_string_lossy(), "verdicts": verdicts, "findings": findings })
+}
+
+/// The report on the result, with what led to it.
+pub fn fix(path: &Path, fix: &Fix, written: Option<&Written>) -> Json {
+    let mut json = report(path, &fix.remaining);
+    let changes = fix.plan.iter().flat_map(|plan| plan.changes());
+    json["repaired"] = fix.repaired.iter().map(finding).collect();
+    json["changes"] =
+        changes.map(|change| json!({ "subject": change.subject, "old": change.old, "new": change.new })).collect();
+    json["written"] = json!(written.map(|written| json!({
+        "paths": written.paths.iter().map(|path| path.to_string_lossy()).collect::<Json>(),
+        "identical_tensors": written.identical,
+        "converted_tensors": written.converted,
+    })));
+    json
+}
+
+fn text(text: Option<&Text>) -> Json {
+    json!(text.map(Text::to_string_lossy))
+}
+
+/// A value in full. Invalid UTF-8 becomes U+FFFD, and a float that is not finite becomes null.
+pub fn value(value: &Value) -> Json {
+    match value {
+        Value::String(string) => text(Some(string)),
+        Value::Array(array) => array.iter().map(|item| self::value(&item)).collect(),
+        Value::Bool(_) => json!(value.as_bool()),
+        // Through its shortest spelling, so that 1e-5 does not become 9.999999747378752e-6.
+        Value::F32(number) => json!(number.to_string().parse::<f64>().ok()),
+        Value::F64(number) => json!(number),
+        integer => json!(integer.as_integer()),
+    }
+}
+
+fn key(key: &Key) -> Json {
+    let mut json = json!({ "name": text(Some(&key.name)), "type": key.value.ty().name() });
+    if let Some(array) = key.value.as_array() {
+        json["item_type"] = array.item_type().name().into();
+    }
+    json["value"] = value(&key.value);
+    json
+}
+
+fn tensor(tensor: &Tensor) -> Json {
+    json!({
+        "name": text(Some(tensor.name())),
+        "shape": tensor.dims(),
+        "type": tensor.ty().to_string(),
+        "type_id": tensor.ty().0,
+        "shard": tensor.shard(),
+        "offset": tensor.offset(),
+        "elements": tensor.elements(),
+        "bytes": tensor.size(),
+    })
+}
+
+pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: Option<&[&Tensor]>) -> Json {
+    let special = overview
+        .special_tokens
+        .iter()
+        .map(|token| json!({ "role": text(Some(&token.role)), "id": token.id, "text": text(token.text.as_ref()) }));
+    let types = overview
+        .types
+        .iter()
+        .map(|share| json!({ "type": share.ty.to_string(), "tensors": share.tensors, "bytes": share.bytes }));
+    let mut json = json!({
+        "schema": SCHEMA,
+        "path": model.path().to_string_lossy(),
+        "kind": overview.kind.to_string(),
+        "name": text(overview.name.as_ref()),
+        "architecture": text(overview.architecture.as_ref()),
+        "version": overview.version,
+        "byte_order": overview.byte_order.to_string(),
+        "alignment": overview.alignment,
+        "bytes": overview.file_bytes,
+        "shards": overview.shards,
+        "shards_found": overview.shards_found,
+        "key_count": model.keys().len(),
+        "tensor_count": model.tensors().len(),
+        "parameters": overview.parameters,
+        "bits_per_weight": overview.bits_per_weight,
+        "context_length": overview.context_length,
+        "tokenizer": text(overview.tokenizer.as_ref()),
+        "pre_tokenizer": text(overview.pre_tokenizer.as_ref()),
+        "tokens": overview.tokens,
+        "merges": overview.merges,
+        "special_tokens": special.collect::<Json>(),
+        "types": types.collect::<Json>(),
+        "damage": model.incompleteness(),
+    });
+    if let Some(keys) = keys {
+        json["keys"] = keys.iter().copied().map(key).collect();
+    }
+    if let Some(tensors) = tensors {
+        json["tensors"] = tensors.iter().copied().map(tensor).collect();
+    }
+    json
+}

@@ -1,0 +1,8 @@
+//! What the user reads.
+
+pub mod changes;
+pub mod findings;
+pub mod json;
+pub mod lists;
+pub mod overview;
+pub mod style;
