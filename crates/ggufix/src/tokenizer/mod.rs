@@ -1,7 +1,9 @@
 //! What rules and sources need to know about tokenizers.
 
+mod cache;
 pub(crate) mod merges;
 
+pub(crate) use cache::Cache;
 use foldhash::HashMap;
 use ggufix_format::{Array, Strings, Value};
 
