@@ -6,11 +6,12 @@ use foldhash::HashMap;
 use ggufix_format::{Array, Key, Text, Value};
 
 use super::change::typed;
-use super::{Change, Outcome, Refusal, Select, keep_copies};
+use super::literal::Shape;
+use super::{Change, Literal, Outcome, Refusal, Renaming, Select, keep_copies};
 use crate::Model;
-use crate::words::{count, number};
+use crate::words::{count, number, suggestion};
 
-fn no_match(model: &Model, select: &Select) -> Refusal {
+pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
     select.no_match("key", model.keys.iter().map(|key| &key.name))
 }
 
@@ -19,8 +20,22 @@ fn value_of(model: &Model, name: &Text) -> Result<Value, Refusal> {
 }
 
 pub(super) fn set(model: &mut Model, name: &Text, value: Value) -> Outcome {
+    set_at(model, model.keys.iter().position(|key| key.name == *name), name, value);
+    Ok(())
+}
+
+pub(super) fn set_all(model: &mut Model, values: impl IntoIterator<Item = (Text, Value)>) {
+    let mut positions: HashMap<Text, usize> =
+        model.keys.iter().enumerate().rev().map(|(at, key)| (key.name.clone(), at)).collect();
+    for (name, value) in values {
+        let at = *positions.entry(name.clone()).or_insert(model.keys.len());
+        set_at(model, Some(at), &name, value);
+    }
+}
+
+fn set_at(model: &mut Model, at: Option<usize>, name: &Text, value: Value) {
     let subject = format!("key {name}");
-    match model.keys.iter_mut().find(|key| key.name == *name) {
+    match at.and_then(|at| model.keys.get_mut(at)) {
         Some(key) if key.value == value => {}
         Some(key) => {
             model.changes.push(Change::altered(subject, typed(&key.value), typed(&value)));
@@ -31,6 +46,19 @@ pub(super) fn set(model: &mut Model, name: &Text, value: Value) -> Outcome {
             model.keys.push(Key::new(name, value));
         }
     }
+}
+
+fn unfit(name: &Text) -> impl Fn(String) -> Refusal {
+    move |why| Refusal::Impossible(format!("cannot set {name}: {why}"))
+}
+
+pub(super) fn set_literals(model: &mut Model, literals: &BTreeMap<Text, Literal>) -> Outcome {
+    let old: HashMap<&Text, &Value> = model.keys.iter().rev().map(|key| (&key.name, &key.value)).collect();
+    let typed = literals.iter().map(|(name, literal)| {
+        literal.for_key(name, old.get(name).copied()).map(|value| (name.clone(), value)).map_err(unfit(name))
+    });
+    let values: Vec<(Text, Value)> = typed.collect::<Result<_, _>>()?;
+    set_all(model, values);
     Ok(())
 }
 
@@ -39,9 +67,14 @@ pub(super) fn copy(model: &mut Model, from: &Text, to: &Text) -> Outcome {
 }
 
 pub(super) fn remove(model: &mut Model, select: &Select) -> Outcome {
-    let removed: Vec<Key> = model.keys.extract_if(.., |key| select.has_name(&key.name)).collect();
+    if remove_any(model, select) { Ok(()) } else { Err(no_match(model, select)) }
+}
+
+/// Removes the chosen keys, and tells whether there were any.
+pub(super) fn remove_any(model: &mut Model, select: &Select) -> bool {
+    let removed: Vec<Key> = model.keys.extract_if(.., |key| select.has_key(&key.name)).collect();
     model.changes.extend(removed.iter().map(|key| Change::removed(format!("key {}", key.name), typed(&key.value))));
-    if removed.is_empty() { Err(no_match(model, select)) } else { Ok(()) }
+    !removed.is_empty()
 }
 
 pub(super) fn rename_by_table(model: &mut Model, table: &BTreeMap<Text, Text>) -> Outcome {
@@ -51,7 +84,16 @@ pub(super) fn rename_by_table(model: &mut Model, table: &BTreeMap<Text, Text>) -
 
 pub(super) fn rename_prefix(model: &mut Model, from: &Text, to: &Text) -> Outcome {
     let renamed = rename(model, |name| Some([to, name.strip_prefix(from.as_bytes())?].concat().into()))?;
-    if renamed { Ok(()) } else { Err(Refusal::NoMatch(format!("no key begins with {from}"))) }
+    if renamed {
+        return Ok(());
+    }
+    let starts = model.keys.iter().filter_map(|key| key.name.get(..from.len()));
+    Err(Refusal::NoMatch(format!("no key begins with {from}{}", suggestion(&from.to_string_lossy(), starts))))
+}
+
+pub(super) fn rename_by_pattern(model: &mut Model, renaming: &Renaming) -> Outcome {
+    let renamed = rename(model, |name| renaming.apply(name))?;
+    if renamed { Ok(()) } else { Err(renaming.no_match("key", model.keys.iter().map(|key| &key.name))) }
 }
 
 /// Renames all at once the keys for which `new_name` has one, and tells whether there were any.
@@ -107,6 +149,17 @@ fn replace_array(model: &mut Model, name: &Text, array: Array, changes: impl Int
         key.value = array.into();
         model.changes.extend(changes);
     }
+}
+
+pub(super) fn set_item(model: &mut Model, name: &Text, index: usize, value: &Literal) -> Outcome {
+    let value = value.convert(Shape::One(array_of(model, name)?.item_type())).map_err(unfit(name))?;
+    set_items(model, name, &[(index, value)])
+}
+
+pub(super) fn append(model: &mut Model, name: &Text, value: &Literal) -> Outcome {
+    let ty = array_of(model, name)?.item_type();
+    let items = value.convert(Shape::Many(ty)).or_else(|_| value.convert(Shape::One(ty))).map_err(unfit(name))?;
+    append_items(model, name, &items)
 }
 
 pub(super) fn set_items(model: &mut Model, name: &Text, items: &[(usize, Value)]) -> Outcome {

@@ -2,8 +2,8 @@
 
 use ggufix_format::ByteOrder;
 
-use super::{Change, Outcome, Refusal, Select};
-use crate::model::{Storage, keys};
+use super::{Change, Outcome, Refusal};
+use crate::model::Storage;
 use crate::words::count;
 use crate::{Model, Tensor};
 
@@ -47,17 +47,4 @@ pub(super) fn repack(model: &mut Model) -> Outcome {
         model.changes.push(change);
     }
     Ok(())
-}
-
-pub(super) fn merge_shards(model: &mut Model) -> Outcome {
-    if model.later_shards.is_empty() {
-        return Err(Refusal::NoMatch("the model is not a set of shards".into()));
-    }
-    model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "shard"), "one file"));
-    model.later_shards.clear();
-    model.tensors_mut().iter_mut().for_each(|tensor| tensor.shard = 0);
-    match super::keys::remove(model, &Select::names(keys::SPLIT)) {
-        Err(Refusal::NoMatch(_)) => Ok(()),
-        outcome => outcome,
-    }
 }

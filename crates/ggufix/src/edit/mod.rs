@@ -3,18 +3,29 @@
 mod change;
 mod keys;
 mod layout;
+mod literal;
+mod pattern;
 mod recode;
 mod select;
+mod shards;
+mod source;
+mod stack;
 mod tensors;
+mod tokens;
 mod transform;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use change::Change;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
+pub use literal::Literal;
+pub use pattern::Renaming;
 pub use recode::Encoding;
 pub use select::{Glob, Select};
 use serde::{Deserialize, Serialize};
+pub use shards::Sharding;
+pub use tokens::Token;
 pub use transform::*;
 
 use crate::{Error, Model, Result};
@@ -25,29 +36,47 @@ use crate::{Error, Model, Result};
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Edit {
+    /// Gives keys these values. A key that exists keeps its place and, unless the value states one, its type.
+    Set(BTreeMap<Text, Literal>),
     /// Gives a key this value and type, in its place, or adds it at the end.
     SetKey { name: Text, value: Value },
     /// Gives the key `to` the value of the key `from`.
     CopyKey { from: Text, to: Text },
+    /// Takes keys from the [source](Model::take_from), in the place of any with the same names.
+    CopyKeys(Select),
     /// Removes keys.
     RemoveKeys(Select),
     /// Renames keys, from old name to new. Where the new name exists with the same value, the old key goes.
     RenameKeys(BTreeMap<Text, Text>),
     /// Renames every key that begins with `from`.
     RenameKeyPrefix { from: Text, to: Text },
+    /// Renames every key whose whole name matches.
+    RenameKeyPattern(Renaming),
     /// Of the keys with each name, keeps only the copy with this number, counted from 0.
     KeepKeys(BTreeMap<Text, usize>),
+    /// Replaces one item of an array, whose type the value takes.
+    SetItem { name: Text, index: usize, value: Literal },
+    /// Adds an item, or a list of them, to the end of an array, whose type they take.
+    Append { name: Text, value: Literal },
     /// Replaces items of an array, each given with its index.
     SetItems { name: Text, items: Vec<(usize, Value)> },
     /// Adds the items of one array to the end of another.
     AppendItems { name: Text, items: Value },
     /// Shortens an array to `len` items.
     TrimItems { name: Text, len: usize },
+    /// Chooses special tokens, by role: `bos`, `eos`, `eot`, `padding` and so on.
+    SpecialTokens(BTreeMap<String, Token>),
+    /// Replaces all chat templates by these. The one that runtimes use unasked is named `default`.
+    ChatTemplates(BTreeMap<String, String>),
 
     /// Removes tensors.
     DropTensors(Select),
     /// Renames tensors, from old name to new.
     RenameTensors(BTreeMap<Text, Text>),
+    /// Renames every tensor whose whole name matches.
+    RenameTensorPattern(Renaming),
+    /// Takes tensors from the [source](Model::take_from), in the place of any with the same names.
+    Graft(Select),
     /// Of the tensors with each name, keeps only the copy with this number, counted from 0.
     KeepTensors(BTreeMap<Text, usize>),
     /// Decodes tensors and encodes them as F32, F16, BF16 or Q8_0.
@@ -58,6 +87,8 @@ pub enum Edit {
     Relabel { tensors: Select, to: TensorType },
     /// Replaces tensors of one shape and type by one that has them along a new, outermost dimension.
     Stack { parts: Vec<Text>, into: Text },
+    /// Stacks all tensors that would get the same name, in the order of the number in which their names differ.
+    StackPattern(Renaming),
     /// Turns tensors from a retired or a fork's encoding into its current twin, without loss.
     Recode { tensors: Select, from: Encoding },
     /// Computes keys or tensors from others, as translating a dialect needs.
@@ -73,6 +104,8 @@ pub enum Edit {
     Repack,
     /// Makes one file of all shards, without `split.*` keys.
     MergeShards,
+    /// Cuts the model into shards, whatever files it is in now.
+    SplitShards(Sharding),
 }
 
 impl Edit {
@@ -104,6 +137,11 @@ impl Model {
         Ok(self.dispatch(edit)?)
     }
 
+    /// Names the model that [`Edit::CopyKeys`] and [`Edit::Graft`] take from. No edit ever names a file itself.
+    pub fn take_from(&mut self, source: Model) {
+        self.source = Some(Arc::new(source));
+    }
+
     /// Makes all the edits in order or, if one fails, none.
     pub fn apply_all(&mut self, edits: &[Edit]) -> Result<()> {
         let mut edited = self.clone();
@@ -123,6 +161,13 @@ impl Model {
 
     fn dispatch(&mut self, edit: &Edit) -> Outcome {
         match edit {
+            Edit::Set(values) => keys::set_literals(self, values),
+            Edit::CopyKeys(select) => source::copy_keys(self, select),
+            Edit::RenameKeyPattern(renaming) => keys::rename_by_pattern(self, renaming),
+            Edit::SetItem { name, index, value } => keys::set_item(self, name, *index, value),
+            Edit::Append { name, value } => keys::append(self, name, value),
+            Edit::SpecialTokens(tokens) => tokens::set_special(self, tokens),
+            Edit::ChatTemplates(templates) => tokens::set_templates(self, templates),
             Edit::SetKey { name, value } => keys::set(self, name, value.clone()),
             Edit::CopyKey { from, to } => keys::copy(self, from, to),
             Edit::RemoveKeys(select) => keys::remove(self, select),
@@ -134,18 +179,22 @@ impl Model {
             Edit::TrimItems { name, len } => keys::trim_items(self, name, *len),
             Edit::DropTensors(select) => tensors::drop(self, select),
             Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
+            Edit::RenameTensorPattern(renaming) => tensors::rename_by_pattern(self, renaming),
+            Edit::Graft(select) => source::graft(self, select),
             Edit::KeepTensors(copies) => tensors::keep(self, copies),
             Edit::Cast { tensors, to } => tensors::cast(self, tensors, *to),
             Edit::Reshape { name, dims } => tensors::reshape(self, name, dims),
             Edit::Relabel { tensors, to } => tensors::relabel(self, tensors, *to),
-            Edit::Stack { parts, into } => tensors::stack(self, parts, into),
+            Edit::Stack { parts, into } => stack::by_names(self, parts, into),
+            Edit::StackPattern(renaming) => stack::by_pattern(self, renaming),
             Edit::Recode { tensors, from } => recode::apply(self, tensors, *from),
             Edit::Transform(transform) => transform::apply(self, transform),
             Edit::SplitOffProjector { tensors, edits } => transform::split_off_projector(self, tensors, edits),
             Edit::SetVersion(version) => layout::set_version(self, *version),
             Edit::SetByteOrder(order) => layout::set_byte_order(self, *order),
             Edit::Repack => layout::repack(self),
-            Edit::MergeShards => layout::merge_shards(self),
+            Edit::MergeShards => shards::check_set(self).and_then(|()| shards::merge(self)),
+            Edit::SplitShards(sharding) => shards::check_set(self).and_then(|()| shards::split(self, sharding)),
         }
     }
 }

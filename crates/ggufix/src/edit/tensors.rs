@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use ggufix_format::{ByteOrder, TensorType, Text, element_count};
 
-use super::{Change, Outcome, Refusal, Select, keep_copies};
-use crate::data::Data;
-use crate::words::{count, shape};
+use super::{Change, Outcome, Refusal, Renaming, Select, keep_copies};
+use crate::words::shape;
 use crate::{Model, Tensor};
 
 pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
@@ -53,6 +52,11 @@ pub(super) fn drop(model: &mut Model, select: &Select) -> Outcome {
 pub(super) fn rename_by_table(model: &mut Model, table: &BTreeMap<Text, Text>) -> Outcome {
     let renamed = rename(model, |name| table.get(name).cloned())?;
     if renamed { Ok(()) } else { Err(no_match(model, &Select::names(table.keys()))) }
+}
+
+pub(super) fn rename_by_pattern(model: &mut Model, renaming: &Renaming) -> Outcome {
+    let renamed = rename(model, |name| renaming.apply(name))?;
+    if renamed { Ok(()) } else { Err(renaming.no_match("tensor", model.tensors().iter().map(Tensor::name))) }
 }
 
 /// Renames all at once the tensors for which `new_name` has one, and tells whether there were any.
@@ -123,33 +127,4 @@ pub(super) fn relabel(model: &mut Model, select: &Select, to: TensorType) -> Out
         };
         Ok(Tensor { ty: to, size, data, ..tensor })
     })
-}
-
-pub(super) fn stack(model: &mut Model, names: &[Text], into: &Text) -> Outcome {
-    let find = |name| model.tensor(name).ok_or_else(|| no_match(model, &Select::names([name])));
-    let parts: Vec<&Tensor> = names.iter().map(find).collect::<Result<_, _>>()?;
-    let first = *parts.first().ok_or_else(|| Refusal::Impossible(format!("there is nothing to stack into {into}")))?;
-    if let Some(odd) =
-        parts.iter().find(|part| (part.ty, &part.dims, part.size) != (first.ty, &first.dims, part.data.len()))
-    {
-        let (odd_name, odd, first) = (&odd.name, odd.describe(), first.describe());
-        return Err(Refusal::Impossible(format!("{odd_name} ({odd}) is not a whole tensor like the first ({first})")));
-    }
-    let names: HashSet<&Text> = names.iter().collect();
-    if model.tensor(into).is_some() && !names.contains(into) {
-        return Err(Refusal::Impossible(format!("{into} exists")));
-    }
-    let mut stacked =
-        Tensor { name: into.clone(), dims: [&first.dims[..], &[parts.len() as u64]].concat(), ..first.clone() };
-    stacked.set_data(first.ty, Data::chain(parts.iter().map(|part| part.data.clone())));
-    let old = format!("{} from {} on", count(parts.len(), "tensor"), first.name);
-    model.changes.push(Change::altered(subject(&stacked), old, stacked.describe()));
-
-    // It takes the place of whichever part comes first.
-    let mut stacked = Some(stacked);
-    model.tensors_mut().retain_mut(|tensor| {
-        !names.contains(&tensor.name)
-            || stacked.take().map(|stacked| *tensor = Tensor { shard: tensor.shard, ..stacked }).is_some()
-    });
-    Ok(())
 }

@@ -35,6 +35,8 @@ pub struct Model {
     pub(crate) later_shards: Vec<Vec<Key>>,
     /// A projector that an edit took out of the model, to be written beside it.
     pub(crate) projector: Option<Box<Model>>,
+    /// The model that edits take keys and tensors from.
+    pub(crate) source: Option<Arc<Model>>,
     pub(crate) changes: Vec<Change>,
     tensors: Vec<Tensor>,
     first_by_name: OnceLock<Arc<HashMap<Text, usize>>>,
@@ -60,6 +62,7 @@ impl Model {
             keys: first.keys.clone(),
             later_shards: files.parts.iter().skip(1).map(|part| part.parsed.header.keys.clone()).collect(),
             projector: None,
+            source: None,
             changes: Vec::new(),
             tensors,
             first_by_name: OnceLock::new(),

@@ -14,6 +14,9 @@ pub use plan::Plan;
 use crate::model::file_names;
 use crate::{Progress, Result};
 
+/// The key that takes up the slack of an edit in place. Its value is a string of spaces.
+pub(crate) const PADDING_KEY: &str = "ggufix.padding";
+
 /// How to write.
 #[derive(Clone, Default)]
 #[non_exhaustive]

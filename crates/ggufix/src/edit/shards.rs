@@ -1,0 +1,102 @@
+//! Cutting a model into shards, and making one file of them.
+
+use ggufix_format::{Header, Key, TensorInfo};
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Outcome, Refusal, Select};
+use crate::model::file_names::MOST_FILES;
+use crate::model::keys::{ALIGNMENT, SPLIT, SPLIT_COUNT, SPLIT_NO, SPLIT_TENSORS};
+use crate::words::{count, number, quote_path};
+use crate::{Model, Tensor};
+
+/// Where one shard ends and the next begins.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Sharding {
+    /// The most bytes in a file, its header included. A larger tensor gets a shard to itself.
+    pub max_size: Option<u64>,
+    /// The most tensors in a file.
+    pub max_tensors: Option<usize>,
+    /// The first shard holds only the keys, so that they can be changed and sent again cheaply.
+    pub keys_alone: bool,
+}
+
+pub(super) fn merge(model: &mut Model) -> Outcome {
+    if model.later_shards.is_empty() && model.get_u64(SPLIT_COUNT) != Some(1) {
+        return Err(Refusal::NoMatch("the model is not a set of shards".into()));
+    }
+    model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "shard"), "one file"));
+    model.later_shards.clear();
+    model.tensors_mut().iter_mut().for_each(|tensor| tensor.shard = 0);
+    super::keys::remove_any(model, &Select::names(SPLIT));
+    Ok(())
+}
+
+/// Refuses a set whose shards were renamed or come from different uploads. Once merged, nothing would show it.
+pub(super) fn check_set(model: &Model) -> Outcome {
+    let parts = &model.files.parts;
+    let tensors = parts.iter().map(|part| part.entries().len()).sum();
+    for (index, part) in parts.iter().enumerate().filter(|_| parts.len() > 1 && model.files.missing.is_empty()) {
+        let expected = [(SPLIT_NO, index), (SPLIT_COUNT, parts.len()), (SPLIT_TENSORS, tensors)];
+        // llama.cpp reads only the number of a later shard.
+        for (key, expected) in expected.into_iter().take(if index == 0 { 3 } else { 1 }) {
+            if part.number(key).is_some_and(|stated| stated != expected as u64) {
+                let (file, expected) = (quote_path(&part.path), number(expected));
+                return Err(Refusal::Impossible(format!(
+                    "the shards do not belong together: {key} of {file} should be {expected}"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
+    let keys: Vec<Key> = model.keys.iter().filter(|key| !SPLIT.iter().any(|name| key.name == *name)).cloned().collect();
+    // Each shard is a GGUF file of its own, so each has to state the alignment.
+    let shared: Vec<Key> = keys.iter().filter(|key| key.name == ALIGNMENT).cloned().collect();
+    let tensors = model.tensors().len() as i32;
+    let numbered = |keys: &[Key], no: usize, shards: usize| {
+        let split =
+            [Key::new(SPLIT_NO, no as u16), Key::new(SPLIT_COUNT, shards as u16), Key::new(SPLIT_TENSORS, tensors)];
+        [keys, &split].concat()
+    };
+    let [first, later] =
+        [&keys, &shared].map(|keys| Header { keys: numbered(keys, 0, 0), version: model.version, ..Header::default() });
+    let numbers = assign(model.tensors(), &first, &later, sharding);
+    let shards = numbers.last().map_or(1, |last| last + 1);
+    if shards > MOST_FILES {
+        return Err(Refusal::Impossible(format!("a set has at most {} shards", number(MOST_FILES))));
+    }
+    model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "file"), count(shards, "shard")));
+    model.keys = numbered(&keys, 0, shards);
+    model.later_shards = (1..shards).map(|no| numbered(&shared, no, shards)).collect();
+    model.tensors_mut().iter_mut().zip(numbers).for_each(|(tensor, shard)| tensor.shard = shard);
+    Ok(())
+}
+
+/// The shard of each tensor, given the headers that the first and the later shards begin with.
+fn assign(tensors: &[Tensor], first: &Header, later: &Header, sharding: &Sharding) -> Vec<usize> {
+    let length = |header: &Header| header.to_bytes().map_or(0, |bytes| bytes.len() as u64);
+    let padded = |len: u64| len.checked_next_multiple_of(first.alignment()).unwrap_or(u64::MAX);
+    let fits =
+        |header: u64, data: u64| sharding.max_size.is_none_or(|most| padded(header).saturating_add(data) <= most);
+    let empty = length(later);
+    let (mut shard, mut header, mut data, mut held) = (0, length(first), 0u64, 0);
+    let place = |tensor: &Tensor| {
+        let tensors = vec![TensorInfo::new(&tensor.name, tensor.dims.clone(), tensor.ty, 0)];
+        let (entry, size) = (length(&Header { tensors, ..later.clone() }).saturating_sub(empty), padded(tensor.size));
+        let too_large = !fits(header + entry, data.saturating_add(size));
+        let ends = match held {
+            0 => sharding.keys_alone || (too_large && fits(empty + entry, size)),
+            _ => too_large || sharding.max_tensors.is_some_and(|most| held >= most),
+        };
+        if ends {
+            (shard, header, data, held) = (shard + 1, empty, 0, 0);
+        }
+        (header, data, held) = (header + entry, data.saturating_add(size), held + 1);
+        shard
+    };
+    tensors.iter().map(place).collect()
+}

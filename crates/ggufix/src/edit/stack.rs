@@ -1,0 +1,66 @@
+//! Stacking tensors along a new dimension, as the experts of a mixture are stored.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use ggufix_format::Text;
+
+use super::{Change, Outcome, Refusal, Renaming, Select, tensors};
+use crate::data::Data;
+use crate::words::count;
+use crate::{Model, Tensor};
+
+pub(super) fn by_names(model: &mut Model, names: &[Text], into: &Text) -> Outcome {
+    let find = |name| model.tensor(name).cloned().ok_or_else(|| tensors::no_match(model, &Select::names([name])));
+    let parts = names.iter().map(find).collect::<Result<_, _>>()?;
+    replace_parts(model, [(into.clone(), parts)].into())
+}
+
+pub(super) fn by_pattern(model: &mut Model, renaming: &Renaming) -> Outcome {
+    let mut stacks: BTreeMap<Text, Vec<Tensor>> = BTreeMap::new();
+    for tensor in model.tensors() {
+        if let Some(into) = renaming.apply(&tensor.name) {
+            stacks.entry(into).or_default().push(tensor.clone());
+        }
+    }
+    if stacks.is_empty() {
+        return Err(renaming.no_match("tensor", model.tensors().iter().map(Tensor::name)));
+    }
+    // Among names that differ in one number, this puts 2 before 10.
+    stacks.values_mut().for_each(|parts| parts.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name))));
+    replace_parts(model, stacks)
+}
+
+/// Each stack takes the place of whichever of its parts comes first.
+fn replace_parts(model: &mut Model, stacks: BTreeMap<Text, Vec<Tensor>>) -> Outcome {
+    let stack_of: HashMap<&Text, usize> =
+        stacks.values().enumerate().flat_map(|(at, parts)| parts.iter().map(move |part| (&part.name, at))).collect();
+    if let Some(into) = stacks.keys().find(|into| model.tensor(into).is_some() && !stack_of.contains_key(into)) {
+        return Err(Refusal::Impossible(format!("{into} exists")));
+    }
+    let stacked: Vec<Tensor> = stacks.iter().map(|(into, parts)| stack(into, parts)).collect::<Result<_, _>>()?;
+    for (tensor, parts) in stacked.iter().zip(stacks.values()) {
+        let old = format!("{} from {} on", count(parts.len(), "tensor"), parts[0].name);
+        model.changes.push(Change::altered(format!("tensor {}", tensor.name), old, tensor.describe()));
+    }
+    let mut stacked: Vec<Option<Tensor>> = stacked.into_iter().map(Some).collect();
+    model.tensors_mut().retain_mut(|tensor| match stack_of.get(&tensor.name) {
+        Some(&at) => stacked[at].take().map(|stacked| *tensor = Tensor { shard: tensor.shard, ..stacked }).is_some(),
+        None => true,
+    });
+    Ok(())
+}
+
+fn stack(into: &Text, parts: &[Tensor]) -> Result<Tensor, Refusal> {
+    let first = parts.first().ok_or_else(|| Refusal::Impossible(format!("there is nothing to stack into {into}")))?;
+    if let Some(odd) =
+        parts.iter().find(|part| (part.ty, &part.dims, part.size) != (first.ty, &first.dims, part.data.len()))
+    {
+        let (odd_name, odd, first) = (&odd.name, odd.describe(), first.describe());
+        return Err(Refusal::Impossible(format!("{odd_name} ({odd}) is not a whole tensor like the first ({first})")));
+    }
+    let mut stacked =
+        Tensor { name: into.clone(), dims: [&first.dims[..], &[parts.len() as u64]].concat(), ..first.clone() };
+    stacked.set_data(first.ty, Data::chain(parts.iter().map(|part| part.data.clone())));
+    Ok(stacked)
+}
