@@ -10,7 +10,7 @@ use super::{Part, keys};
 use crate::Result;
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::input::if_present;
+use crate::input::{Origin, if_present};
 
 /// Opens a file by name. Plans and unfinished outputs are read through the same code as files on disk.
 pub(crate) type Opener<'a> = &'a dyn Fn(&Path) -> io::Result<Data>;
@@ -40,6 +40,11 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    /// The files of the model that the user named, on disk or on a server.
+    pub(crate) fn at(origin: &Origin) -> Result<Self> {
+        Self::open(origin.path(), &|path| origin.open(path))
+    }
+
     pub(crate) fn open(path: &Path, open: Opener) -> Result<Self> {
         let file = open(path).cannot("open", path)?;
         let mut files =
