@@ -15,6 +15,7 @@
 //! # Ok::<(), ggufix::Error>(())
 //! ```
 
+mod batch;
 mod chat;
 mod check;
 mod compare;
@@ -39,6 +40,7 @@ mod tokenizer;
 pub mod words;
 mod write;
 
+pub use batch::{Batch, Checked};
 pub use chat::*;
 pub use check::{CheckOptions, Report, check};
 pub use compare::*;

@@ -6,3 +6,4 @@ pub mod json;
 pub mod lists;
 pub mod overview;
 pub mod style;
+pub mod verdicts;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ggufix_format::MAGIC;
 
 use super::file_names::{MOST_FILES, ShardName, SliceName};
-use super::{Part, keys};
+use super::{Model, Part, keys};
 use crate::Result;
 use crate::data::Data;
 use crate::error::IoContext;
@@ -37,6 +37,12 @@ pub(crate) struct Files {
     pub(crate) paths: Vec<PathBuf>,
     /// The shards or slices that the name promises and the folder lacks.
     pub(crate) missing: Vec<PathBuf>,
+}
+
+impl Model {
+    pub(crate) fn at(origin: &Origin) -> Result<Self> {
+        Self::new(Files::at(origin)?)
+    }
 }
 
 impl Files {

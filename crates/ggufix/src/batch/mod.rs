@@ -1,0 +1,126 @@
+//! Checks many models: files, folders and Hub repositories.
+
+mod find;
+mod ordered;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use find::{Entry, State};
+
+use crate::remote::{PARALLEL_REQUESTS, is_address, without_secrets};
+use crate::{CheckOptions, Error, Kind, Model, Progress, Report, Result, check};
+
+/// Each thread holds a header, which may have a hundred megabytes.
+const MOST_THREADS: usize = 8;
+/// Of the models that are opened in search of a base, this many stay open for their turn.
+const MOST_KEPT_OPEN: usize = 8;
+
+/// The models in some files, folders and Hub repositories.
+///
+/// ```no_run
+/// use ggufix::{Batch, CheckOptions};
+///
+/// Batch::find(["models", "hf://owner/repo"]).check(&CheckOptions::default(), |checked| {
+///     println!("{}: sound is {}", checked.path.display(), checked.report?.is_sound());
+///     Ok::<(), ggufix::Error>(())
+/// })?;
+/// # Ok::<(), ggufix::Error>(())
+/// ```
+pub struct Batch {
+    entries: Vec<Entry>,
+    has_folder: bool,
+}
+
+/// What came of one model of a [`Batch`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Checked {
+    /// As it was given, or as it was found in its folder; an address has its secrets hidden.
+    pub path: PathBuf,
+    /// What the file is for, if it could be opened.
+    pub kind: Option<Kind>,
+    /// The findings, or why the file could not be read or the folder not be listed.
+    pub report: Result<Report>,
+}
+
+impl Batch {
+    /// Looks for `.gguf` files in the folders and repositories among `paths`, at any depth, and takes the other paths
+    /// as they are. A set of shards counts once. A folder that cannot be listed or has no model fails in its turn.
+    pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let (mut entries, mut has_folder) = (Vec::new(), false);
+        for path in paths {
+            let (found, is_folder) = find::models_at(path.as_ref());
+            entries.extend(found);
+            has_folder |= is_folder;
+        }
+        Self { entries: find::one_for_each_model(entries), has_folder }
+    }
+
+    /// Whether it is just one model, named directly.
+    pub fn is_single(&self) -> bool {
+        self.entries.len() == 1 && !self.has_folder
+    }
+
+    /// Checks the models in parallel, and hands them to `each` in order: that of the paths, and by name within a
+    /// folder. Only an error from `each` ends it early.
+    ///
+    /// If exactly one of the files named directly is a language model, it is the [`base`](CheckOptions::base) of the
+    /// adapters, projectors, control vectors and drafts among them.
+    pub fn check<E>(mut self, options: &CheckOptions, each: impl FnMut(Checked) -> Result<(), E>) -> Result<(), E> {
+        let mut options = options.clone();
+        if self.entries.len() > 1 {
+            options.progress = options.progress.map(|progress| Arc::new(OnlyCancelling(progress)) as _);
+        }
+        let base = options.base.is_none().then(|| self.only_language_model()).flatten();
+        let threads = self.threads();
+        ordered::map_in_order(self.entries, threads, |entry| check_entry(entry, &options, base.as_ref()), each)
+    }
+
+    fn threads(&self) -> usize {
+        let waits_for_servers = self.entries.iter().any(|entry| is_address(&entry.path));
+        let useful =
+            if waits_for_servers { PARALLEL_REQUESTS } else { thread::available_parallelism().map_or(1, usize::from) };
+        useful.min(MOST_THREADS).min(self.entries.len())
+    }
+
+    fn only_language_model(&mut self) -> Option<Model> {
+        let named: Vec<&mut Entry> = self.entries.iter_mut().filter(|entry| entry.named).collect();
+        if named.len() < 2 {
+            return None;
+        }
+        let mut only = None;
+        for (index, entry) in named.into_iter().enumerate() {
+            let opened = Model::open(&entry.path);
+            let language_model = opened.as_ref().ok().filter(|model| model.kind() == Kind::LanguageModel).cloned();
+            if index < MOST_KEPT_OPEN {
+                entry.state = State::Opened(opened);
+            }
+            if language_model.is_some_and(|model| only.replace(model).is_some()) {
+                return None;
+            }
+        }
+        only
+    }
+}
+
+fn check_entry(entry: Entry, options: &CheckOptions, base: Option<&Model>) -> Checked {
+    let is_cancelled = options.progress.as_ref().is_some_and(|progress| progress.cancelled());
+    let model = if is_cancelled { Err(Error::Cancelled) } else { entry.state.open(&entry.path) };
+    let kind = model.as_ref().ok().map(Model::kind);
+    let mut options = options.clone();
+    if entry.named && matches!(kind, Some(Kind::Adapter | Kind::Projector | Kind::ControlVector | Kind::Draft)) {
+        options.base = options.base.or_else(|| base.cloned());
+    }
+    Checked { path: without_secrets(&entry.path).into(), kind, report: model.and_then(|model| check(&model, &options)) }
+}
+
+/// Passes over several models at once would garble one count of progress.
+struct OnlyCancelling(Arc<dyn Progress>);
+
+impl Progress for OnlyCancelling {
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}
