@@ -8,53 +8,97 @@ use ggufix::words::{bytes, count, list, number, quote_path};
 use ggufix::{Plan, WriteOptions, Written};
 
 use crate::progress::Bar;
-use crate::render::style::{GOOD, paint};
+use crate::render::style::{GOOD, NOTE, paint};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").args(["path", "in_place", "dry_run"]).required(true).multiple(true))]
 pub struct Output {
     /// Write the result here; a set of shards is named after it
-    #[arg(short = 'o', long = "output", value_name = "OUT", required_unless_present = "dry_run")]
+    #[arg(short = 'o', long = "output", value_name = "OUT")]
     path: Option<PathBuf>,
-    /// Show what would change, and write nothing
+    /// Change the model itself, mostly without copying its weights; `ggufix undo` takes it back
+    #[arg(long, conflicts_with = "path")]
+    in_place: bool,
+    /// Show what would change, and write no model
     #[arg(long)]
     dry_run: bool,
     /// Replace OUT if it exists
     #[arg(long)]
-    force: bool,
+    pub force: bool,
+}
+
+/// The options for any file that a command writes.
+pub fn options(overwrite: bool) -> Result<WriteOptions> {
+    let mut options = WriteOptions::default();
+    options.overwrite = overwrite;
+    options.progress = Some(Bar::for_writing()?);
+    Ok(options)
+}
+
+/// Tells of something that is no failure, on standard error.
+pub fn notice(text: &dyn std::fmt::Display) {
+    // The work goes on even if nobody can be told.
+    let _ = writeln!(anstream::stderr(), "{} {text}", paint(NOTE, "note:"));
 }
 
 impl Output {
+    /// For a command that only makes new files.
+    pub fn to(path: PathBuf, dry_run: bool, force: bool) -> Self {
+        Self { path: Some(path), in_place: false, dry_run, force }
+    }
+
     /// Writes `plan`, or for a dry run only makes sure that it could.
     pub fn write(&self, plan: &Plan) -> Result<Option<Written>> {
-        let Some(path) = &self.path else { return Ok(None) };
-        let mut options = WriteOptions::default();
-        options.overwrite = self.force;
-        if self.dry_run {
-            return Ok(plan.outputs(path, &options).map(|_| None)?);
-        }
-        options.progress = Some(Bar::for_writing()?);
-        Ok(Some(plan.write(path, &options)?))
+        let options = options(self.force)?;
+        Ok(match &self.path {
+            Some(path) if self.dry_run => plan.outputs(path, &options).map(|_| None)?,
+            Some(path) => Some(plan.write(path, &options)?),
+            None if self.in_place => {
+                let edit = plan.in_place(&options)?;
+                edit.notices().iter().for_each(|text| notice(text));
+                (!self.dry_run).then(|| edit.write()).transpose()?
+            }
+            None => None,
+        })
     }
 
     /// Says what [`write`](Self::write) did.
     pub fn report(&self, out: &mut dyn Write, plan: &Plan, written: Option<&Written>) -> Result<()> {
         let size = bytes(plan.size());
-        let Some(written) = written else { return Ok(writeln!(out, "dry run: {size} would be written")?) };
+        let written = match written {
+            None if self.in_place => return Ok(writeln!(out, "dry run: the model can be changed in place")?),
+            None => return Ok(writeln!(out, "dry run: {size} would be written")?),
+            Some(written) if written.paths.is_empty() => return Ok(writeln!(out, "the model is left as it is")?),
+            Some(written) => written,
+        };
         let paths = list(written.paths.iter().map(|path| quote_path(path)));
-        write!(
-            out,
-            "{} {paths} ({size}), verified: {} byte-identical",
-            paint(GOOD, "wrote"),
-            count(written.identical, "tensor")
-        )?;
-        if written.converted > 0 {
-            write!(out, ", {} converted from the input's", number(written.converted))?;
+        if self.in_place {
+            writeln!(out, "{} {paths} in place, verified: {}", paint(GOOD, "changed"), proof(written))?;
+        } else {
+            writeln!(out, "{} {paths} ({size}), verified: {}", paint(GOOD, "wrote"), proof(written))?;
         }
-        Ok(writeln!(out)?)
+        if let Some(padding) = written.padding {
+            writeln!(out, "key ggufix.padding: {padding}")?;
+        }
+        if let Some(undo) = &written.undo {
+            let model = quote_path(plan.model_path());
+            writeln!(out, "to take it back: ggufix undo {model} (kept in {})", quote_path(undo))?;
+        }
+        Ok(())
     }
 
     /// The flag that a suggested command must repeat, after a space.
     pub fn flags(&self) -> Option<String> {
-        self.path.as_ref().map(|path| format!(" -o {}", quote_path(path)))
+        let path = self.path.as_ref().map(|path| format!(" -o {}", quote_path(path)));
+        path.or_else(|| self.in_place.then(|| " --in-place".into()))
+    }
+}
+
+fn proof(written: &Written) -> String {
+    let identical = format!("{} byte-identical", count(written.identical, "tensor"));
+    match written.converted {
+        _ if written.exact => "every byte is as it should be".into(),
+        0 => identical,
+        converted => format!("{identical}, {} converted from the input's", number(converted)),
     }
 }

@@ -40,6 +40,18 @@ pub enum Error {
     /// What was read back is not what was meant to be written.
     #[error("verification failed, so nothing was kept: {0}")]
     Verification(String),
+    /// Changing the file itself would not be safe.
+    #[error("cannot change {} in place: {why}", quote_path(path))]
+    InPlace { path: PathBuf, why: String },
+    /// An edit in place of this model has begun and not ended.
+    #[error("an edit in place was interrupted, or is still under way; restore the model with: ggufix undo {}", quote_path(.0))]
+    Interrupted(PathBuf),
+    /// An edit in place failed, and so did the attempt to take it back.
+    #[error("{cause}. The edit is half made; restore the model with: ggufix undo {}", quote_path(path))]
+    HalfEdited { path: PathBuf, cause: Box<Error> },
+    /// The model has no undo file.
+    #[error("there is nothing to undo: {} has no undo file beside it", quote_path(.0))]
+    NothingToUndo(PathBuf),
     /// [`Progress::cancelled`](crate::Progress::cancelled) asked to stop.
     #[error("interrupted")]
     Cancelled,
@@ -48,6 +60,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn input(path: &Path, why: impl ToString) -> Self {
         Self::Input { path: path.into(), why: why.to_string() }
+    }
+
+    pub(crate) fn in_place(path: &Path, why: impl ToString) -> Self {
+        Self::InPlace { path: path.into(), why: why.to_string() }
     }
 }
 

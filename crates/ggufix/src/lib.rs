@@ -18,6 +18,7 @@
 mod batch;
 mod chat;
 mod check;
+mod checksum;
 mod compare;
 mod data;
 mod dialects;

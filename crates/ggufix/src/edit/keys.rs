@@ -97,7 +97,7 @@ pub(super) fn rename_by_pattern(model: &mut Model, renaming: &Renaming) -> Outco
 }
 
 /// Renames all at once the keys for which `new_name` has one, and tells whether there were any.
-fn rename(model: &mut Model, new_name: impl Fn(&Text) -> Option<Text>) -> Result<bool, Refusal> {
+pub(super) fn rename(model: &mut Model, new_name: impl Fn(&Text) -> Option<Text>) -> Result<bool, Refusal> {
     let new_names: Vec<Option<Text>> = model.keys.iter().map(|key| new_name(&key.name)).collect();
     let staying = model.keys.iter().zip(&new_names).filter(|(_, new)| new.is_none());
     let mut taken: HashMap<&Text, &Value> = staying.map(|(key, _)| (&key.name, &key.value)).collect();

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use change::Change;
+pub(crate) use change::typed;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
 pub use literal::Literal;
 pub use pattern::Renaming;

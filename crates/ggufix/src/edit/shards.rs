@@ -27,7 +27,7 @@ pub(super) fn merge(model: &mut Model) -> Outcome {
         return Err(Refusal::NoMatch("the model is not a set of shards".into()));
     }
     model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "shard"), "one file"));
-    model.later_shards.clear();
+    (model.later_shards, model.was_split) = (Vec::new(), false);
     model.tensors_mut().iter_mut().for_each(|tensor| tensor.shard = 0);
     super::keys::remove_any(model, &Select::names(SPLIT));
     Ok(())
@@ -70,7 +70,7 @@ pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
         return Err(Refusal::Impossible(format!("a set has at most {} shards", number(MOST_FILES))));
     }
     model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "file"), count(shards, "shard")));
-    model.keys = numbered(&keys, 0, shards);
+    (model.keys, model.was_split) = (numbered(&keys, 0, shards), true);
     model.later_shards = (1..shards).map(|no| numbered(&shared, no, shards)).collect();
     model.tensors_mut().iter_mut().zip(numbers).for_each(|(tensor, shard)| tensor.shard = shard);
     Ok(())

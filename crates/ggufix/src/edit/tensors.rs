@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use ggufix_format::{ByteOrder, TensorType, Text, element_count};
 
-use super::{Change, Outcome, Refusal, Renaming, Select, keep_copies};
+use super::{Change, Outcome, Refusal, Renaming, Select, keep_copies, keys};
 use crate::words::shape;
 use crate::{Model, Tensor};
+
+/// With a tensor's name after it, the key that holds its true shape for ComfyUI. It follows the tensor.
+const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
 
 pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
     select.no_match("tensor", model.tensors().iter().map(Tensor::name))
@@ -46,6 +49,7 @@ pub(super) fn replace(
 pub(super) fn drop(model: &mut Model, select: &Select) -> Outcome {
     let dropped: Vec<Tensor> = model.tensors_mut().extract_if(.., |tensor| select.has_tensor(tensor)).collect();
     model.changes.extend(dropped.iter().map(|tensor| Change::removed(subject(tensor), tensor.describe())));
+    keys::remove_any(model, &Select::names(dropped.iter().map(|tensor| [SHAPE_KEY.as_bytes(), &tensor.name].concat())));
     if dropped.is_empty() { Err(no_match(model, select)) } else { Ok(()) }
 }
 
@@ -67,6 +71,11 @@ fn rename(model: &mut Model, new_name: impl Fn(&Text) -> Option<Text>) -> Result
     if let Some((old, Some(new))) = pairs().find(|(_, new)| new.as_ref().is_some_and(|new| !taken.insert(new))) {
         return Err(Refusal::Impossible(format!("{old} cannot become {new}, which exists")));
     }
+    let renamed: HashMap<Text, &Text> = pairs().filter_map(|(old, new)| Some((old.clone(), new.as_ref()?))).collect();
+    keys::rename(model, |key| {
+        let new = renamed.get(key.strip_prefix(SHAPE_KEY.as_bytes())?)?;
+        Some([SHAPE_KEY.as_bytes(), new].concat().into())
+    })?;
     for (at, new) in new_names.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_ref()?))) {
         let old = std::mem::replace(&mut model.tensors_mut()[at].name, new.clone());
         model.changes.extend((old != *new).then(|| Change::altered("tensor name", old, new)));

@@ -64,8 +64,13 @@ pub(crate) fn projector(path: &Path) -> PathBuf {
 pub(crate) fn outputs(path: &Path, count: usize) -> Vec<PathBuf> {
     match count {
         1 => vec![path.to_owned()],
-        _ => (0..count).map(|index| shard_path(&stem(path), index, count)).collect(),
+        _ => shards(path, count),
     }
+}
+
+/// The names of `count` shards that share the stem of `path`.
+pub(crate) fn shards(path: &Path, count: usize) -> Vec<PathBuf> {
+    (0..count).map(|index| shard_path(&stem(path), index, count)).collect()
 }
 
 /// The name of a plain byte slice of a file: `NAME.gguf.part1of2`, or `NAME.gguf-split-a`.

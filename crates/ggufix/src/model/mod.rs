@@ -20,7 +20,7 @@ pub(crate) use tensor::Place;
 pub use tensor::Tensor;
 
 use crate::words::{count, list, number, quote_path};
-use crate::{Change, Result, input};
+use crate::{Change, Error, Result, input};
 
 /// A GGUF model. Only its header is in memory, and clones share most of that.
 #[derive(Clone)]
@@ -38,6 +38,10 @@ pub struct Model {
     /// The model that edits take keys and tensors from.
     pub(crate) source: Option<Arc<Model>>,
     pub(crate) changes: Vec<Change>,
+    /// An edit has cut it into shards, so that even a single file is named as one.
+    pub(crate) was_split: bool,
+    /// An edit in place has begun and not ended, so the files may hold anything.
+    pub(crate) interrupted: bool,
     tensors: Vec<Tensor>,
     first_by_name: OnceLock<Arc<HashMap<Text, usize>>>,
 }
@@ -49,7 +53,12 @@ impl Model {
     /// could be understood, and [`check`](crate::check) says what is wrong with it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let blob = crate::ollama::resolve(path.as_ref())?;
-        Self::new(Files::open(blob.as_deref().unwrap_or(path.as_ref()), &input::open)?)
+        let path = blob.as_deref().unwrap_or(path.as_ref());
+        match (Files::open(path, &input::open).and_then(Self::new), crate::write::interrupted(path)) {
+            (Ok(model), interrupted) => Ok(Self { interrupted, ..model }),
+            (Err(_), true) => Err(Error::Interrupted(path.into())),
+            (Err(error), false) => Err(error),
+        }
     }
 
     pub(crate) fn new(files: Files) -> Result<Self> {
@@ -64,6 +73,8 @@ impl Model {
             projector: None,
             source: None,
             changes: Vec::new(),
+            was_split: false,
+            interrupted: false,
             tensors,
             first_by_name: OnceLock::new(),
             files: Arc::new(files),
@@ -115,6 +126,9 @@ impl Model {
 
     /// Why the header of one of the files could not be read to its end, if so.
     pub fn damage(&self) -> Option<String> {
+        if let Err(interrupted) = self.ensure_settled() {
+            return Some(interrupted.to_string());
+        }
         let stop = self.files.parts.iter().find_map(|part| part.parsed.stop.as_ref())?;
         Some(format!("the header breaks off at byte {}: {}", number(stop.at), stop.reason))
     }
@@ -123,11 +137,31 @@ impl Model {
     pub fn incompleteness(&self) -> Option<String> {
         let missing = &self.files.missing;
         let cut = self.tensors.iter().filter(|tensor| !tensor.is_whole()).count();
-        let files =
-            (!missing.is_empty()).then(|| format!("it lacks {}", list(missing.iter().map(|path| quote_path(path)))));
+        let files = (!missing.is_empty() && !self.interrupted)
+            .then(|| format!("it lacks {}", list(missing.iter().map(|path| quote_path(path)))));
         files
             .or_else(|| self.damage())
             .or_else(|| (cut > 0).then(|| format!("the file ends before the data of {} does", count(cut, "tensor"))))
+    }
+
+    /// Fails after an interrupted edit in place, and names `undo`.
+    pub fn ensure_settled(&self) -> Result<()> {
+        if self.interrupted { Err(Error::Interrupted(self.path().into())) } else { Ok(()) }
+    }
+
+    /// Fails unless all its files are there, with whole headers.
+    pub(crate) fn ensure_readable(&self) -> Result<()> {
+        self.ensure_settled()?;
+        match self.incompleteness().filter(|_| !self.files.missing.is_empty() || self.damage().is_some()) {
+            Some(why) => Err(Error::input(self.path(), why)),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails with its [`incompleteness`](Self::incompleteness).
+    pub(crate) fn ensure_whole(&self) -> Result<()> {
+        self.ensure_settled()?;
+        self.incompleteness().map_or(Ok(()), |why| Err(Error::Incomplete(why)))
     }
 
     pub(crate) fn tensors_mut(&mut self) -> &mut Vec<Tensor> {

@@ -1,6 +1,7 @@
-//! Writing: plan, fill a temporary file beside the target, verify, sync, rename.
+//! Writing: plan, fill a temporary file beside the target, verify, sync, rename. Or edit in place, reversibly.
 
 mod copy;
+mod in_place;
 mod plan;
 mod target;
 mod temp;
@@ -9,8 +10,14 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use in_place::interrupted;
+pub use in_place::{InPlace, Undone, forget_undo, undo};
 pub use plan::Plan;
+pub(crate) use plan::PlannedFile;
 
+use self::plan::Origin;
+use self::temp::Temp;
+use crate::data::Data;
 use crate::model::file_names;
 use crate::{Progress, Result};
 
@@ -27,16 +34,28 @@ pub struct WriteOptions {
     pub progress: Option<Arc<dyn Progress>>,
 }
 
+impl WriteOptions {
+    pub(crate) fn progress(&self) -> &dyn Progress {
+        self.progress.as_deref().unwrap_or(&())
+    }
+}
+
 /// An output that has been written and verified.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Written {
-    /// One file, or the shards of a set.
+    /// One file, or the shards of a set. In place, only those that changed.
     pub paths: Vec<PathBuf>,
-    /// The tensors that read back as the very bytes of the input's.
+    /// The tensors that are the very bytes of the input's. Not counted for [`exact`](Self::exact) bytes.
     pub identical: usize,
-    /// The tensors that were converted, and read back as the conversion of the input's.
+    /// The tensors that were converted or grafted, and read back as such. Not counted for exact bytes either.
     pub converted: usize,
+    /// Whether the files were verified as a whole to be those that a patch or a publisher describes.
+    pub exact: bool,
+    /// The undo file of an edit in place.
+    pub undo: Option<PathBuf>,
+    /// What happened to the padding key, if anything.
+    pub padding: Option<&'static str>,
 }
 
 impl Plan {
@@ -44,29 +63,46 @@ impl Plan {
     ///
     /// A set of shards is named after `out`: `new.gguf` stands for `new-00001-of-00003.gguf` and so on.
     pub fn outputs(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Vec<PathBuf>> {
-        let mut paths = file_names::outputs(out.as_ref(), self.files.len());
-        paths.extend(self.projector.is_some().then(|| file_names::projector(out.as_ref())));
+        let (out, model) = (out.as_ref(), &self.model);
+        let mut paths = if model.was_split { file_names::shards } else { file_names::outputs }(out, self.files.len());
+        paths.extend(self.projector.is_some().then(|| file_names::projector(out)));
+        if self.files.len() == 1 && model.files.parts.len() > 1 && !model.was_split {
+            target::check_not_shard(out)?;
+        }
         target::check(&paths, &self.inputs, options.overwrite)?;
-        target::check_space(out.as_ref(), self.size())?;
+        target::check_space(out, self.size())?;
         Ok(paths)
     }
 
     /// Writes the output and verifies it. Whatever happens, no partial file appears under an output's name.
     pub fn write(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Written> {
         let paths = self.outputs(out, options)?;
-        let progress = options.progress.as_deref().unwrap_or(&());
-        let like = self.model.path();
-        let temps: Vec<temp::Temp> = paths.iter().map(|path| temp::Temp::beside(path, like)).collect::<Result<_>>()?;
-
-        copy::while_syncing(&temps, || {
-            copy::fill(&temps, self.all_files().map(|file| &file.bytes), like, progress)?;
-            verify::verify(self, &temps, progress)
-        })?;
-        // Runtimes open the first shard, so it appears last.
-        temps.into_iter().rev().try_for_each(|temp| temp.persist(options.overwrite))?;
-
-        let tensors = || self.with_projector().flat_map(|plan| plan.model.tensors());
-        let identical = tensors().filter(|tensor| tensor.place.is_some()).count();
-        Ok(Written { paths, identical, converted: tensors().count() - identical })
+        write_files(&self.all_files().collect::<Vec<_>>(), &paths, self.model.path(), options)?;
+        Ok(Written { padding: self.unpadded.then_some("removed"), ..self.written(paths) })
     }
+
+    fn written(&self, paths: Vec<PathBuf>) -> Written {
+        let exact = self.files.iter().any(|file| matches!(file.origin, Origin::Exact(_)));
+        let tensors = || self.with_projector().flat_map(|plan| plan.model.tensors()).filter(|_| !exact);
+        let identical = tensors().filter(|tensor| tensor.place.is_some()).count();
+        Written { paths, identical, converted: tensors().count() - identical, exact, undo: None, padding: None }
+    }
+}
+
+/// Writes a file that is no model with the same care. It is made from `inputs`, the first of which is a model.
+pub(crate) fn save(bytes: Data, out: &Path, inputs: &[PathBuf], options: &WriteOptions) -> Result<()> {
+    let paths = [out.to_owned()];
+    target::check(&paths, inputs, options.overwrite)?;
+    target::check_space(out, bytes.len())?;
+    write_files(&[&PlannedFile::exact(bytes)], &paths, inputs.first().unwrap_or(&paths[0]), options)
+}
+
+fn write_files(files: &[&PlannedFile], paths: &[PathBuf], input: &Path, options: &WriteOptions) -> Result<()> {
+    let temps: Vec<Temp> = paths.iter().map(|path| Temp::beside(path, input)).collect::<Result<_>>()?;
+    copy::while_syncing(&temps, || {
+        copy::fill(&temps, files.iter().map(|file| &file.bytes), input, options.progress())?;
+        verify::verify(files, &temps, input, options.progress())
+    })?;
+    // Runtimes open the first shard, so it appears last.
+    temps.into_iter().rev().try_for_each(|temp| temp.persist(options.overwrite))
 }

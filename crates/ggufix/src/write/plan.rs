@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use ggufix_format::{Header, Key, TensorInfo, Value};
 
+use super::PADDING_KEY;
+use crate::checksum::Checksum;
 use crate::data::Data;
 use crate::model::{Files, Part, file_names, keys};
 use crate::words::bytes;
@@ -20,36 +22,84 @@ pub struct Plan {
     pub(crate) projector: Option<Box<Plan>>,
     /// The files that no output may replace.
     pub(crate) inputs: Vec<PathBuf>,
+    /// Whether the planner, and no edit, took the padding key out.
+    pub(crate) unpadded: bool,
+    changes: Vec<Change>,
 }
 
 #[derive(Clone)]
 pub(crate) struct PlannedFile {
-    pub(crate) header: Header,
     /// The whole file.
     pub(crate) bytes: Data,
+    pub(crate) origin: Origin,
+}
+
+/// Where a file's bytes come from, which decides how they are verified.
+#[derive(Clone)]
+pub(crate) enum Origin {
+    /// The input's own file.
+    Copy,
+    /// These tensors after this header.
+    Layout(Header, Vec<Tensor>),
+    /// Bytes that were given. With a checksum comes what it means if they do not have it.
+    Exact(Option<(Checksum, String)>),
 }
 
 impl Plan {
     /// Lays `model` out. One that no edit has changed is copied byte for byte; any other gets its tensors in table
-    /// order, each padded to the alignment.
+    /// order, each padded to the alignment. The padding key of an earlier edit in place is left out.
     pub fn new(model: &Model) -> Result<Self> {
-        if let Some(why) = model.incompleteness() {
-            return Err(Error::Incomplete(why));
+        model.ensure_whole()?;
+        let mut model = model.clone();
+        let mut unpadded = false;
+        for keys in [&mut model.keys].into_iter().chain(&mut model.later_shards) {
+            unpadded |= keys.extract_if(.., |key| key.name == PADDING_KEY).count() > 0;
         }
-        let files = if model.changes.is_empty() {
-            let copy = |part: &Part| PlannedFile { header: part.parsed.header.clone(), bytes: part.file.clone() };
-            model.files.parts.iter().map(copy).collect()
+        let mut changes = model.changes.clone();
+        let files = if changes.is_empty() && !unpadded {
+            model
+                .files
+                .parts
+                .iter()
+                .map(|part| PlannedFile { bytes: part.file.clone(), origin: Origin::Copy })
+                .collect()
         } else {
+            let trailing: u64 = model.files.parts.iter().map(Part::trailing_bytes).sum();
+            changes.extend((trailing > 0).then(|| Change::removed("after the last tensor", bytes(trailing))));
             let keys = [&model.keys].into_iter().chain(&model.later_shards);
-            keys.zip(by_shard(model)).map(|(keys, tensors)| lay_out(model, keys, &tensors)).collect::<Result<_>>()?
+            keys.zip(by_shard(&model)).map(|(keys, tensors)| lay_out(&model, keys, tensors)).collect::<Result<_>>()?
         };
         let projector = model.projector.as_deref().map(Self::new).transpose()?.map(Box::new);
-        Ok(Self { model: model.clone(), files, projector, inputs: model.paths().to_vec() })
+        let inputs = [&model].into_iter().chain(model.source.as_deref()).flat_map(Model::paths).cloned().collect();
+        Ok(Self { model, files, projector, inputs, unpadded, changes })
+    }
+
+    /// A plan to turn the files of `model` into exactly these, one for each shard. In place, it never pads.
+    ///
+    /// A file with a checksum is read once to be written; one without is read again to be verified.
+    pub(crate) fn exact(model: &Model, files: Vec<PlannedFile>) -> Result<Self> {
+        model.ensure_settled()?;
+        if files.is_empty() {
+            return Err(Error::Incomplete("it has no files".into()));
+        }
+        let inputs = model.paths().to_vec();
+        let plan = Self { model: model.clone(), files, projector: None, inputs, unpadded: false, changes: Vec::new() };
+        Ok(Self { changes: crate::compare::header_changes(model, &plan.preview()?), ..plan })
+    }
+
+    /// The path of the model that it starts from.
+    pub fn model_path(&self) -> &Path {
+        self.model.path()
     }
 
     /// The bytes of all its files.
     pub fn size(&self) -> u64 {
         self.all_files().fold(0, |sum, file| sum.saturating_add(file.bytes.len()))
+    }
+
+    /// The bytes of each of its files.
+    pub fn sizes(&self) -> impl Iterator<Item = u64> {
+        self.all_files().map(|file| file.bytes.len())
     }
 
     /// This plan, then the projector's.
@@ -63,43 +113,62 @@ impl Plan {
 
     /// How the output differs from the input.
     pub fn changes(&self) -> Vec<Change> {
-        let trailing: u64 = self.model.files.parts.iter().map(Part::trailing_bytes).sum();
-        let dropped = (trailing > 0 && !self.model.changes.is_empty())
-            .then(|| Change::removed("after the last tensor", bytes(trailing)));
-        self.model.changes.iter().cloned().chain(dropped).collect()
+        self.changes.clone()
     }
 
     /// The model that a reader of the output would see, without writing it.
     pub fn preview(&self) -> Result<Model> {
-        self.read_back(self.files.iter().map(|file| file.bytes.clone()))
+        let mut name = file_names::stem(self.model.path()).into_os_string();
+        name.push(".gguf");
+        let names = file_names::outputs(Path::new(&name), self.files.len());
+        let files: HashMap<&Path, &PlannedFile> = names.iter().map(PathBuf::as_path).zip(&self.files).collect();
+        let open = |path: &Path| files.get(path).map(|file| file.bytes.clone()).ok_or(io::ErrorKind::NotFound.into());
+        Model::new(Files::open(&names[0], &open)?)
     }
 
     /// Adds to the files that no output may replace.
     pub fn protect(&mut self, inputs: &[PathBuf]) {
         self.inputs.extend_from_slice(inputs);
     }
+}
 
-    /// Opens `files` as if they stood beside the model under its name.
-    pub(crate) fn read_back(&self, files: impl Iterator<Item = Data>) -> Result<Model> {
-        let mut name = file_names::stem(self.model.path()).into_os_string();
-        name.push(".gguf");
-        let names = file_names::outputs(Path::new(&name), self.files.len());
-        let files: HashMap<&Path, Data> = names.iter().map(PathBuf::as_path).zip(files).collect();
-        let open = |path: &Path| files.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into());
-        Model::new(Files::open(&names[0], &open)?)
+impl PlannedFile {
+    /// These very bytes, which are verified by comparing them.
+    pub(crate) fn exact(bytes: Data) -> Self {
+        Self { bytes, origin: Origin::Exact(None) }
+    }
+
+    /// These very bytes, which are refused with `doubt` unless they have `checksum`.
+    pub(crate) fn checked(bytes: Data, checksum: Checksum, doubt: impl Into<String>) -> Self {
+        Self { bytes, origin: Origin::Exact(Some((checksum, doubt.into()))) }
+    }
+
+    /// `header`, whose offsets are set already, and then the tensors.
+    pub(super) fn laid_out(header: Header, tensors: Vec<Tensor>) -> Result<Self> {
+        let alignment = header.alignment();
+        let pieces = [Data::new(header_bytes(&header)?)].into_iter().chain(tensors.iter().map(|it| it.data.clone()));
+        let padded = pieces.flat_map(|piece| {
+            let padding = (alignment - piece.len() % alignment) % alignment;
+            [piece, Data::zeros(padding)]
+        });
+        Ok(Self { bytes: Data::chain(padded), origin: Origin::Layout(header, tensors) })
     }
 }
 
+pub(super) fn header_bytes(header: &Header) -> Result<Vec<u8>> {
+    header.to_bytes().map_err(|error| Error::Edit(error.to_string()))
+}
+
 /// The tensors of each file of the output.
-pub(crate) fn by_shard(model: &Model) -> Vec<Vec<&Tensor>> {
+fn by_shard(model: &Model) -> Vec<Vec<Tensor>> {
     let mut shards = vec![Vec::new(); model.later_shards.len() + 1];
     for tensor in model.tensors() {
-        shards[tensor.shard.min(model.later_shards.len())].push(tensor);
+        shards[tensor.shard.min(model.later_shards.len())].push(tensor.clone());
     }
     shards
 }
 
-fn lay_out(model: &Model, keys: &[Key], tensors: &[&Tensor]) -> Result<PlannedFile> {
+fn lay_out(model: &Model, keys: &[Key], tensors: Vec<Tensor>) -> Result<PlannedFile> {
     let entries = tensors.iter().map(|tensor| TensorInfo::new(&tensor.name, tensor.dims.clone(), tensor.ty, 0));
     let mut header =
         Header { version: model.version, byte_order: model.byte_order, keys: keys.into(), tensors: entries.collect() };
@@ -107,14 +176,7 @@ fn lay_out(model: &Model, keys: &[Key], tensors: &[&Tensor]) -> Result<PlannedFi
     header
         .pack(tensors.iter().map(|tensor| tensor.size))
         .ok_or_else(|| Error::Edit("the tensors are too large for a file".into()))?;
-
-    let (start, alignment) = (header.to_bytes().map_err(|error| Error::Edit(error.to_string()))?, header.alignment());
-    let pieces = [Data::new(start)].into_iter().chain(tensors.iter().map(|tensor| tensor.data.clone()));
-    let padded = pieces.flat_map(|piece| {
-        let padding = (alignment - piece.len() % alignment) % alignment;
-        [piece, Data::zeros(padding)]
-    });
-    Ok(PlannedFile { bytes: Data::chain(padded), header })
+    PlannedFile::laid_out(header, tensors)
 }
 
 /// Every shard states the number of tensors in the set, so it has to follow when edits add or drop some.

@@ -4,7 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::IoContext;
-use crate::input::if_present;
+use crate::input::{self, if_present};
+use crate::model::Part;
+use crate::model::file_names::ShardName;
+use crate::words::quote_path;
 use crate::{Error, Result};
 
 /// The folder that `path` is in.
@@ -14,6 +17,10 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) -> Result<()> {
     for output in outputs {
+        // Its undo file would be left to describe another file, and might hold the only copy of the old one.
+        if super::interrupted(output) {
+            return Err(Error::Interrupted(output.clone()));
+        }
         if if_present(output.symlink_metadata()).cannot("write", output)?.is_none() {
             continue;
         }
@@ -28,6 +35,18 @@ pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) ->
         if !overwrite {
             return Err(Error::OutputExists(output.clone()));
         }
+    }
+    Ok(())
+}
+
+/// Refuses to merge into a shard, which a shell wildcard easily offers as the output.
+pub(crate) fn check_not_shard(output: &Path) -> Result<()> {
+    let holds_shard = || {
+        let part = input::open(output).and_then(|file| Part::read(output, file));
+        part.is_ok_and(|part| part.is_shard() && !part.holds_whole_model() && part.trailing_bytes() == 0)
+    };
+    if ShardName::parse(output).is_some_and(|name| name.count > 1) || (output.is_file() && holds_shard()) {
+        return Err(Error::Usage(format!("{} is a shard, or named as one; choose another output", quote_path(output))));
     }
     Ok(())
 }

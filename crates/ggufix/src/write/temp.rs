@@ -36,18 +36,8 @@ impl Temp {
         Ok(Self { file, target: target.into(), name: Some(name) })
     }
 
-    #[cfg(unix)]
     pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        std::os::unix::fs::FileExt::write_all_at(&self.file, bytes, offset)
-    }
-
-    #[cfg(windows)]
-    pub(crate) fn write_at(&self, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            let count = std::os::windows::fs::FileExt::seek_write(&self.file, bytes, offset)?;
-            (offset, bytes) = (offset + count as u64, &bytes[count..]);
-        }
-        Ok(())
+        write_at(&self.file, offset, bytes)
     }
 
     /// What has been written.
@@ -72,6 +62,20 @@ impl Temp {
             named => named.and_then(|()| sync_folder(folder_of(&target))).cannot("write", &target),
         }
     }
+}
+
+#[cfg(unix)]
+pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
+}
+
+#[cfg(windows)]
+pub(crate) fn write_at(file: &File, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let count = std::os::windows::fs::FileExt::seek_write(file, bytes, offset)?;
+        (offset, bytes) = (offset + count as u64, &bytes[count..]);
+    }
+    Ok(())
 }
 
 fn builder() -> tempfile::Builder<'static, 'static> {

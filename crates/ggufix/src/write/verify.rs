@@ -1,11 +1,15 @@
 //! Reads an output back as any reader would, and compares it with what the input and the edits say it must be.
 
-use super::plan::{Plan, by_shard};
+use std::path::Path;
+
+use ggufix_format::Header;
+
+use super::plan::{Origin, PlannedFile};
 use super::temp::Temp;
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::Part;
-use crate::{Error, Progress, Result, Stage};
+use crate::{Error, Progress, Result, Stage, Tensor};
 
 /// A stretch of the output and the bytes that belong there.
 struct Pair<'a> {
@@ -15,27 +19,19 @@ struct Pair<'a> {
     found: Data,
 }
 
-pub(super) fn verify(plan: &Plan, temps: &[Temp], progress: &dyn Progress) -> Result<()> {
-    let mut pairs = Vec::new();
-    let tensors = plan.with_projector().flat_map(|plan| by_shard(&plan.model));
-    for ((temp, planned), tensors) in temps.iter().zip(plan.all_files()).zip(tensors) {
+/// Verifies each of `temps` against its file, whose bytes come from the file `input`.
+pub(super) fn verify(files: &[&PlannedFile], temps: &[Temp], input: &Path, progress: &dyn Progress) -> Result<()> {
+    let (mut pairs, mut summed) = (Vec::new(), Vec::new());
+    for (temp, planned) in temps.iter().zip(files) {
         let found = temp.contents()?;
-        if plan.model.changes.is_empty() {
-            pairs.push(Pair { temp, what: "the copy".into(), expected: planned.bytes.clone(), found });
-            continue;
+        if found.len() != planned.bytes.len() {
+            return Err(Error::Verification("the length is not the planned one".into()));
         }
-        // The offsets come from the header on disk, so a mistake in the layout cannot hide itself.
-        let part = Part::read(&temp.target, found).cannot("read back", &temp.target)?;
-        if let Some(stop) = &part.parsed.stop {
-            return Err(Error::Verification(format!("the new header cannot be read: {}", stop.reason)));
+        match &planned.origin {
+            Origin::Layout(header, tensors) => pairs.extend(tensor_pairs(temp, found, header, tensors)?),
+            Origin::Exact(Some((checksum, doubt))) => summed.push((temp, found, checksum, doubt)),
+            _ => pairs.push(Pair { temp, what: "the copy".into(), expected: planned.bytes.clone(), found }),
         }
-        if part.parsed.header != planned.header || part.file.len() != planned.bytes.len() {
-            return Err(Error::Verification("the header or the length is not the planned one".into()));
-        }
-        pairs.extend(tensors.iter().zip(part.entries()).map(|(tensor, entry)| {
-            let found = part.file.slice(part.parsed.data_start().saturating_add(entry.offset), tensor.size);
-            Pair { temp, what: format!("tensor {}", tensor.name), expected: tensor.data.clone(), found }
-        }));
     }
 
     let differs =
@@ -43,10 +39,36 @@ pub(super) fn verify(plan: &Plan, temps: &[Temp], progress: &dyn Progress) -> Re
     if let Some(pair) = pairs.iter().find(|pair| pair.expected.len() != pair.found.len()) {
         return Err(differs(pair));
     }
-    progress.begin(Stage::Verifying, pairs.iter().map(|pair| pair.expected.len()).sum());
+    let found = pairs.iter().map(|pair| &pair.found).chain(summed.iter().map(|(_, found, ..)| found));
+    progress.begin(Stage::Verifying, found.map(|data| data.len()).sum());
+    for (temp, found, checksum, doubt) in summed {
+        if !checksum.fits(&found, &temp.target, progress)? {
+            return Err(Error::Verification(doubt.clone()));
+        }
+    }
     each_chunk(pairs.iter().map(|pair| (pair, pair.expected.len())), progress, |pair, range, [left, right]| {
-        let expected = left.read(&pair.expected, range).cannot("read", plan.model.path())?;
+        let expected = left.read(&pair.expected, range).cannot("read", input)?;
         let found = right.read(&pair.found, range).cannot("read back", &pair.temp.target)?;
         if expected == found { Ok(()) } else { Err(differs(pair)) }
     })
+}
+
+/// The offsets come from the header on disk, so a mistake in the layout cannot hide itself.
+fn tensor_pairs<'a>(temp: &'a Temp, found: Data, header: &Header, tensors: &[Tensor]) -> Result<Vec<Pair<'a>>> {
+    let part = read_back(&temp.target, found, header)?;
+    let pairs = tensors.iter().zip(part.entries()).map(|(tensor, entry)| {
+        let found = part.file.slice(part.parsed.data_start().saturating_add(entry.offset), tensor.size);
+        Pair { temp, what: format!("tensor {}", tensor.name), expected: tensor.data.clone(), found }
+    });
+    Ok(pairs.collect())
+}
+
+/// Reads a file that must have `header`.
+pub(super) fn read_back(path: &Path, file: Data, header: &Header) -> Result<Part> {
+    let part = Part::read(path, file).cannot("read back", path)?;
+    match &part.parsed.stop {
+        Some(stop) => Err(Error::Verification(format!("the new header cannot be read: {}", stop.reason))),
+        None if part.parsed.header != *header => Err(Error::Verification("the header is not the planned one".into())),
+        None => Ok(part),
+    }
 }

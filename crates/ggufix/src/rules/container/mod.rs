@@ -6,6 +6,7 @@ mod broken_header;
 mod byte_slices;
 mod duplicate_key;
 mod duplicate_tensor;
+mod interrupted_edit;
 mod joined_shards;
 mod later_shard;
 mod long_tensor_name;
@@ -32,6 +33,7 @@ use crate::{Model, Tensor};
 
 /// Whether all files are there, and their headers can be read.
 pub(super) const FILES: &[Rule] = &[
+    interrupted_edit::RULE,
     byte_slices::RULE,
     not_gguf::RULE,
     broken_header::RULE,

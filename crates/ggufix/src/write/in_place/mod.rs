@@ -1,0 +1,297 @@
+//! Editing a model's own files, so that `undo` can restore them after a kill at any moment.
+//!
+//! All that takes long, and all that is likely to fail, comes first and touches nothing. Then the undo file is synced
+//! under its pending name, the files are changed, and the undo file gets its number.
+
+mod disk;
+mod guard;
+mod journal;
+mod method;
+#[cfg(test)]
+mod tests;
+mod undo;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use journal::interrupted;
+pub use undo::{Undone, forget_undo, undo};
+
+use self::disk::{Disk, Shared, System};
+use self::guard::{Locked, Locks};
+use self::journal::{FileSwap, HeadSwap, Journal};
+use self::method::{Job, Method};
+use super::plan::Origin;
+use super::temp::Temp;
+use super::{PADDING_KEY, Plan, PlannedFile, WriteOptions, Written, copy, target, verify};
+use crate::checksum::fingerprint;
+use crate::data::{Data, each_chunk};
+use crate::error::IoContext;
+use crate::model::Storage;
+use crate::words::{bytes, quote_path};
+use crate::{Error, Progress, Result, Stage};
+
+/// An edit in place that is ready to be made. It holds the model's lock, and has changed nothing yet.
+pub struct InPlace<'a> {
+    plan: &'a Plan,
+    progress: &'a dyn Progress,
+    disk: &'a dyn Disk,
+    /// Every file of the model, with links resolved.
+    paths: Vec<PathBuf>,
+    locks: Locks,
+    targets: Vec<Target>,
+    number: u32,
+}
+
+/// A file that changes.
+struct Target {
+    shard: usize,
+    path: PathBuf,
+    locked: Locked,
+    method: Method,
+}
+
+impl Plan {
+    /// Prepares to write over the model's own files, or tells why that would not be safe.
+    pub fn in_place<'a>(&'a self, options: &'a WriteOptions) -> Result<InPlace<'a>> {
+        InPlace::prepare(self, options.progress(), &System)
+    }
+}
+
+impl<'a> InPlace<'a> {
+    fn prepare(plan: &'a Plan, progress: &'a dyn Progress, disk: &'a dyn Disk) -> Result<Self> {
+        check_files_correspond(plan)?;
+        let paths: Vec<PathBuf> = plan.model.paths().iter().map(|path| journal::resolve(path)).collect();
+        let changing: Vec<usize> = (0..paths.len()).filter(|&shard| !method::stays(plan, shard)).collect();
+        let mut edit = Self { plan, progress, disk, paths, locks: Locks::default(), targets: Vec::new(), number: 0 };
+        // The first file's lock is that of the set.
+        edit.lock(0)?;
+        if interrupted(plan.model.path()) {
+            return Err(Error::Interrupted(plan.model.path().into()));
+        }
+        for shard in changing {
+            let (locked, path) = (edit.lock(shard)?, edit.paths[shard].clone());
+            guard::check_ownership(&locked, &path)?;
+            let method = Job { plan, shard, path: &path, locked: &locked, disk, progress }.choose()?;
+            edit.targets.extend(method.map(|method| Target { shard, path, locked, method }));
+        }
+        guard::check_unmapped(edit.targets.iter().map(|target| &*target.path))?;
+        target::check_space(&edit.paths[0], edit.targets.iter().map(Target::space_needed).sum())?;
+        edit.number = edit.free_number()?;
+        Ok(edit)
+    }
+
+    /// Locks a file, and makes sure that it is still the one that was read.
+    fn lock(&mut self, shard: usize) -> Result<Locked> {
+        let (path, files) = (&self.paths[shard], &self.plan.model.files);
+        guard::check_place(path)?;
+        let changed = || Error::in_place(path, "it has changed since it was read");
+        let locked = self.locks.hold(path)?.ok_or_else(changed)?;
+        let (part, now) = (&files.parts[shard], locked.contents(path)?);
+        let is_same = files.storage == Storage::Joined
+            || (now.len() == part.file.len()
+                && ggufix_format::read(&*now).cannot("read", path)?.header == part.parsed.header
+                && journal::sample(&now, path)? == journal::sample(&part.file, path)?);
+        if is_same { Ok(locked) } else { Err(changed()) }
+    }
+
+    /// A number above those of all undo files, and of whatever they left behind.
+    fn free_number(&self) -> Result<u32> {
+        let is_free = |&number: &u32| {
+            let mut names =
+                self.paths.iter().flat_map(|path| [journal::kept(path, number), journal::staged(path, number)]);
+            !names.any(|name| journal::exists(&name))
+        };
+        let last = journal::numbers(&self.paths[0], "")?.pop().unwrap_or(0);
+        (last..=u32::MAX).skip(1).find(is_free).ok_or_else(|| Error::in_place(&self.paths[0], "no undo number is left"))
+    }
+
+    /// For each file that has to be written anew, which takes time and space: that it does, and why.
+    pub fn notices(&self) -> Vec<String> {
+        let notice = |target: &Target| {
+            let Method::Replace { file, shared, why } = &target.method else { return None };
+            let (path, kept) = (quote_path(&target.path), quote_path(&journal::kept(&target.path, self.number)));
+            let size = format!("{}{}", bytes(file.bytes.len()), if shared.is_empty() { "" } else { ", with reflinks" });
+            Some(format!("{path} is written anew ({size}), because {why}; the old file is kept as {kept}"))
+        };
+        self.targets.iter().filter_map(notice).collect()
+    }
+
+    /// Makes the edit. If that fails, the files are restored, or else the error says that `undo` has to do so.
+    pub fn write(mut self) -> Result<Written> {
+        let mut written = self.plan.written(self.targets.iter().map(|target| target.path.clone()).collect());
+        if self.targets.is_empty() {
+            return Ok(written);
+        }
+        let temps = self.fill_replacements()?;
+        let journal = self.describe(&temps)?;
+        let undo_file = Temp::beside(&journal::pending(&self.paths[0]), &self.paths[0])?;
+        undo_file.write_at(0, &journal.to_bytes()?).cannot("write", &undo_file.target)?;
+        if self.progress.cancelled() {
+            return Err(Error::Cancelled);
+        }
+        if let Err(error) = self.commit(&journal, undo_file, temps) {
+            return Err(self.roll_back(error));
+        }
+        written.undo = Some(journal::finished(&self.paths[0], self.number));
+        written.padding = self.targets.iter().any(Target::is_padded).then_some("takes up the slack");
+        Ok(written)
+    }
+
+    fn replacements(&self) -> impl Iterator<Item = (&Target, &PlannedFile, &[Shared])> {
+        self.targets.iter().filter_map(|target| match &target.method {
+            Method::Replace { file, shared, .. } => Some((target, file, &shared[..])),
+            Method::NewHead { .. } => None,
+        })
+    }
+
+    /// Writes and verifies the new files, which have no names yet.
+    fn fill_replacements(&mut self) -> Result<Vec<Temp>> {
+        let stand_in = |(target, ..): (&Target, _, _)| stand_in(&target.path, &target.locked, self.number);
+        let temps: Vec<Temp> = self.replacements().map(stand_in).collect::<Result<_>>()?;
+        let (input, files) = (self.plan.model.path(), self.replacements().map(|(_, file, _)| file).collect::<Vec<_>>());
+        copy::while_syncing(&temps, || {
+            if self.replacements().all(|(.., shared)| shared.is_empty()) {
+                copy::fill(&temps, files.iter().map(|file| &file.bytes), input, self.progress)?;
+            } else {
+                self.fill_sharing(&temps)?;
+            }
+            verify::verify(&files, &temps, input, self.progress)
+        })?;
+        for temp in &temps {
+            self.locks.add(temp.file.try_clone().cannot("lock", &temp.target)?, &temp.target)?;
+        }
+        Ok(temps)
+    }
+
+    /// Shares what the file system agrees to share, and writes the rest.
+    fn fill_sharing(&self, temps: &[Temp]) -> Result<()> {
+        let mut gaps: Vec<(&Temp, u64, Data)> = Vec::new();
+        for (temp, (target, file, shared)) in temps.iter().zip(self.replacements()) {
+            temp.file.set_len(file.bytes.len()).cannot("write", &temp.target)?;
+            let mut start = 0;
+            for shared in
+                shared.iter().filter(|it| self.disk.try_reflink(target.locked.file(), &temp.file, **it).is_ok())
+            {
+                gaps.push((temp, start, file.bytes.slice(start, shared.to - start)));
+                start = shared.to + shared.len;
+            }
+            gaps.push((temp, start, file.bytes.slice(start, u64::MAX)));
+        }
+        self.progress.begin(Stage::Writing, gaps.iter().map(|(.., gap)| gap.len()).sum());
+        each_chunk(
+            gaps.iter().map(|gap| (gap, gap.2.len())),
+            self.progress,
+            |(temp, start, gap), range, [buffer, _]| {
+                let chunk = buffer.read(gap, range).cannot("read", self.plan.model.path())?;
+                temp.write_at(start + range.start, chunk).cannot("write", &temp.target)
+            },
+        )
+    }
+
+    fn describe(&self, temps: &[Temp]) -> Result<Journal> {
+        let mut journal = Journal { number: self.number, shards: self.paths.len() as u32, ..Journal::default() };
+        for Target { shard, path, locked, method } in &self.targets {
+            let Method::NewHead { old_len, head, .. } = method else { continue };
+            let old = locked.contents(path)?;
+            let data = old.slice(*old_len, u64::MAX);
+            journal.heads.push(HeadSwap {
+                shard: *shard as u32,
+                old_head: old.read_up_to(0, *old_len as usize).cannot("read", path)?,
+                new_head_len: head.len() as u64,
+                new_head_print: fingerprint(&Data::new(head.clone()), path, &())?,
+                data_len: data.len(),
+                data_print: journal::sample(&data, path)?,
+            });
+        }
+        for (temp, (Target { shard, path, locked, .. }, ..)) in temps.iter().zip(self.replacements()) {
+            let (old, new) = (locked.contents(path)?, temp.contents()?);
+            self.progress.begin(Stage::Reading, old.len() + new.len());
+            let old_print = fingerprint(&old, path, self.progress)?;
+            let new_print = fingerprint(&new, &temp.target, self.progress)?;
+            journal.files.push(FileSwap { shard: *shard as u32, old_print, new_print });
+        }
+        Ok(journal)
+    }
+
+    fn commit(&self, journal: &Journal, undo_file: Temp, temps: Vec<Temp>) -> Result<()> {
+        // A long copy leaves time for a runtime to load the model.
+        if !temps.is_empty() {
+            guard::check_unmapped(self.targets.iter().map(|target| &*target.path))?;
+        }
+        let pending = undo_file.target.clone();
+        self.disk.persist(undo_file)?;
+        let (mut temps, mut swaps) = (temps.into_iter(), journal.heads.iter());
+        for Target { path, locked, method, .. } in &self.targets {
+            if let Method::NewHead { old_len, head, .. } = method {
+                self.disk.shift(locked.file(), path, *old_len, head.len() as u64)?;
+                self.disk.write_head(locked.file(), path, head)?;
+                if !swaps.next().map_or(Ok(false), |swap| swap.is_made(&locked.contents(path)?, path))? {
+                    return Err(Error::Verification(format!("{} reads back differently", quote_path(path))));
+                }
+            } else if let Some(temp) = temps.next() {
+                self.disk.persist(temp)?;
+                self.disk.keep(path, &journal::kept(path, self.number))?;
+                self.disk.rename(&journal::staged(path, self.number), path)?;
+            }
+        }
+        self.disk.rename(&pending, &journal::finished(&self.paths[0], self.number))
+    }
+
+    /// Takes back whatever part of the edit was made, and returns the error to report.
+    fn roll_back(&mut self, error: Error) -> Error {
+        let names = [journal::pending(&self.paths[0]), journal::finished(&self.paths[0], self.number)];
+        let Some(undo_file) = names.iter().find(|name| journal::exists(name)) else { return error };
+        match undo::take_back(&self.paths, undo_file, &mut self.locks, self.disk, &()) {
+            Ok(_) => error,
+            Err(_) if !names.iter().any(|name| journal::exists(name)) => error,
+            Err(_) => Error::HalfEdited { path: self.plan.model.path().into(), cause: Box::new(error) },
+        }
+    }
+}
+
+impl Target {
+    fn space_needed(&self) -> u64 {
+        match &self.method {
+            Method::NewHead { old_len, head, .. } => old_len + head.len() as u64,
+            Method::Replace { file, shared, .. } => file.bytes.len() - shared.iter().map(|it| it.len).sum::<u64>(),
+        }
+    }
+
+    fn is_padded(&self) -> bool {
+        match &self.method {
+            Method::NewHead { padded, .. } => *padded,
+            Method::Replace { file, .. } => {
+                matches!(&file.origin, Origin::Layout(header, _) if header.get(PADDING_KEY).is_some())
+            }
+        }
+    }
+}
+
+/// An empty file that is to take the place of `old`, with its permissions and, if that is allowed, its owner.
+fn stand_in(path: &Path, old: &Locked, number: u32) -> Result<Temp> {
+    let temp = Temp::beside(&journal::staged(path, number), path)?;
+    let metadata = old.file().metadata().cannot("read", path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(&temp.file, Some(metadata.uid()), Some(metadata.gid()));
+    }
+    // File systems such as exFAT have no permissions to set.
+    let _ = temp.file.set_permissions(metadata.permissions());
+    Ok(temp)
+}
+
+fn check_files_correspond(plan: &Plan) -> Result<()> {
+    let model = &plan.model;
+    guard::check_place(model.path())?;
+    let why = if plan.projector.is_some() {
+        "the result is two files, a model and a projector"
+    } else if model.files.storage == Storage::Slices || plan.files.len() != model.paths().len() {
+        "the result is another number of files"
+    } else if !model.files.missing.is_empty() {
+        "some of its shards are missing"
+    } else {
+        return Ok(());
+    };
+    Err(Error::in_place(model.path(), format!("{why}; write it with -o")))
+}
