@@ -3,7 +3,7 @@
 //! The rules run once, in order, on a working copy. Each repair is applied to that copy at once, so later rules see
 //! the faults behind it and none of its consequences.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::rules::{self, Context};
 use crate::{Finding, Model, Progress, Repair, Result, Rule, Runtime, Severity, Source, Verdict};
@@ -75,13 +75,19 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
     let mut found =
         Diagnosis { findings: vec![], repaired: model.clone(), runtimes: runtimes.collect(), doubtful: vec![] };
     let mut hidden: Vec<&str> = Vec::new();
+    let scan = &OnceLock::new();
 
     for rule in Rule::all() {
         if hidden.iter().any(|&name| name == "*" || name == rule.name() || name == rule.family()) {
             continue;
         }
-        let context =
-            Context { model: &found.repaired, runtimes: &found.runtimes, source: options.source.as_ref(), options };
+        let context = Context {
+            model: &found.repaired,
+            runtimes: &found.runtimes,
+            source: options.source.as_ref(),
+            options,
+            scan,
+        };
         for mut finding in rule.run(&context)? {
             debug_assert!(finding.hides.iter().all(|name| rules::is_rule_or_family(name)), "{:?}", finding.hides);
             finding.runtimes.retain(|runtime| found.runtimes.contains(runtime));
@@ -120,9 +126,10 @@ impl Diagnosis {
         let findings: Vec<Finding> = self.findings.into_iter().map(|(finding, _)| finding).collect();
         let verdict = |runtime: Runtime| {
             let concerning = findings.iter().filter(|finding| finding.runtimes.contains(&runtime));
+            let is_covered = || rules::role::covers(runtime, model).unwrap_or_else(|| runtime.covers(model));
             match concerning.map(|finding| finding.severity).max() {
                 Some(Severity::Error) => Verdict::Fails,
-                _ if self.doubtful.contains(&runtime) || !runtime.covers(model) => Verdict::Unknown,
+                _ if self.doubtful.contains(&runtime) || !is_covered() => Verdict::Unknown,
                 Some(Severity::Warning) => Verdict::Misbehaves,
                 _ => Verdict::Runs,
             }

@@ -5,6 +5,7 @@ mod diff;
 mod edit;
 mod explain;
 mod fix;
+mod generate;
 mod get;
 mod hash;
 mod merge;
@@ -31,7 +32,7 @@ pub enum Command {
     Check(check::Args),
     /// Repair a model, verify the result, and check it again
     Fix(fix::Args),
-    /// Show a rule's page, or list the rules
+    /// Tell what may have caused a runtime's error, or show a rule's page
     Explain(explain::Args),
     /// Change keys or tensors by hand
     Edit(edit::Args),
@@ -51,6 +52,10 @@ pub enum Command {
     Update(update::Args),
     /// Write a small broken model to try ggufix on
     Sample(sample::Args),
+    /// Print a completion script for a shell
+    Completions(generate::Completions),
+    /// Print the man page
+    Man(generate::Man),
 }
 
 impl Command {
@@ -75,6 +80,8 @@ impl Command {
             Self::Hash(args) => args.run(out),
             Self::Update(args) => args.run(out),
             Self::Sample(args) => args.run(out),
+            Self::Completions(args) => args.run(out),
+            Self::Man(args) => args.run(out),
         }
     }
 }

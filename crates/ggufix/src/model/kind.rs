@@ -44,12 +44,16 @@ impl Model {
             return Kind::NotGguf;
         }
         let has_no_tensors = self.tensors().is_empty() && first.declared_tensors == 0 && self.files.is_whole();
+        let first_ends_with = |suffix: &[u8]| self.tensors().first().is_some_and(|first| first.name.ends_with(suffix));
         match (self.get_str(keys::TYPE), self.architecture()) {
             (Some("imatrix"), _) => Kind::Imatrix,
             (Some("adapter"), _) => Kind::Adapter,
             (Some("mmproj" | "projector" | "clip-vision"), _) | (_, Some("clip")) => Kind::Projector,
             (_, Some("controlvector")) => Kind::ControlVector,
             (_, Some(architecture)) if DRAFTS.contains(&architecture) => Kind::Draft,
+            _ if first_ends_with(b".lora_a") || first_ends_with(b".lora_b") => Kind::Adapter,
+            (_, None) if first_ends_with(b".in_sum2") || first_ends_with(b".counts") => Kind::Imatrix,
+            (_, None) if self.keys.iter().any(|key| key.name.starts_with(b"clip.has_")) => Kind::Projector,
             _ if diffusion::is_diffusion(self) => Kind::Diffusion,
             _ if has_no_tensors && self.get(keys::TOKENS).is_some() => Kind::Vocabulary,
             (_, Some(_)) => Kind::LanguageModel,

@@ -21,6 +21,14 @@ pub(crate) struct Place {
     pub(crate) is_last: bool,
 }
 
+impl Place {
+    /// Whether `size` bytes and their padding are exactly what lies between here and whatever follows.
+    pub(crate) fn is_filled_by(self, model: &super::Model, size: u64) -> bool {
+        let padded = size.checked_next_multiple_of(model.files.parts[self.part].alignment());
+        self.room == size || Some(self.room) == padded
+    }
+}
+
 /// One tensor of a [`Model`](super::Model).
 #[derive(Clone)]
 pub struct Tensor {

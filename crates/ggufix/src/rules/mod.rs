@@ -19,11 +19,14 @@ mod container;
 mod dialect;
 mod diffusion;
 mod model;
-mod role;
+pub(crate) mod role;
 mod tokenizer;
 mod weights;
 
+use std::sync::OnceLock;
+
 use crate::error::IoContext;
+use crate::scan::Scanned;
 use crate::{CheckOptions, Error, Finding, Model, Result, Runtime, Source, words};
 
 /// A cause must come before the rules that would see its consequences.
@@ -57,6 +60,8 @@ pub(crate) struct Context<'a> {
     pub(crate) runtimes: &'a [Runtime],
     pub(crate) source: Option<&'a Source>,
     pub(crate) options: &'a CheckOptions,
+    /// What the weights hold, once a rule has read them.
+    pub(crate) scan: &'a OnceLock<Vec<Scanned>>,
 }
 
 impl Context<'_> {

@@ -7,6 +7,8 @@ mod container;
 mod dialect;
 mod diffusion;
 mod edit;
+mod explain;
+mod gguf;
 mod in_place;
 mod model;
 mod ollama;

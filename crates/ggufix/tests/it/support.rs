@@ -1,22 +1,12 @@
-//! Small models, and the harness for rules: damage a sound model, and name the rule.
+//! The harness for rules: damage a sound model, and name the rule.
 
 use std::path::{Path, PathBuf};
 
-use ggufix::format::{self, ByteOrder, Header, Key, TensorInfo, TensorType, Value};
+use ggufix::format::TensorType;
 use ggufix::{Finding, FixOptions, Model, RepairKind, Report, Runtime, Severity, Source, WriteOptions};
 use tempfile::TempDir;
 
-pub const TOKENS: &str = "tokenizer.ggml.tokens";
-pub const TYPES: &str = "tokenizer.ggml.token_type";
-pub const MERGES: &str = "tokenizer.ggml.merges";
-
-/// A whole model in memory. Nothing about it is validated, so it can be broken in any way.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Gguf {
-    pub header: Header,
-    /// The bytes of each of the header's tensors.
-    pub data: Vec<Vec<u8>>,
-}
+pub use crate::gguf::*;
 
 impl Gguf {
     /// A sound one-layer Llama model, 32 wide, with a BPE vocabulary of 263 tokens.
@@ -28,129 +18,6 @@ impl Gguf {
         }
         model
     }
-
-    /// Reads a file whose header is whole.
-    pub fn parse(bytes: &[u8]) -> Self {
-        let parsed = format::read(&bytes.to_vec()).unwrap();
-        assert_eq!(parsed.stop, None);
-        let (start, mut header) = (parsed.data_start(), parsed.header);
-        let data = header.tensors.iter_mut().map(|tensor| {
-            let from = start + std::mem::take(&mut tensor.offset);
-            bytes[from as usize..][..tensor.ty.size_of(&tensor.dims).unwrap() as usize].to_vec()
-        });
-        Self { data: data.collect(), header }
-    }
-
-    /// Sets a key in its place, or adds it.
-    pub fn key(mut self, name: &str, value: impl Into<Value>) -> Self {
-        match self.header.keys.iter_mut().find(|key| key.name == name) {
-            Some(key) => key.value = value.into(),
-            None => self.header.keys.push(Key::new(name, value)),
-        }
-        self
-    }
-
-    /// Sets a tensor of noise in its place, or adds it.
-    pub fn tensor(self, name: &str, dims: &[u64], ty: TensorType) -> Self {
-        self.tensor_of(name, dims, ty, noise(name, dims, ty))
-    }
-
-    /// Sets a tensor of these bytes in its place, or adds it.
-    pub fn tensor_of(mut self, name: &str, dims: &[u64], ty: TensorType, data: Vec<u8>) -> Self {
-        let Some(at) = self.position(name) else { return self.push(name, dims, ty, data) };
-        (self.header.tensors[at], self.data[at]) = (TensorInfo::new(name, dims, ty, 0), data);
-        self
-    }
-
-    /// Adds a tensor at the end, even if the name exists.
-    pub fn push(mut self, name: &str, dims: &[u64], ty: TensorType, data: Vec<u8>) -> Self {
-        self.header.tensors.push(TensorInfo::new(name, dims, ty, 0));
-        self.data.push(data);
-        self
-    }
-
-    /// Removes every key and tensor with this name.
-    pub fn without(mut self, name: &str) -> Self {
-        self.header.keys.retain(|key| key.name != name);
-        while let Some(at) = self.position(name) {
-            self.header.tensors.remove(at);
-            self.data.remove(at);
-        }
-        self
-    }
-
-    pub fn position(&self, tensor: &str) -> Option<usize> {
-        self.header.tensors.iter().position(|entry| entry.name == tensor)
-    }
-
-    pub fn data_of(&self, tensor: &str) -> Vec<u8> {
-        self.data[self.position(tensor).unwrap()].clone()
-    }
-
-    pub fn items(&self, key: &str) -> Vec<Value> {
-        self.header.get(key).unwrap().as_array().unwrap().iter().collect()
-    }
-
-    /// Changes the items of an array.
-    pub fn edit_items(self, key: &str, edit: impl FnOnce(&mut Vec<Value>)) -> Self {
-        let (ty, mut items) = (self.header.get(key).unwrap().as_array().unwrap().item_type(), self.items(key));
-        edit(&mut items);
-        self.key(key, format::Array::new(ty, items).unwrap())
-    }
-
-    pub fn big_endian(mut self) -> Self {
-        self.header.byte_order = ByteOrder::Big;
-        for (tensor, data) in self.header.tensors.iter().zip(&mut self.data) {
-            tensor.ty.info().unwrap().swap_bytes(data);
-        }
-        self
-    }
-
-    /// The file, laid out as ggml does.
-    pub fn bytes(&self) -> Vec<u8> {
-        self.bytes_with(|_| {})
-    }
-
-    /// The file, with a header that `lie` has changed after the data was laid out.
-    pub fn bytes_with(&self, lie: impl FnOnce(&mut Header)) -> Vec<u8> {
-        let (mut header, alignment) = (self.header.clone(), self.header.alignment() as usize);
-        header.pack(self.data.iter().map(|data| data.len() as u64)).unwrap();
-        lie(&mut header);
-        let mut bytes = Vec::new();
-        for piece in [&header.to_bytes().unwrap()].into_iter().chain(&self.data) {
-            bytes.extend(piece);
-            bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-        }
-        bytes
-    }
-
-    /// The model as `llama-gguf-split` cuts it, with `each` tensors in a shard.
-    pub fn shards(&self, each: usize) -> Vec<Self> {
-        let pieces = self.header.tensors.chunks(each).zip(self.data.chunks(each));
-        let count = pieces.len() as u16;
-        let shard = |(no, (tensors, data)): (u16, (&[TensorInfo], &[Vec<u8>]))| {
-            let keys = if no == 0 { self.header.keys.clone() } else { Vec::new() };
-            let shard =
-                Self { header: Header { keys, tensors: tensors.into(), ..self.header.clone() }, data: data.into() };
-            shard.key("split.no", no).key("split.count", count).key("split.tensors.count", self.data.len() as i32)
-        };
-        (0..).zip(pieces).map(shard).collect()
-    }
-}
-
-/// Seeded bytes for a tensor: small weights where the type can be encoded, and otherwise any bytes.
-pub fn noise(seed: &str, dims: &[u64], ty: TensorType) -> Vec<u8> {
-    let mut state = seed.bytes().fold(1u64, |state, byte| state.wrapping_mul(131).wrapping_add(byte.into()));
-    let mut next = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 40) as u32
-    };
-    let mut bytes: Vec<u8> = (0..ty.size_of(dims).unwrap()).map(|_| next() as u8).collect();
-    if ggufix_quant::can_encode(ty) {
-        let weights: Vec<f32> = (0..dims.iter().product()).map(|_| next() as f32 / (1 << 24) as f32 - 0.5).collect();
-        ggufix_quant::encode(ty, &weights, &mut bytes).unwrap();
-    }
-    bytes
 }
 
 /// A model in a folder of its own, with the options to judge it by.

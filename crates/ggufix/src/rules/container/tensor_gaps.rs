@@ -1,5 +1,5 @@
 use super::{fills, offset_message, placed};
-use crate::model::Shift;
+use crate::model::{Part, Shift};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{bytes, count};
 use crate::{Edit, Finding, Runtime};
@@ -42,7 +42,9 @@ fn check(cx: &Context) -> Found {
     }));
 
     // Any edit lays the file out anew, so an odd offset that is neither gap nor disorder counts only before the first.
-    let says = parts.iter().filter(|part| !matches!(part.shift, Some(Shift::Alignment(_)))).find_map(offset_message);
+    let has_known_sizes = |part: &&Part| part.entries().iter().all(|entry| entry.ty.is_current());
+    let aligned = parts.iter().filter(|part| !matches!(part.shift, Some(Shift::Alignment(_))));
+    let says = aligned.filter(has_known_sizes).find_map(offset_message);
     if evidence.is_empty() && (says.is_none() || !model.changes.is_empty()) {
         return NOTHING;
     }
