@@ -3,7 +3,11 @@
 mod bench;
 mod conformance;
 mod ggml;
+#[path = "../../crates/ggufix/tests/it/gguf.rs"]
+#[allow(dead_code)]
+mod gguf;
 mod llama;
+mod models;
 mod profile;
 mod shell;
 

@@ -4,6 +4,7 @@ mod decoders;
 mod editing;
 mod header;
 mod measure;
+mod samples;
 mod weights;
 
 pub const BENCHMARKS: &[crate::Job] =
