@@ -75,7 +75,7 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
     let mut found =
         Diagnosis { findings: vec![], repaired: model.clone(), runtimes: runtimes.collect(), doubtful: vec![] };
     let mut hidden: Vec<&str> = Vec::new();
-    let scan = &OnceLock::new();
+    let (cache, scan) = (&crate::tokenizer::Cache::default(), &OnceLock::new());
 
     for rule in Rule::all() {
         if hidden.iter().any(|&name| name == "*" || name == rule.name() || name == rule.family()) {

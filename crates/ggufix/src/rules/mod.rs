@@ -60,6 +60,8 @@ pub(crate) struct Context<'a> {
     pub(crate) runtimes: &'a [Runtime],
     pub(crate) source: Option<&'a Source>,
     pub(crate) options: &'a CheckOptions,
+    /// What the tokenizer rules share.
+    pub(crate) cache: &'a crate::tokenizer::Cache,
     /// What the weights hold, once a rule has read them.
     pub(crate) scan: &'a OnceLock<Vec<Scanned>>,
 }
