@@ -86,6 +86,7 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
             runtimes: &found.runtimes,
             source: options.source.as_ref(),
             options,
+            cache,
             scan,
         };
         for mut finding in rule.run(&context)? {

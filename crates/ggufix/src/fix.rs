@@ -60,6 +60,8 @@ pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
     for pass in 0..=MOST_PASSES {
         let diagnosis = diagnose(&output, &shallow, &policy)?;
         shallow.runtimes.clone_from(&diagnosis.runtimes);
+        // The tokenizer is replaced once, so that later repairs of it stand.
+        shallow.replace_tokenizer = false;
         let repaired: Vec<Finding> =
             diagnosis.findings.into_iter().filter_map(|(finding, made)| made.then_some(finding)).collect();
         if pass == MOST_PASSES || !repaired.iter().any(|finding| finding.severity > Severity::Note || named(finding)) {
