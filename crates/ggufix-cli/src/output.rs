@@ -7,7 +7,9 @@ use anyhow::Result;
 use ggufix::words::{bytes, count, list, number, quote_path};
 use ggufix::{Plan, WriteOptions, Written};
 
+use crate::Status;
 use crate::progress::Bar;
+use crate::render::changes;
 use crate::render::style::{GOOD, NOTE, paint};
 
 #[derive(clap::Args)]
@@ -18,7 +20,7 @@ pub struct Output {
     path: Option<PathBuf>,
     /// Change the model itself, mostly without copying its weights; `ggufix undo` takes it back
     #[arg(long, conflicts_with = "path")]
-    in_place: bool,
+    pub in_place: bool,
     /// Show what would change, and write no model
     #[arg(long)]
     dry_run: bool,
@@ -60,6 +62,13 @@ impl Output {
             }
             None => None,
         })
+    }
+
+    /// Writes `plan`, and tells of its changes and of the writing.
+    pub fn finish(&self, out: &mut dyn Write, plan: &Plan) -> Result<Status> {
+        let written = self.write(plan)?;
+        changes::print(out, &plan.changes())?;
+        self.report(out, plan, written.as_ref()).map(|()| Status::Success)
     }
 
     /// Says what [`write`](Self::write) did.

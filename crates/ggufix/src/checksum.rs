@@ -54,6 +54,15 @@ pub(crate) fn fingerprint(data: &Data, path: &Path, progress: &dyn Progress) -> 
     Ok(sum.wrapping_add(data.len().into()).to_le_bytes().into())
 }
 
+/// The fingerprint of both edges of `data`, and of stretches spread evenly between them.
+pub(crate) fn sample(data: &Data, path: &Path) -> Result<Vec<u8>> {
+    const STRETCHES: u128 = 16;
+    const STRETCH_BYTES: u64 = 16 << 10;
+    let last = u128::from(data.len().saturating_sub(STRETCH_BYTES));
+    let stretches = (0..STRETCHES).map(|at| data.slice((last * at / (STRETCHES - 1)) as u64, STRETCH_BYTES));
+    fingerprint(&Data::chain(stretches), path, &())
+}
+
 /// Hands all of `data` to `consume`, chunk by chunk, while another thread reads ahead.
 pub(crate) fn in_order(
     data: &Data,

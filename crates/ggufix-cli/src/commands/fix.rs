@@ -2,12 +2,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ggufix::words::quote_path;
 use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Severity, Written};
 
 use crate::Status;
 use crate::judging::Judging;
-use crate::output::Output;
-use crate::render::style::{ERROR, paint};
+use crate::output::{self, Output};
+use crate::render::style::{ERROR, GOOD, paint};
 use crate::render::{changes, findings, json};
 
 #[derive(clap::Args)]
@@ -34,11 +35,15 @@ pub struct Args {
     /// Write the output even if an error remains
     #[arg(long)]
     partial: bool,
+    /// Save the repair as a recipe for `ggufix edit --recipe`
+    #[arg(long, value_name = "FILE", requires = "dry_run")]
+    recipe_out: Option<PathBuf>,
 }
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let model = Model::open(&self.model)?;
+        model.ensure_settled()?;
         let mut options = FixOptions::default();
         (options.check, options.guess, options.only) = (self.judging.options()?, self.guess, self.only.clone());
         options.check.replace_tokenizer = self.replace_tokenizer;
@@ -46,10 +51,19 @@ impl Args {
 
         let plan = fix.plan.as_ref().filter(|_| fix.succeeded() || self.partial);
         let written = plan.map(|plan| self.output.write(plan)).transpose()?.flatten();
+        let recipe = self.recipe_out.as_ref().filter(|_| plan.is_some() && !fix.repaired.is_empty());
+        if let Some(path) = recipe {
+            fix.save_recipe(&model, path, &output::options(self.output.force)?)?;
+        }
         if self.judging.json {
             writeln!(out, "{}", json::line(&json::fix(&self.model, &fix, written.as_ref())))?;
         } else {
             self.print(out, &fix, plan, written.as_ref())?;
+            match recipe {
+                Some(path) => writeln!(out, "{} the recipe {}", paint(GOOD, "wrote"), quote_path(path))?,
+                None if self.recipe_out.is_some() => writeln!(out, "no recipe written: there is no repair to save")?,
+                None => {}
+            }
         }
         Ok(if fix.succeeded() { Status::Success } else { Status::Found })
     }
@@ -60,7 +74,11 @@ impl Args {
         }
         match plan {
             Some(plan) if fix.repaired.is_empty() && fix.remaining.is_sound() => {
-                writeln!(out, "nothing to repair: the output is a plain copy")?;
+                writeln!(
+                    out,
+                    "nothing to repair{}",
+                    if self.output.in_place { "" } else { ": the output is a plain copy" }
+                )?;
                 self.output.report(out, plan, written)?;
             }
             Some(plan) => {

@@ -2,9 +2,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ggufix::Model;
-use ggufix::format::{Escaped, Value};
-use ggufix::words::{quote, quote_path, suggestion};
+use ggufix::format::{Escaped, TensorType, Value};
+use ggufix::words::{count, number, quote, quote_path, shape, suggestion};
+use ggufix::{Model, Select, Tensor};
 
 use crate::render::json;
 use crate::{Status, complain};
@@ -12,19 +12,42 @@ use crate::{Status, complain};
 #[derive(clap::Args)]
 #[command(
     after_help = "A string is printed byte for byte, without a newline added; on a terminal it is escaped. An array \
-is printed as JSON. Exit code 1: the key is absent."
+is printed as JSON. Exit code 1: the key or tensor is absent."
 )]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,
     /// Such as tokenizer.chat_template
-    key: String,
+    #[arg(required_unless_present = "tensor")]
+    key: Option<String>,
+    /// Print the statistics and the first values of this tensor, or of all that a glob matches
+    #[arg(long, value_name = "NAME", conflicts_with = "key")]
+    tensor: Option<Select>,
+    /// How many values to print
+    #[arg(long, value_name = "N", default_value_t = 16, conflicts_with = "key")]
+    values: u64,
+    /// The index of the first value to print, counted row after row
+    #[arg(long, value_name = "INDEX", default_value_t = 0, conflicts_with = "key")]
+    from: u64,
 }
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let model = Model::open(&self.model)?;
-        match model.get(&self.key) {
+        model.ensure_settled()?;
+        let Some(select) = &self.tensor else { return self.key(out, &model) };
+        match select.tensors_of(&model) {
+            Ok(tensors) => tensors.iter().try_for_each(|tensor| self.tensor(out, tensor)).map(|()| Status::Success),
+            Err(absent) => {
+                complain(&model.incompleteness().map_or(absent.to_string(), |why| format!("{absent}: {why}")));
+                Ok(Status::Found)
+            }
+        }
+    }
+
+    fn key(&self, out: &mut dyn Write, model: &Model) -> Result<Status> {
+        let key = self.key.as_deref().unwrap_or_default();
+        match model.get(key) {
             Some(Value::String(text)) if io::stdout().is_terminal() => {
                 text.split(|&byte| byte == b'\n').try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
             }
@@ -32,12 +55,47 @@ impl Args {
             Some(array @ Value::Array(_)) => writeln!(out, "{}", json::line(&json::value(array)))?,
             Some(scalar) => writeln!(out, "{scalar}")?,
             None => {
-                let nearest = || suggestion(&self.key, model.keys().iter().map(|key| &key.name));
+                let nearest = || match model.tensor(key) {
+                    Some(_) => "; for the tensor, use --tensor".into(),
+                    None => suggestion(key, model.keys().iter().map(|key| &key.name)),
+                };
                 let hint = model.damage().map_or_else(nearest, |damage| format!(": {damage}"));
-                complain(&format_args!("{} has no key {}{hint}", quote_path(&self.model), quote(&self.key)));
+                complain(&format_args!("{} has no key {}{hint}", quote_path(&self.model), quote(key)));
                 return Ok(Status::Found);
             }
         }
         Ok(Status::Success)
+    }
+
+    fn tensor(&self, out: &mut dyn Write, tensor: &Tensor) -> Result<()> {
+        const PER_LINE: usize = 8;
+        const PER_READ: usize = 4096;
+        let (stats, elements) = (tensor.statistics()?, tensor.elements().unwrap_or_default());
+        // The shortest digits that give back the weight, which for most types is an f32.
+        let exact = |value: f64| match tensor.ty() {
+            TensorType::I8 | TensorType::I16 | TensorType::I32 | TensorType::I64 => value.to_string(),
+            TensorType::F64 => format!("{value:?}"),
+            _ => format!("{:?}", value as f32),
+        };
+        writeln!(out, "{}: {} {}, {}", tensor.name(), tensor.ty(), shape(tensor.dims()), count(elements, "value"))?;
+        let (min, max, mean, deviation) =
+            (exact(stats.min), exact(stats.max), stats.mean as f32, stats.deviation as f32);
+        writeln!(out, "  min {min}  max {max}  mean {mean:?}  std {deviation:?}")?;
+        writeln!(
+            out,
+            "  zeros {}  NaN {}  infinite {}",
+            number(stats.zeros),
+            number(stats.nans),
+            number(stats.infinities)
+        )?;
+
+        let end = elements.min(self.from.saturating_add(self.values));
+        for first in (self.from..end).step_by(PER_READ) {
+            let values = tensor.read_numbers(first, (end - first).min(PER_READ as u64) as usize)?;
+            for (at, line) in (first..).step_by(PER_LINE).zip(values.chunks(PER_LINE)) {
+                writeln!(out, "  [{at}] {}", line.iter().map(|value| exact(*value)).collect::<Vec<_>>().join(" "))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,14 +1,31 @@
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use ggufix::{Model, Plan};
 
 use crate::Status;
+use crate::output::Output;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Any one shard or slice of the set; the others are found by its name
+    #[arg(value_name = "FIRST")]
+    model: PathBuf,
+    /// Write the whole model here. A shard is never taken for it
+    #[arg(short = 'o', long = "output", value_name = "OUT")]
+    path: PathBuf,
+    /// Write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Replace OUT if it exists
+    #[arg(long)]
+    force: bool,
+}
 
 impl Args {
-    pub fn run(self, _: &mut dyn Write) -> Result<Status> {
-        anyhow::bail!("not written yet")
+    pub fn run(self, out: &mut dyn Write) -> Result<Status> {
+        let plan = Plan::merged(&Model::open(&self.model)?)?;
+        Output::to(self.path, self.dry_run, self.force).finish(out, &plan)
     }
 }

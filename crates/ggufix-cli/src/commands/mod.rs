@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod edit;
 mod explain;
+mod export;
 mod fix;
 mod generate;
 mod get;
@@ -26,7 +27,7 @@ use crate::Status;
 pub enum Command {
     /// Show an overview of a model, or list its keys or tensors
     Show(show::Args),
-    /// Print the value of one key, raw
+    /// Print the value of one key, raw, or a tensor's values and statistics
     Get(get::Args),
     /// Report every fault, and a verdict for each runtime
     Check(check::Args),
@@ -36,6 +37,8 @@ pub enum Command {
     Explain(explain::Args),
     /// Change keys or tensors by hand
     Edit(edit::Args),
+    /// Write tensors to a .npy or .safetensors file
+    Export(export::Args),
     /// Take back the last change made in place
     Undo(undo::Args),
     /// Compare two models, or make a patch from one to the other
@@ -72,6 +75,7 @@ impl Command {
             Self::Fix(args) => args.run(out),
             Self::Explain(args) => args.run(out),
             Self::Edit(args) => args.run(out),
+            Self::Export(args) => args.run(out),
             Self::Undo(args) => args.run(out),
             Self::Diff(args) => args.run(out),
             Self::Patch(args) => args.run(out),

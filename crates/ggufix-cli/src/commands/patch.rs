@@ -1,14 +1,27 @@
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use ggufix::{Model, Patch};
 
 use crate::Status;
+use crate::output::Output;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "The result is the other model byte for byte. Any base but the patch's own is refused.")]
+pub struct Args {
+    /// The model that the patch was made from: a file, or any shard of a set
+    model: PathBuf,
+    /// What `ggufix diff A B --patch FILE` wrote
+    #[arg(value_name = "FILE")]
+    patch: PathBuf,
+    #[command(flatten)]
+    output: Output,
+}
 
 impl Args {
-    pub fn run(self, _: &mut dyn Write) -> Result<Status> {
-        anyhow::bail!("not written yet")
+    pub fn run(self, out: &mut dyn Write) -> Result<Status> {
+        let plan = Patch::open(&self.patch)?.apply(&Model::open(&self.model)?)?;
+        self.output.finish(out, &plan)
     }
 }

@@ -1,6 +1,10 @@
 //! Comparing models, shipping their difference as a patch, and hashing and exporting their tensors.
 
+mod export;
+mod hash;
 mod keys;
+mod manifest;
+mod patch;
 mod tensors;
 mod values;
 
@@ -8,6 +12,9 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use ggufix_format::Text;
+pub use hash::{Algorithm, Hash, HashOptions, hash};
+pub use manifest::{Manifest, ManifestCheck};
+pub use patch::Patch;
 pub use values::{NumericError, Statistics};
 
 use crate::data::{Data, first_difference};

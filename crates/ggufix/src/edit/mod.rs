@@ -1,16 +1,19 @@
 //! The one vocabulary of changes. Repairs, flags and dialects are all lists of [`Edit`]s.
 
 mod change;
+mod guard;
 mod keys;
 mod layout;
 mod literal;
 mod pattern;
+mod recipe;
 mod recode;
 mod select;
 mod shards;
 mod source;
 mod stack;
 mod tensors;
+mod text_file;
 mod tokens;
 mod transform;
 
@@ -22,10 +25,13 @@ pub(crate) use change::typed;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
 pub use literal::Literal;
 pub use pattern::Renaming;
+pub use recipe::Recipe;
 pub use recode::Encoding;
 pub use select::{Glob, Select};
 use serde::{Deserialize, Serialize};
 pub use shards::Sharding;
+pub(crate) use tensors::SHAPE_KEY;
+pub(crate) use text_file::read_text;
 pub use tokens::Token;
 pub use transform::*;
 

@@ -10,7 +10,7 @@ use crate::words::shape;
 use crate::{Model, Tensor};
 
 /// With a tensor's name after it, the key that holds its true shape for ComfyUI. It follows the tensor.
-const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
+pub(crate) const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
 
 pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
     select.no_match("tensor", model.tensors().iter().map(Tensor::name))

@@ -19,8 +19,9 @@ pub(crate) use part::{Part, Shift};
 pub(crate) use tensor::Place;
 pub use tensor::Tensor;
 
+use crate::input::Origin;
 use crate::words::{count, list, number, quote_path};
-use crate::{Change, Error, Result, input};
+use crate::{Change, Error, Result};
 
 /// A GGUF model. Only its header is in memory, and clones share most of that.
 #[derive(Clone)]
@@ -53,12 +54,10 @@ impl Model {
     /// could be understood, and [`check`](crate::check) says what is wrong with it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let blob = crate::ollama::resolve(path.as_ref())?;
-        let path = blob.as_deref().unwrap_or(path.as_ref());
-        match (Files::open(path, &input::open).and_then(Self::new), crate::write::interrupted(path)) {
-            (Ok(model), interrupted) => Ok(Self { interrupted, ..model }),
-            (Err(_), true) => Err(Error::Interrupted(path.into())),
-            (Err(error), false) => Err(error),
-        }
+        let origin = Origin::of(blob.as_deref().unwrap_or(path.as_ref()))?;
+        // An edit that was interrupted may even have moved the file aside.
+        let interrupted = || crate::write::interrupted(origin.path());
+        Self::at(&origin).map_err(|error| if interrupted() { Error::Interrupted(origin.path().into()) } else { error })
     }
 
     pub(crate) fn new(files: Files) -> Result<Self> {
@@ -74,7 +73,7 @@ impl Model {
             source: None,
             changes: Vec::new(),
             was_split: false,
-            interrupted: false,
+            interrupted: crate::write::interrupted(&files.path),
             tensors,
             first_by_name: OnceLock::new(),
             files: Arc::new(files),
@@ -150,7 +149,7 @@ impl Model {
     }
 
     /// Fails unless all its files are there, with whole headers.
-    pub(crate) fn ensure_readable(&self) -> Result<()> {
+    pub fn ensure_readable(&self) -> Result<()> {
         self.ensure_settled()?;
         match self.incompleteness().filter(|_| !self.files.missing.is_empty() || self.damage().is_some()) {
             Some(why) => Err(Error::input(self.path(), why)),

@@ -13,9 +13,8 @@ use std::sync::Arc;
 pub(crate) use in_place::interrupted;
 pub use in_place::{InPlace, Undone, forget_undo, undo};
 pub use plan::Plan;
-pub(crate) use plan::PlannedFile;
+pub(crate) use plan::{Origin, PlannedFile};
 
-use self::plan::Origin;
 use self::temp::Temp;
 use crate::data::Data;
 use crate::model::file_names;
@@ -89,10 +88,15 @@ impl Plan {
     }
 }
 
+/// Whether [`save`] would accept `out`.
+pub(crate) fn check_target(out: &Path, inputs: &[PathBuf], options: &WriteOptions) -> Result<()> {
+    target::check(&[out.to_owned()], inputs, options.overwrite)
+}
+
 /// Writes a file that is no model with the same care. It is made from `inputs`, the first of which is a model.
 pub(crate) fn save(bytes: Data, out: &Path, inputs: &[PathBuf], options: &WriteOptions) -> Result<()> {
     let paths = [out.to_owned()];
-    target::check(&paths, inputs, options.overwrite)?;
+    check_target(out, inputs, options)?;
     target::check_space(out, bytes.len())?;
     write_files(&[&PlannedFile::exact(bytes)], &paths, inputs.first().unwrap_or(&paths[0]), options)
 }

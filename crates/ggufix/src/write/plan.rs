@@ -9,9 +9,9 @@ use ggufix_format::{Header, Key, TensorInfo, Value};
 use super::PADDING_KEY;
 use crate::checksum::Checksum;
 use crate::data::Data;
-use crate::model::{Files, Part, file_names, keys};
+use crate::model::{Files, Part, Storage, file_names, keys};
 use crate::words::bytes;
-use crate::{Change, Error, Model, Result, Tensor};
+use crate::{Change, Edit, Error, Model, Result, Tensor};
 
 /// The layout of a model's files, ready to be written.
 #[derive(Clone)]
@@ -74,6 +74,16 @@ impl Plan {
         Ok(Self { model, files, projector, inputs, unpadded, changes })
     }
 
+    /// One file with the whole of a model that is in shards or in slices.
+    pub fn merged(model: &Model) -> Result<Self> {
+        model.ensure_whole()?;
+        let mut model = model.clone();
+        if model.files.storage != Storage::Slices {
+            model.apply(&Edit::MergeShards)?;
+        }
+        Self::new(&model)
+    }
+
     /// A plan to turn the files of `model` into exactly these, one for each shard. In place, it never pads.
     ///
     /// A file with a checksum is read once to be written; one without is read again to be verified.
@@ -123,7 +133,9 @@ impl Plan {
         let names = file_names::outputs(Path::new(&name), self.files.len());
         let files: HashMap<&Path, &PlannedFile> = names.iter().map(PathBuf::as_path).zip(&self.files).collect();
         let open = |path: &Path| files.get(path).map(|file| file.bytes.clone()).ok_or(io::ErrorKind::NotFound.into());
-        Model::new(Files::open(&names[0], &open)?)
+        let mut model = Model::new(Files::open(&names[0], &open)?)?;
+        model.interrupted = false;
+        Ok(model)
     }
 
     /// Adds to the files that no output may replace.

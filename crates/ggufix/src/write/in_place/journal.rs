@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use prost::Message;
 
-use crate::checksum::{Envelope, fingerprint};
-use crate::data::Data;
+use crate::checksum::Envelope;
 use crate::error::IoContext;
 use crate::model::file_names::ShardName;
 use crate::write::target::folder_of;
@@ -43,7 +42,7 @@ pub(super) struct HeadSwap {
     pub(super) new_head_print: Vec<u8>,
     #[prost(uint64, tag = "5")]
     pub(super) data_len: u64,
-    /// See [`sample`].
+    /// See [`sample`](crate::checksum::sample).
     #[prost(bytes = "vec", tag = "6")]
     pub(super) data_print: Vec<u8>,
 }
@@ -79,15 +78,6 @@ impl Journal {
         let mut seen = foldhash::HashSet::default();
         self.changed_shards().all(|shard| shard < self.shards as usize && seen.insert(shard))
     }
-}
-
-/// The fingerprint of both edges of `data`, and of stretches spread evenly between them.
-pub(super) fn sample(data: &Data, path: &Path) -> Result<Vec<u8>> {
-    const STRETCHES: u128 = 16;
-    const STRETCH_BYTES: u64 = 16 << 10;
-    let last = u128::from(data.len().saturating_sub(STRETCH_BYTES));
-    let stretches = (0..STRETCHES).map(|at| data.slice((last * at / (STRETCHES - 1)) as u64, STRETCH_BYTES));
-    fingerprint(&Data::chain(stretches), path, &())
 }
 
 /// Follows symbolic links, also to a file that an interrupted edit has moved aside.

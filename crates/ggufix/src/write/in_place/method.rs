@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ggufix_format::limits::HEADER_BYTES;
 use ggufix_format::{Header, Key};
 
 use super::disk::{Disk, Shared, block_size};
@@ -141,7 +142,7 @@ impl Job<'_> {
         let new = Part::read(self.path, planned.bytes.clone()).cannot("read", self.path)?;
         let (old_len, new_len, block) = (old_head_len(self.part()), old_head_len(&new), block_size(self.path));
         let [old_data, new_data] = [old.slice(old_len, u64::MAX), new.file.slice(new_len, u64::MAX)];
-        if old_data.len() != new_data.len() || old_len.min(new_len) == 0 {
+        if old_data.len() != new_data.len() || old_len.min(new_len) == 0 || old_len.max(new_len) > HEADER_BYTES {
             return replace(vec![], DATA_CHANGES);
         }
         if !old_len.abs_diff(new_len).is_multiple_of(block) {
@@ -181,6 +182,9 @@ impl Job<'_> {
 /// `header`, padded if need be, so that the data begins at `start` or a whole number of `step`s from there.
 fn fit(header: &Header, start: u64, step: Option<u64>) -> Result<Option<Header>> {
     let (bare, alignment) = (header_bytes(header)?.len() as u64, header.alignment());
+    if bare.next_multiple_of(alignment) > HEADER_BYTES {
+        return Ok(None);
+    }
     let distance = bare.next_multiple_of(alignment).abs_diff(start);
     if distance == 0 || step.is_some_and(|step| distance.is_multiple_of(step)) {
         return Ok(Some(header.clone()));

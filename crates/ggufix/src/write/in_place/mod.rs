@@ -23,7 +23,7 @@ use self::method::{Job, Method};
 use super::plan::Origin;
 use super::temp::Temp;
 use super::{PADDING_KEY, Plan, PlannedFile, WriteOptions, Written, copy, target, verify};
-use crate::checksum::fingerprint;
+use crate::checksum::{fingerprint, sample};
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::Storage;
@@ -90,7 +90,7 @@ impl<'a> InPlace<'a> {
         let is_same = files.storage == Storage::Joined
             || (now.len() == part.file.len()
                 && ggufix_format::read(&*now).cannot("read", path)?.header == part.parsed.header
-                && journal::sample(&now, path)? == journal::sample(&part.file, path)?);
+                && sample(&now, path)? == sample(&part.file, path)?);
         if is_same { Ok(locked) } else { Err(changed()) }
     }
 
@@ -200,7 +200,7 @@ impl<'a> InPlace<'a> {
                 new_head_len: head.len() as u64,
                 new_head_print: fingerprint(&Data::new(head.clone()), path, &())?,
                 data_len: data.len(),
-                data_print: journal::sample(&data, path)?,
+                data_print: sample(&data, path)?,
             });
         }
         for (temp, (Target { shard, path, locked, .. }, ..)) in temps.iter().zip(self.replacements()) {

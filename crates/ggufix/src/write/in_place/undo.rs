@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::disk::{Disk, System};
 use super::guard::{self, Locked, Locks};
 use super::journal::{self, FileSwap, HeadSwap, Journal};
-use crate::checksum::fingerprint;
+use crate::checksum::{fingerprint, sample};
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::words::quote_path;
@@ -130,7 +130,7 @@ impl HeadSwap {
     /// Whether `file` has the data right after `start` bytes, whatever may follow it.
     fn has_data_at(&self, start: u64, file: &Data, path: &Path) -> Result<bool> {
         let data = file.slice(start, self.data_len);
-        Ok(start <= file.len() && data.len() == self.data_len && journal::sample(&data, path)? == self.data_print)
+        Ok(start <= file.len() && data.len() == self.data_len && sample(&data, path)? == self.data_print)
     }
 
     /// Whether `file` consists of `start` bytes and the data.

@@ -1,0 +1,185 @@
+//! Finds the bytes of one model in another.
+
+use std::io;
+use std::path::Path;
+
+use foldhash::HashMap;
+
+use super::Patch;
+use super::index::{Base, Index, LARGEST, Piece, Source, Target};
+use crate::checksum::fingerprint;
+use crate::compare::tensors;
+use crate::data::{Buffer, CHUNK_BYTES, Data, first_difference};
+use crate::error::IoContext;
+use crate::model::{Part, Place, Storage};
+use crate::write::{self, Origin};
+use crate::{Error, Model, Progress, Result, Stage, WriteOptions};
+
+/// The shortest stretch of a header that is looked for in the other.
+const WINDOW: usize = 64;
+/// A tensor that has changed is compared in blocks of at least this size, and in no more than so many.
+const SMALLEST_BLOCK: u64 = 4096;
+const MOST_BLOCKS: u64 = 1024;
+
+impl Patch {
+    /// Writes the patch that turns `base` into `result`, and returns its size. It is tried before it is saved.
+    pub fn create(base: &Model, result: &Model, out: impl AsRef<Path>, options: &WriteOptions) -> Result<u64> {
+        let (out, progress) = (out.as_ref(), options.progress());
+        base.ensure_readable()?;
+        result.ensure_readable()?;
+        if result.files.storage == Storage::Joined || [base, result].iter().any(|model| !model.changes.is_empty()) {
+            return Err(Error::Usage("a patch is made from models as they are on disk, one shard to a file".into()));
+        }
+        let inputs = [result.paths(), base.paths()].concat();
+        write::check_target(out, &inputs, options)?;
+        let file = make(base, result, out, progress)?;
+
+        let plan = Self::read(out, &file)?.apply(base)?;
+        progress.begin(Stage::Verifying, plan.size());
+        for file in &plan.files {
+            if !matches!(&file.origin, Origin::Exact(Some((sum, _))) if sum.fits(&file.bytes, base.path(), progress)?) {
+                return Err(Error::Verification("the patch does not rebuild the model; did an input change?".into()));
+            }
+        }
+        write::save(file.clone(), out, &inputs, options).map(|()| file.len())
+    }
+}
+
+fn make(base: &Model, result: &Model, out: &Path, progress: &dyn Progress) -> Result<Data> {
+    // For each file of the result: where its tensors begin, how long they are, and where the base may have them.
+    let mut spans = vec![Vec::new(); result.files.parts.len()];
+    for (old, new) in tensors::by_name_or_bytes(base, result, progress)? {
+        let Some((new, place)) = new.and_then(|new| Some((new, new.place?))) else { continue };
+        let old = old.filter(|old| old.data.len() == new.data.len()).or_else(|| old.filter(|old| old.ty == new.ty));
+        spans[place.part].push((place.start, new.data.len(), old.and_then(|old| old.place)));
+    }
+    let mut maker = Maker { base, index: Index::default(), tail: Vec::new(), tail_len: 0, pieces: Vec::new() };
+    progress.begin(Stage::Reading, result.files.parts.iter().map(|part| part.file.len()).sum());
+    for (shard, (part, spans)) in result.files.parts.iter().zip(spans).enumerate() {
+        maker.file(shard, part, spans).cannot("compare", &part.path)?;
+        let print = fingerprint(&part.file, &part.path, progress)?;
+        maker.index.targets.push(Target { print, pieces: std::mem::take(&mut maker.pieces) });
+    }
+    let Maker { mut index, tail, .. } = maker;
+    let bases = base.files.parts.iter().zip(index.used_ranges(base.files.parts.len()));
+    index.bases =
+        bases.map(|(part, used)| Base::of(&part.file, head_len(part), used, &part.path)).collect::<Result<_>>()?;
+    Ok(Data::chain([Data::new(index.to_bytes(out)?)].into_iter().chain(tail)))
+}
+
+fn head_len(part: &Part) -> u64 {
+    part.parsed.end.min(part.file.len())
+}
+
+struct Maker<'a> {
+    base: &'a Model,
+    index: Index,
+    tail: Vec<Data>,
+    tail_len: u64,
+    /// Those of the file being described.
+    pieces: Vec<Piece>,
+}
+
+impl Maker<'_> {
+    fn file(&mut self, shard: usize, part: &Part, mut spans: Vec<(u64, u64, Option<Place>)>) -> io::Result<()> {
+        let mut done = head_len(part);
+        self.head(shard.min(self.base.files.parts.len() - 1), &part.file.read_up_to(0, done as usize)?)?;
+        spans.sort_by_key(|(start, ..)| *start);
+        // A tensor that overlaps an earlier one is left to the gap after that.
+        for (start, len, old) in spans.into_iter().filter(|(_, len, _)| *len > 0) {
+            let Some(gap) = start.checked_sub(done) else { continue };
+            self.gap(part.file.slice(done, gap))?;
+            match old {
+                Some(old) => self.tensor(&part.file.slice(start, len), old)?,
+                None => self.add_new(part.file.slice(start, len)),
+            }
+            done = start + len;
+        }
+        self.gap(part.file.slice(done, u64::MAX))
+    }
+
+    /// Keys and entries move when an earlier one changes its size, so stretches are looked for at any position.
+    fn head(&mut self, base: usize, new: &[u8]) -> io::Result<()> {
+        let part = &self.base.files.parts[base];
+        let old = part.file.read_up_to(0, head_len(part) as usize)?;
+        let windows: HashMap<&[u8], usize> =
+            old.chunks_exact(WINDOW).enumerate().rev().map(|(at, window)| (window, at * WINDOW)).collect();
+        // `done` bytes of `new` are described, and the last stretch copied ended at `old_done`.
+        let (mut at, mut done, mut old_done) = (0, 0, 0);
+        while let Some(window) = new.get(at..at + WINDOW) {
+            let in_step = Some(old_done + at - done).filter(|&from| old.get(from..from + WINDOW) == Some(window));
+            let Some(from) = in_step.or_else(|| windows.get(window).copied()) else {
+                at += 1;
+                continue;
+            };
+            let before = old[..from].iter().rev().zip(new[done..at].iter().rev()).take_while(|(a, b)| a == b).count();
+            let after = old[from..].iter().zip(&new[at..]).take_while(|(a, b)| a == b).count();
+            self.add_inline(&new[done..at - before]);
+            self.add(Source::Base(base), (from - before) as u64, (before + after) as u64);
+            (at, done, old_done) = (at + after, at + after, from + after);
+        }
+        self.add_inline(&new[done..]);
+        Ok(())
+    }
+
+    /// Copies the blocks that are as in the base, so that a few mended weights cost a few blocks.
+    fn tensor(&mut self, new: &Data, place: Place) -> io::Result<()> {
+        let old = self.base.files.parts[place.part].file.slice(place.start, new.len());
+        let block = (new.len() / MOST_BLOCKS).next_power_of_two().clamp(SMALLEST_BLOCK, CHUNK_BYTES as u64);
+        let [left, right] = &mut <[Buffer; 2]>::default();
+        for start in (0..old.len()).step_by(CHUNK_BYTES) {
+            let range = start..old.len().min(start + CHUNK_BYTES as u64);
+            let blocks =
+                left.read(&old, &range)?.chunks(block as usize).zip(right.read(new, &range)?.chunks(block as usize));
+            let equal: Vec<bool> = blocks.map(|(old, new)| old == new).collect();
+            let mut at = start;
+            for run in equal.chunk_by(|a, b| a == b) {
+                let len = (run.len() as u64 * block).min(range.end - at);
+                if run[0] {
+                    self.add(Source::Base(place.part), place.start + at, len)
+                } else {
+                    self.add_new(new.slice(at, len))
+                }
+                at += len;
+            }
+        }
+        self.add_new(new.slice(old.len(), u64::MAX));
+        Ok(())
+    }
+
+    /// Padding mostly follows in the base too, which keeps a run of unchanged tensors one piece.
+    fn gap(&mut self, gap: Data) -> io::Result<()> {
+        if let Some(&Piece { source: source @ Source::Base(base), start, len }) = self.pieces.last()
+            && first_difference(&self.base.files.parts[base].file.slice(start + len, gap.len()), &gap)?.is_none()
+        {
+            self.add(source, start + len, gap.len());
+        } else if gap.is_zero()? {
+            self.add(Source::Zeros, 0, gap.len());
+        } else {
+            self.add_new(gap);
+        }
+        Ok(())
+    }
+
+    fn add_inline(&mut self, bytes: &[u8]) {
+        if self.index.inline.len() + bytes.len() > LARGEST / 2 {
+            return self.add_new(Data::new(bytes.to_vec()));
+        }
+        self.add(Source::Inline, self.index.inline.len() as u64, bytes.len() as u64);
+        self.index.inline.extend(bytes);
+    }
+
+    fn add_new(&mut self, bytes: Data) {
+        self.add(Source::Tail, self.tail_len, bytes.len());
+        self.tail_len += bytes.len();
+        self.tail.push(bytes);
+    }
+
+    fn add(&mut self, source: Source, start: u64, len: u64) {
+        match self.pieces.last_mut() {
+            _ if len == 0 => {}
+            Some(last) if last.source == source && last.start + last.len == start => last.len += len,
+            _ => self.pieces.push(Piece { source, start, len }),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Reads a recipe entry by entry, so that each keeps its line and its place in the order.
+
+use std::path::{Component, Path, PathBuf};
+
+use ggufix_format::{Escaped, ValueType};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue, ValueDeserializer};
+
+use super::{Recipe, Step, VERSION};
+use crate::edit::{Edit, Literal};
+use crate::words::{quote, quote_path, suggestion};
+use crate::{Error, Result};
+
+type Entry<'i> = (Spanned<DeString<'i>>, Spanned<DeValue<'i>>);
+
+/// The tables whose entries stand each on its own, and those whose entries take effect all at once.
+const ONE_BY_ONE: &[&str] = &["set", "set-from-file", "keys", "key-digests"];
+const AT_ONCE: &[&str] = &["rename-keys", "rename-tensors"];
+
+struct Reader<'a> {
+    path: &'a Path,
+    /// Where each line ends.
+    newlines: Vec<usize>,
+    recipe: Recipe,
+}
+
+pub(super) fn recipe(path: &Path, text: &str) -> Result<Recipe> {
+    let recipe = Recipe { paths: vec![path.into()], expectations: Vec::new(), steps: Vec::new() };
+    let mut reader = Reader { path, newlines: text.match_indices('\n').map(|(at, _)| at).collect(), recipe };
+    let mut document = DeTable::parse(text).map_err(|error| reader.toml_mistake(&error, 0))?.into_inner();
+    reader.version(document.remove("version"))?;
+    for (name, value) in in_order(document) {
+        match &**name.get_ref() {
+            "description" => drop(reader.parse::<String>(value)?),
+            "expect" => reader.expectations(value)?,
+            "edit" => match value.get_ref().clone() {
+                DeValue::Array(edits) => edits.into_iter().try_for_each(|edit| reader.steps(edit))?,
+                _ => reader.steps(value)?,
+            },
+            other => {
+                let why = format!(
+                    "{} has no place here: a recipe has version, description, [expect] and [[edit]]",
+                    quote(other)
+                );
+                return Err(reader.mistake(name.span().start, &why));
+            }
+        }
+    }
+    if reader.recipe.steps.is_empty() { Err(Error::input(path, "it has no [[edit]]")) } else { Ok(reader.recipe) }
+}
+
+fn in_order(table: DeTable) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = table.into_iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    entries
+}
+
+/// A table of these entries, which stands where `name` does.
+fn table_at<'i>(name: &Spanned<DeString>, entries: impl IntoIterator<Item = Entry<'i>>) -> Spanned<DeValue<'i>> {
+    Spanned::new(name.span(), DeValue::Table(entries.into_iter().collect()))
+}
+
+/// To TOML, an unquoted `general.name` is a table `general` with a key `name`. Here it is one name.
+fn join_dotted<'i>((name, value): Entry<'i>, joined: &mut Vec<Entry<'i>>) {
+    let states_type = |table: &DeTable| {
+        table.len() == 1
+            && table.keys().all(|key| ValueType::from_name(key.get_ref()).is_some() || key.get_ref() == "bytes")
+    };
+    match value.get_ref() {
+        DeValue::Table(table) if !table.is_empty() && !states_type(table) => {
+            for (inner, value) in table.clone() {
+                let whole = format!("{}.{}", name.get_ref(), inner.get_ref());
+                join_dotted((Spanned::new(inner.span(), whole.into()), value), joined);
+            }
+        }
+        _ => joined.push((name, value)),
+    }
+}
+
+impl Reader<'_> {
+    fn line(&self, at: usize) -> usize {
+        self.newlines.partition_point(|&newline| newline < at) + 1
+    }
+
+    fn mistake(&self, at: usize, why: &str) -> Error {
+        Error::input(self.path, format!("line {}: {}", self.line(at), Escaped(why.as_bytes())))
+    }
+
+    fn toml_mistake(&self, error: &toml::de::Error, otherwise_at: usize) -> Error {
+        let at = error.span().map_or(otherwise_at, |span| span.start);
+        // serde lists every name that it knows, each between backticks, after the one that it met.
+        let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
+        match &names[..] {
+            [met, known @ ..] if error.message().starts_with("unknown variant") => {
+                self.mistake(at, &format!("{} is not known here{}", quote(met), suggestion(met, known)))
+            }
+            _ => self.mistake(at, error.message().trim_end()),
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {
+        let at = value.span().start;
+        T::deserialize(ValueDeserializer::from(value)).map_err(|error| self.toml_mistake(&error, at))
+    }
+
+    fn table<'i>(&self, value: Spanned<DeValue<'i>>) -> Result<DeTable<'i>> {
+        match (value.span().start, value.into_inner()) {
+            (_, DeValue::Table(table)) => Ok(table),
+            (at, other) => Err(self.mistake(at, &format!("expected a table, found {}", other.type_str()))),
+        }
+    }
+
+    fn version(&self, value: Option<Spanned<DeValue>>) -> Result<()> {
+        let value = value.ok_or_else(|| self.mistake(0, &format!("a recipe begins with: version = {VERSION}")))?;
+        match (value.span().start, self.parse(value)?) {
+            (_, VERSION) => Ok(()),
+            (at, other) => Err(self.mistake(at, &format!("version {other} is not known; a newer ggufix may read it"))),
+        }
+    }
+
+    /// The entries of `table`, each with its position. A table of keys becomes one entry for each key.
+    fn entries<'i>(&self, table: DeTable<'i>) -> Result<Vec<(usize, Entry<'i>)>> {
+        let mut entries = Vec::new();
+        for (kind, value) in in_order(table) {
+            let [one_by_one, at_once] = [ONE_BY_ONE, AT_ONCE].map(|kinds| kinds.contains(&&**kind.get_ref()));
+            if !one_by_one && !at_once {
+                entries.push((kind.span().start, (kind, value)));
+                continue;
+            }
+            let mut named = Vec::new();
+            self.table(value)?.into_iter().for_each(|entry| join_dotted(entry, &mut named));
+            named.sort_by_key(|(name, _)| name.span().start);
+            if at_once {
+                entries.push((kind.span().start, (kind.clone(), table_at(&kind, named))));
+            } else {
+                entries.extend(
+                    named.into_iter().map(|entry| (entry.0.span().start, (kind.clone(), table_at(&kind, [entry])))),
+                );
+            }
+        }
+        Ok(entries)
+    }
+
+    fn expectations(&mut self, value: Spanned<DeValue>) -> Result<()> {
+        for (at, (kind, value)) in self.entries(self.table(value)?)? {
+            let expectation = self.parse(table_at(&kind.clone(), [(kind, value)]))?;
+            self.recipe.expectations.push((self.line(at), expectation));
+        }
+        Ok(())
+    }
+
+    fn steps(&mut self, value: Spanned<DeValue>) -> Result<()> {
+        let mut table = self.table(value)?;
+        let optional = table.remove("optional").map_or(Ok(false), |flag| self.parse(flag))?;
+        for (at, (kind, value)) in self.entries(table)? {
+            let edit = match &**kind.get_ref() {
+                "set-from-file" => {
+                    let files: Vec<(String, PathBuf)> =
+                        self.parse::<std::collections::BTreeMap<_, _>>(value)?.into_iter().collect();
+                    let values = files.into_iter().map(|(key, file)| Ok((key.into(), self.value_file(at, &file)?)));
+                    Edit::Set(values.collect::<Result<_>>()?)
+                }
+                _ => self.parse(table_at(&kind.clone(), [(kind, value)]))?,
+            };
+            self.recipe.steps.push(Step { line: self.line(at), edit, optional });
+        }
+        Ok(())
+    }
+
+    /// A recipe may come from a stranger, so it cannot reach past its own folder or into hidden files.
+    fn value_file(&mut self, at: usize, name: &Path) -> Result<Literal> {
+        let path = self.path.with_file_name("").join(name);
+        let is_plain = |part: Component| match part {
+            Component::Normal(name) => !name.as_encoded_bytes().starts_with(b"."),
+            other => other == Component::CurDir,
+        };
+        let folder = self.path.with_file_name(".").canonicalize().ok();
+        let is_inside = path.canonicalize().is_ok_and(|real| folder.is_some_and(|folder| real.starts_with(folder)));
+        if !name.components().all(is_plain) || !is_inside || !path.is_file() {
+            return Err(self.mistake(at, &format!("{} is no visible file in the recipe's folder", quote_path(name))));
+        }
+        let value = Literal::from_file(&path).map_err(|error| self.mistake(at, &error.to_string()))?;
+        self.recipe.paths.push(path);
+        Ok(value)
+    }
+}
