@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod docs;
 mod ggml;
 #[path = "../../crates/ggufix/tests/it/gguf.rs"]
 #[allow(dead_code)]
@@ -27,6 +28,8 @@ enum Task {
     },
     /// Measure what a llama.cpp build accepts, and write its profile
     Profile(profile::Args),
+    /// Write docs/rules.md and docs/errors.md from the rules
+    Docs(docs::Args),
 }
 
 /// A conformance suite or a benchmark, by name.
@@ -59,5 +62,6 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance { suites } => run_jobs(conformance::SUITES, &suites),
         Task::Bench { benchmarks } => run_jobs(bench::BENCHMARKS, &benchmarks),
         Task::Profile(args) => profile::run(&args),
+        Task::Docs(args) => docs::run(&args),
     }
 }

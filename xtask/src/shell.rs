@@ -11,6 +11,11 @@ pub fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }
 
+/// Where Cargo builds.
+pub fn target() -> PathBuf {
+    env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from)
+}
+
 /// Where installed runtimes and downloaded models are kept between runs.
 pub fn cache() -> Result<PathBuf> {
     let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
@@ -49,7 +54,7 @@ pub fn ggufix() -> Result<PathBuf> {
         return Ok(std::path::absolute(path)?);
     }
     output(Command::new(env!("CARGO")).args(["build", "--release", "--package", "ggufix-cli"]).current_dir(root()))?;
-    Ok(env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from).join("release/ggufix"))
+    Ok(target().join("release/ggufix"))
 }
 
 /// A virtual environment in the cache with these packages from PyPI; returns its `python`.

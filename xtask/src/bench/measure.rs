@@ -23,9 +23,7 @@ pub struct Cost {
 
 /// A folder on the checkout's disk, since `/tmp` may be memory.
 pub fn scratch() -> Result<TempDir> {
-    let target = shell::root().join("target");
-    std::fs::create_dir_all(&target)?;
-    Ok(tempfile::tempdir_in(target)?)
+    Ok(tempfile::tempdir_in(shell::target())?)
 }
 
 /// Runs `command`, which must succeed, and throws away its standard output.

@@ -5,6 +5,7 @@ mod decoders;
 mod diffusers;
 mod editing;
 mod hub;
+mod install;
 mod ollama;
 mod repairs;
 mod tokenizers;
@@ -18,4 +19,5 @@ pub const SUITES: &[crate::Job] = &[
     ("diffusers", diffusers::run),
     ("ollama", ollama::run),
     ("hub", hub::run),
+    ("install", install::run),
 ];

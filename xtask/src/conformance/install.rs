@@ -1,0 +1,93 @@
+//! Each way of installing gives a binary that works outside the checkout, and the library's examples run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const LIBRARIES: [&str; 4] = ["ggufix-format", "ggufix-quant", "ggufix-profile", "ggufix"];
+
+type Install = fn(&Path) -> Result<PathBuf>;
+
+pub fn run() -> Result<()> {
+    let ways: [(&str, Install); 3] = [("the wheel", wheel), ("cargo install --git", git), ("cargo package", crates)];
+    for (way, install) in ways {
+        let folder = tempfile::tempdir()?;
+        try_out(&install(folder.path())?).context(way)?;
+        println!("{way}: repairs the sample");
+    }
+    examples()
+}
+
+/// Cargo in the checkout. All builds share its target folder, so that dependencies are compiled once.
+fn cargo(args: &[&str]) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(args).current_dir(shell::root()).env("CARGO_TARGET_DIR", shell::target());
+    cargo
+}
+
+fn git(folder: &Path) -> Result<PathBuf> {
+    let url = format!("file://{}", shell::root().canonicalize()?.display());
+    shell::output(cargo(&["install", "--locked", "--git", &url, "ggufix-cli", "--root"]).arg(folder))?;
+    Ok(folder.join("bin/ggufix"))
+}
+
+/// Builds from the packaged crates alone, which stand in for the registry's.
+fn crates(folder: &Path) -> Result<PathBuf> {
+    shell::output(&mut cargo(&["package", "--workspace", "--exclude", "xtask", "--no-verify", "--allow-dirty"]))?;
+    for name in LIBRARIES.into_iter().chain(["ggufix-cli"]) {
+        let archive = shell::target().join(format!("package/{name}-{VERSION}.crate"));
+        shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;
+    }
+    let mut build = cargo(&["build", "--release"]);
+    for name in LIBRARIES {
+        build.arg(format!("--config=patch.crates-io.{name}.path='../{name}-{VERSION}'"));
+    }
+    shell::output(build.current_dir(folder.join(format!("ggufix-cli-{VERSION}"))))?;
+    let binary = folder.join("ggufix");
+    std::fs::copy(shell::target().join("release/ggufix"), &binary)?;
+    for name in LIBRARIES {
+        std::fs::remove_dir_all(folder.join(format!("{name}-{VERSION}")))?;
+    }
+    Ok(binary)
+}
+
+fn wheel(folder: &Path) -> Result<PathBuf> {
+    let maturin = shell::python("maturin", &["maturin>=1.8,<2"])?.with_file_name("maturin");
+    shell::output(Command::new(maturin).args(["build", "--release", "--out"]).arg(folder).current_dir(shell::root()))?;
+    shell::output(Command::new("python3").args(["-m", "venv"]).arg(folder.join("venv")))?;
+    let mut pip = Command::new(folder.join("venv/bin/pip"));
+    shell::output(pip.args(["install", "--no-index", "ggufix", "--find-links"]).arg(folder))?;
+    Ok(folder.join("venv/bin/ggufix"))
+}
+
+/// The verdict needs the type table, the profiles and the tokenizer data, so they must all be inside the binary.
+fn try_out(ggufix: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let run = |args: &[&str]| shell::output(Command::new(ggufix).args(args).current_dir(folder.path()));
+    run(&["sample", "sample.gguf"])?;
+    let report = run(&["fix", "sample.gguf", "-o", "fixed.gguf"])?;
+    ensure!(report.contains("llama.cpp: runs"), "{report}");
+    Ok(())
+}
+
+fn examples() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    shell::output(&mut cargo(&["build", "--bins", "--examples"]))?;
+    for (program, args, expected) in [
+        ("ggufix", &["sample", "a.gguf"][..], "wrote"),
+        ("examples/check", &["a.gguf"], "llama.cpp: fails"),
+        ("examples/repair", &["a.gguf", "b.gguf"], "12 tensors byte-identical"),
+        ("examples/edit", &["b.gguf", "c.gguf"], "1 converted"),
+        ("examples/read_tensor", &["c.gguf", "token_embd.weight"], "F16 [32, 272] begins with [-0.25,"),
+    ] {
+        let mut command = Command::new(shell::target().join("debug").join(program));
+        let printed = shell::output(command.args(args).current_dir(folder.path()))?;
+        ensure!(printed.contains(expected), "{program} printed {printed}");
+    }
+    println!("the library's examples run");
+    Ok(())
+}
