@@ -1,10 +1,11 @@
 //! The statements of one section of a profile.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use ggufix_format::{Key, TensorInfo, TensorType, Value, ValueType};
+use ggufix_format::{Key, TensorType, Value, ValueType};
 
+use crate::facts::tensor_stem;
 use crate::formula::{Formula, Node, Terms};
 use crate::{Facts, Profile, Stage, SyntaxError};
 
@@ -188,12 +189,18 @@ impl Architecture {
         self.key_rule(key).map(|rule| &rule.form)
     }
 
-    /// What the loader would see of a model with these keys and tensors.
-    pub fn facts<'a>(
-        &self,
-        keys: impl IntoIterator<Item = &'a Key>,
-        tensors: impl IntoIterator<Item = &'a TensorInfo>,
-    ) -> Facts {
+    /// Whether the loader ever asks for a tensor of this name, in any block.
+    pub fn knows_tensor(&self, name: &str) -> bool {
+        self.tensor_rule(name).is_some()
+    }
+
+    pub(crate) fn tensor_rule(&self, name: &str) -> Option<&TensorRule> {
+        let stem = tensor_stem(name);
+        self.tensors.iter().find(|rule| rule.stem == stem)
+    }
+
+    /// What the loader would see of these keys. [`Facts::add_tensor`] adds the tensors.
+    pub fn facts(&self, keys: &[Key]) -> Facts {
         let mut facts = Facts::default();
         for key in keys {
             let Some(name) = key.name.as_str() else { continue };
@@ -201,9 +208,6 @@ impl Architecture {
             if seen {
                 facts.keys.entry(self.short_name(name).to_owned()).or_insert_with(|| key.value.clone());
             }
-        }
-        for tensor in tensors {
-            facts.add_tensor(&tensor.name.to_string_lossy(), &tensor.dims, tensor.ty);
         }
         facts
     }
@@ -215,6 +219,15 @@ impl Architecture {
     /// `llama.block_count` is `.block_count` in a profile.
     pub(crate) fn short_name<'a>(&self, key: &'a str) -> &'a str {
         key.strip_prefix(&self.name).filter(|ending| ending.starts_with('.')).unwrap_or(key)
+    }
+
+    /// The full names of the keys that these formulas may depend on, each once.
+    pub(crate) fn keys_in<'f>(&self, formulas: impl IntoIterator<Item = &'f Formula>) -> Vec<String> {
+        let keys: BTreeSet<&str> = formulas.into_iter().flat_map(Formula::keys).collect();
+        keys.into_iter()
+            .filter(|key| !key.starts_with('.') || self.keys.iter().any(|rule| rule.name == *key))
+            .map(|key| self.full_name(key))
+            .collect()
     }
 
     pub(crate) fn full_name(&self, key: &str) -> String {

@@ -1,8 +1,8 @@
 //! A header, indexed for formulas.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
+use foldhash::HashMap;
 use ggufix_format::{TensorType, Value};
 
 /// The keys and tensors of one model, as one [`Architecture`](crate::Architecture) sees them.
@@ -44,4 +44,10 @@ pub(crate) fn tensor_name(stem: &str, block: i64) -> Cow<'_, str> {
         Some((before, after)) => format!("{before}.{block}.{after}").into(),
         None => stem.into(),
     }
+}
+
+/// The reverse: the name with `N` for its first number.
+pub(crate) fn tensor_stem(name: &str) -> String {
+    let number = name.split('.').skip(1).find(|part| part.parse::<u32>().is_ok());
+    number.map_or_else(|| name.to_owned(), |number| name.replacen(&format!(".{number}."), ".N.", 1))
 }

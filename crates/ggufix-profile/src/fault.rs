@@ -36,8 +36,8 @@ pub enum Fault {
     KeyLength { key: String, expected: u64 },
     /// The `keys` break a `condition`, a formula of the profile. The build `says` so, or just crashes.
     Values { condition: String, keys: Vec<String>, says: String, stage: Stage },
-    /// A tensor is absent. A `block` is given for one of those that repeat.
-    MissingTensor { tensor: String, block: Option<u64>, stage: Stage },
+    /// A tensor is absent. A `block` is given for one of those that repeat; `shape` is empty where it is unknown.
+    MissingTensor { tensor: String, block: Option<u64>, shape: Vec<u64>, stage: Stage },
     /// A tensor has another shape than follows from the `keys`.
     Shape { tensor: String, expected: Vec<u64>, keys: Vec<String> },
     /// The loader never asks for this tensor.

@@ -8,6 +8,9 @@ use ggufix_format::Value;
 use crate::Facts;
 use crate::syntax::{self, SyntaxError};
 
+/// llama.cpp's own limit. No formula looks further, so a wild count or a long array costs no time.
+pub(crate) const MOST_BLOCKS: i64 = 512;
+
 /// A parsed formula. As in C, a condition is a number, and 0 is false.
 #[derive(Clone, Debug)]
 pub struct Formula(pub(crate) Arc<Node>);
@@ -27,8 +30,12 @@ pub(crate) enum Node {
     /// `dim(tensor, axis)`.
     Dim(String, usize),
     Binary(Operator, Formula, Formula),
-    /// `condition ? then : otherwise`, which also stands for `!`, `&&` and `||`.
+    /// `a || b` is `a` unless that is 0, which is how a default is written.
+    Either(Formula, Formula),
+    /// `condition ? then : otherwise`, which also stands for `!` and `&&`.
     Choice(Formula, Formula, Formula),
+    /// `count(condition)`, over all blocks.
+    Count(Formula),
     /// `formula @ block`.
     At(Formula, Formula),
 }
@@ -90,8 +97,16 @@ impl Formula {
                 facts.tensor(stem, block).map_or(0, |tensor| tensor.dims.get(*axis).map_or(1, |&dim| dim as i64))
             }
             Node::Binary(operator, left, right) => operator(left.value(facts, block)?, right.value(facts, block)?),
+            Node::Either(first, second) => match first.value(facts, block)? {
+                0 => second.value(facts, block)?,
+                value => value,
+            },
             Node::Choice(condition, then, otherwise) => {
                 if condition.holds(facts, block)? { then } else { otherwise }.value(facts, block)?
+            }
+            Node::Count(condition) => {
+                let blocks = facts.keys.get(".block_count").map_or(0, number).min(MOST_BLOCKS);
+                (0..blocks).map(|block| condition.holds(facts, block).map(i64::from)).sum::<Option<_>>()?
             }
             Node::At(formula, other) => formula.value(facts, other.value(facts, block)?)?,
         })
@@ -106,7 +121,8 @@ impl Formula {
     pub fn keys(&self) -> Vec<&str> {
         let parts = match &*self.0 {
             Node::Key(name) | Node::OfKey(_, name) => return vec![name],
-            Node::Binary(_, a, b) | Node::At(a, b) => vec![a, b],
+            Node::Binary(_, a, b) | Node::Either(a, b) | Node::At(a, b) => vec![a, b],
+            Node::Count(a) => vec![a],
             Node::Choice(a, b, c) => vec![a, b, c],
             _ => Vec::new(),
         };
@@ -118,11 +134,8 @@ impl Formula {
 }
 
 impl KeyFunction {
-    /// No loader looks further into a list of blocks, and a longer walk would make judging quadratic.
-    const MOST_ITEMS: usize = 512;
-
     fn apply(self, value: &Value, block: i64) -> i64 {
-        let items = || value.as_array().into_iter().flat_map(|array| array.iter().take(Self::MOST_ITEMS));
+        let items = || value.as_array().into_iter().flat_map(|array| array.iter().take(MOST_BLOCKS as usize));
         match self {
             Self::Given => 1,
             Self::Len => value.as_array().map_or(0, |array| array.len() as i64),

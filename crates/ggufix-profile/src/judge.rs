@@ -4,11 +4,8 @@ use ggufix_format::{TensorType, Value, element_count};
 
 use crate::architecture::{KeyRule, TensorRule};
 use crate::facts::{Tensor, tensor_name};
-use crate::formula::Formula;
+use crate::formula::{Formula, MOST_BLOCKS};
 use crate::{Architecture, Facts, Fault, Judgement, Stage, Support};
-
-/// Twice what llama.cpp allows, so that a wild block count costs no time.
-const MOST_BLOCKS: i64 = 1024;
 
 impl Architecture {
     /// Every fault of a model, whose `facts` come from [`Self::facts`].
@@ -18,6 +15,7 @@ impl Architecture {
         match (self.support, exception) {
             (Support::Unmeasured | Support::Refused, _) => judge.doubt("this architecture".into()),
             (_, Some((text, _))) => judge.doubt(format!("models where {text}")),
+            _ if self.blocks.value(facts, 0).is_none() => judge.doubt("the number of blocks".into()),
             _ => judge.everything(),
         }
         judge.found
@@ -44,7 +42,7 @@ impl Judge<'_> {
             if applies && blocks.clone().any(|block| requirement.condition.holds(facts, block) == Some(false)) {
                 self.found.faults.push(Fault::Values {
                     condition: requirement.text.clone(),
-                    keys: self.full_names([&requirement.condition]),
+                    keys: architecture.keys_in([&requirement.condition]),
                     says: requirement.says.clone(),
                     stage: requirement.stage,
                 });
@@ -65,13 +63,6 @@ impl Judge<'_> {
         if !self.found.doubts.contains(&about) {
             self.found.doubts.push(about);
         }
-    }
-
-    fn full_names<'f>(&self, formulas: impl IntoIterator<Item = &'f Formula>) -> Vec<String> {
-        let mut keys: Vec<&str> = formulas.into_iter().flat_map(Formula::keys).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys.into_iter().map(|key| self.architecture.full_name(key)).collect()
     }
 
     fn key(&mut self, rule: &KeyRule) {
@@ -133,7 +124,8 @@ impl Judge<'_> {
             _ => return self.doubt(format!("models without {}", rule.stem)),
         };
         let tensor = tensor_name(&rule.stem, block).into_owned();
-        self.found.faults.push(Fault::MissingTensor { tensor, block: rule.repeats().then_some(block as u64), stage });
+        let (shape, block) = (rule.expected_shape(self.facts, block), rule.repeats().then_some(block as u64));
+        self.found.faults.push(Fault::MissingTensor { tensor, block, shape: shape.unwrap_or_default(), stage });
     }
 
     fn present(&mut self, rule: &TensorRule, tensor: &Tensor, block: i64) {
@@ -145,7 +137,7 @@ impl Judge<'_> {
             Some(expected) if rule.fits(&expected, &tensor.dims) => {}
             Some(expected) if checked => {
                 let wrong = |(axis, _): &(usize, &Formula)| expected[*axis] != *tensor.dims.get(*axis).unwrap_or(&1);
-                let keys = self.full_names(rule.shape.iter().enumerate().filter(wrong).map(|(_, dim)| dim));
+                let keys = self.architecture.keys_in(rule.shape.iter().enumerate().filter(wrong).map(|(_, dim)| dim));
                 self.found.faults.push(Fault::Shape { tensor: name(), expected, keys });
             }
             _ => self.doubt(format!("the shape of {}", rule.stem)),
@@ -168,7 +160,7 @@ impl Judge<'_> {
 }
 
 impl TensorRule {
-    fn repeats(&self) -> bool {
+    pub fn repeats(&self) -> bool {
         self.stem.contains(".N.")
     }
 

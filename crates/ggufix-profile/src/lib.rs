@@ -9,7 +9,7 @@
 //!
 //! let llama = Profile::newest().architecture("llama").unwrap();
 //! let keys = [Key::new("llama.context_length", 8192i32)];
-//! let faults = llama.judge(&llama.facts(&keys, [])).faults;
+//! let faults = llama.judge(&llama.facts(&keys)).faults;
 //! assert!(faults.iter().any(|fault| matches!(fault, Fault::KeyType { key, .. } if key == "llama.context_length")));
 //! ```
 

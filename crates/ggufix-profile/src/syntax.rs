@@ -83,11 +83,10 @@ impl<'a> Parser<'a> {
         Ok(formula)
     }
 
-    /// `a || b` is `a` unless that is 0, which is how a default is written.
     fn either(&mut self) -> Parsed {
         let mut formula = self.both()?;
         while self.eat("||") {
-            formula = Node::Choice(formula.clone(), formula, self.both()?).into();
+            formula = Node::Either(formula, self.both()?).into();
         }
         Ok(formula)
     }
@@ -148,6 +147,9 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, function: &str) -> Parsed<Node> {
+        if function == "count" {
+            return Ok(Node::Count(self.choice()?));
+        }
         if function == "max" {
             let first = self.choice()?;
             self.expect(",")?;

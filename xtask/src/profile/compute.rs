@@ -1,6 +1,6 @@
 //! Finds models that compute, and the single changes that make them crash.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -8,12 +8,14 @@ use anyhow::Result;
 use super::explore::is_shallow;
 use super::grow::Grower;
 use super::probe::Outcome;
-use super::sample::{Change, EVERY_BLOCK, Plan, Sample, block_bit, is_scale};
+use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, is_scale};
 
 /// Larger models are only traced.
 pub const MOST_WEIGHTS: u64 = 3_000_000;
 /// On how many other models a change is tried once it has crashed one.
 const SECOND_OPINIONS: usize = 4;
+/// From how many models that crash the search for one that computes goes on.
+const MOST_PATHS: usize = 3;
 
 /// A model that computed, with the operations that used each of its tensors.
 pub struct Run {
@@ -42,9 +44,15 @@ impl Trials {
     /// Finds up to two models that compute: with the optional tensors, and without.
     pub fn start(grower: &mut Grower, first: &Rc<Sample>) -> Result<Self> {
         let offering = |wanted: fn(&str) -> bool| {
-            let stems =
-                grower.optional.iter().filter(|stem| wanted(stem) && !is_scale(stem) && !grower.peeked.contains(*stem));
-            stems.fold(first.plan.clone(), |plan, stem| plan.with(&Change::Offer(stem.clone(), EVERY_BLOCK)))
+            let stems = grower.optional.iter().filter(|stem| {
+                wanted(stem)
+                    && !is_scale(stem)
+                    && !grower.guide.shunned.contains(&stem.as_str())
+                    && !grower.peeked.contains(*stem)
+            });
+            stems.fold(Plan { confined: true, ..first.plan.clone() }, |plan, stem| {
+                plan.with(&Change::Offer(stem.clone(), EVERY_BLOCK))
+            })
         };
         let plans = [
             offering(|_| true),
@@ -52,12 +60,25 @@ impl Trials {
             first.plan.clone(),
         ];
         let mut trials = Self::default();
-        for change in [None].into_iter().chain(grower.key_changes(first).into_iter().map(Some)) {
-            for plan in &plans {
-                trials.attempt(grower, change.as_ref().map_or(plan.clone(), |change| plan.with(change)))?;
-            }
-            if !trials.runs.is_empty() {
-                break;
+        // A change that draws a new complaint has probably cured the old one.
+        let mut paths = VecDeque::from([Vec::new()]);
+        let mut complaints = HashSet::new();
+        for _ in 0..MOST_PATHS {
+            let Some(path) = paths.pop_front() else { break };
+            for change in [None].into_iter().chain(grower.key_changes(first).into_iter().map(Some)) {
+                let path: Vec<Change> = path.iter().cloned().chain(change).collect();
+                for plan in &plans {
+                    let crash =
+                        trials.attempt(grower, path.iter().fold(plan.clone(), |plan, change| plan.with(change)))?;
+                    if crash.is_some_and(|(sample, said)| is_shallow(&sample) && complaints.insert(said))
+                        && !path.is_empty()
+                    {
+                        paths.push_back(path.clone());
+                    }
+                }
+                if !trials.runs.is_empty() {
+                    return Ok(trials);
+                }
             }
         }
         Ok(trials)
@@ -66,10 +87,12 @@ impl Trials {
     /// Tries every change of a key, leaves out and adds each optional tensor, and wanders on from there.
     pub fn explore(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
         let Some(first) = self.runs.first().map(|run| run.sample.clone()) else { return Ok(()) };
-        for change in grower.key_changes(&first) {
+        for change in grower.key_changes(&first).into_iter().chain([Change::Unconfine]) {
             self.change(grower, &first, change)?;
         }
         self.wander(grower, steps)?;
+        self.strip(grower, &first, false)?;
+        self.strip(grower, &first, true)?;
         let mut flipped = HashSet::new();
         self.flip_tensors(grower, &mut flipped)?;
         for change in self.crashes.iter().map(|crash| crash.change.clone()).collect::<BTreeSet<_>>() {
@@ -81,6 +104,13 @@ impl Trials {
                 }
             }
         }
+        // Another key may cure a crash, and so refute what would have been taken for a requirement.
+        for _ in 0..steps.min(self.crashes.len()) {
+            let crash = self.crashes[grower.random.usize(..self.crashes.len())].sample.clone();
+            if let Some(change) = guided_change(grower, &crash) {
+                self.attempt(grower, crash.plan.with(&change))?;
+            }
+        }
         self.flip_tensors(grower, &mut flipped)
     }
 
@@ -88,19 +118,38 @@ impl Trials {
     pub fn wander(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
         let Some(mut here) = self.runs.first().map(|run| run.sample.clone()) else { return Ok(()) };
         for _ in 0..steps {
-            let guided = |change: &Change| {
-                grower
-                    .knobs
-                    .iter()
-                    .any(|knob| knob.guided && matches!(change, Change::Pick(key, _) if *key == knob.name))
-            };
-            let changes: Vec<Change> = grower.key_changes(&here).into_iter().filter(guided).collect();
-            let (Some(change), known) = (grower.random.choice(changes), self.runs.len()) else { break };
+            let (Some(change), known) = (guided_change(grower, &here), self.runs.len()) else { break };
             self.change(grower, &here, change)?;
             here =
                 self.runs.get(known).map(|run| run.sample.clone()).filter(|sample| is_shallow(sample)).unwrap_or(here);
         }
         Ok(())
+    }
+
+    /// Leaves out one optional tensor after another, for as long as the model computes.
+    ///
+    /// A tensor that cannot be left out alone may go once another has, as the experts do after their router.
+    fn strip(&mut self, grower: &mut Grower, start: &Rc<Sample>, backwards: bool) -> Result<()> {
+        let mut here = start.clone();
+        loop {
+            let before = here.clone();
+            let open = before.requests.iter().filter(|request| request.present && request.optional && !request.skipped);
+            let mut seen = HashSet::new();
+            let mut stems: Vec<&String> = open.map(|request| &request.stem).filter(|stem| seen.insert(*stem)).collect();
+            if backwards {
+                stems.reverse();
+            }
+            for stem in stems {
+                let known = self.runs.len();
+                self.change(grower, &here, Change::Withhold(stem.clone(), EVERY_BLOCK))?;
+                let plan = here.plan.with(&Change::Withhold(stem.clone(), EVERY_BLOCK));
+                let earlier = || self.runs.iter().find(|run| run.sample.plan == plan);
+                here = self.runs.get(known).or_else(earlier).map_or(here, |run| run.sample.clone());
+            }
+            if here.plan == before.plan {
+                return Ok(());
+            }
+        }
     }
 
     /// Adds or leaves out each optional tensor, once for each kind of block that it is seen in.
@@ -109,11 +158,13 @@ impl Trials {
         while let Some(parent) = self.runs.get(next).map(|run| run.sample.clone()) {
             next += 1;
             let mut kinds: BTreeMap<i64, Vec<String>> = BTreeMap::new();
-            for request in parent.requests.iter().filter(|request| !request.optional && request.stem.contains(".N.")) {
+            let marks_kind = |request: &&Request| {
+                !request.optional || request.present && request.stem.ends_with("ffn_gate_inp.weight")
+            };
+            for request in parent.requests.iter().filter(marks_kind).filter(|request| request.stem.contains(".N.")) {
                 kinds.entry(request.block).or_default().push(request.stem.clone());
             }
-            let open =
-                |request: &&super::sample::Request| grower.optional.contains(&request.stem) && !is_scale(&request.stem);
+            let open = |request: &&Request| grower.optional.contains(&request.stem) && !is_scale(&request.stem);
             let open: Vec<_> = parent
                 .requests
                 .iter()
@@ -123,7 +174,11 @@ impl Trials {
                 .collect();
             for request in open {
                 let repeats = request.stem.contains(".N.");
-                let kind = kinds.get(&request.block).filter(|_| repeats).cloned().unwrap_or_default();
+                let mut kind = kinds.get(&request.block).filter(|_| repeats).cloned().unwrap_or_default();
+                // Later blocks may borrow a weight from the first, as in T5.
+                kind.extend(
+                    (request.block == 0 && request.present && request.stem.contains("_rel_b")).then(String::new),
+                );
                 if flipped.insert((request.stem.clone(), request.present, kind)) {
                     let stem = request.stem.clone();
                     let change = match request.present {
@@ -166,4 +221,12 @@ impl Trials {
         self.runs.push(Run { sample, uses });
         Ok(None)
     }
+}
+
+/// A random change to a key that the guide names, since the others seldom matter.
+fn guided_change(grower: &mut Grower, sample: &Sample) -> Option<Change> {
+    let is_guided = |key: &str| grower.knobs.iter().any(|knob| knob.guided && knob.name == key);
+    let mut changes = grower.key_changes(sample);
+    changes.retain(|change| matches!(change, Change::Pick(key, _) if is_guided(key)));
+    grower.random.choice(changes)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
+use ggufix_format::ValueType;
 
 use super::grow::Grower;
 use super::sample::{Change, EVERY_BLOCK, Plan, Sample, is_scale};
@@ -17,7 +18,8 @@ pub fn first_model(grower: &mut Grower) -> Result<Rc<Sample>> {
     let mut best = grower.grow(Plan::default())?;
     while !best.loads() {
         let parent = best.clone();
-        let offers = grower.peeked.iter().map(|stem| Change::Offer(stem.clone(), EVERY_BLOCK));
+        let offers =
+            grower.optional.iter().filter(|stem| !is_scale(stem)).map(|stem| Change::Offer(stem.clone(), EVERY_BLOCK));
         for change in offers.chain(grower.key_changes(&parent)).collect::<Vec<_>>() {
             let child = grower.grow(parent.plan.with(&change))?;
             if !best.loads() && progress(&child) > progress(&best) && is_shallow(&child) {
@@ -47,39 +49,45 @@ impl Walk {
     pub fn start(grower: &mut Grower, first: Rc<Sample>) -> Result<Self> {
         let mut walk = Self { parents: vec![first.clone()], record: BTreeMap::new() };
         for change in grower.key_changes(&first) {
-            walk.step(grower, first.plan.with(&change), &[change])?;
+            walk.step(grower, first.plan.with(&change), &[change], 16)?;
         }
         Ok(walk)
     }
 
     pub fn go(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
         for _ in 0..steps {
-            let recent = if grower.random.u8(..5) == 0 { 0 } else { self.parents.len().saturating_sub(6) };
-            let parent = self.parents[grower.random.usize(recent..self.parents.len())].clone();
-            let mut changes = grower.key_changes(&parent);
-            grower.random.shuffle(&mut changes);
-            let count = grower.random.usize(1..=6);
-            let promising = |change: &Change| {
-                let (tried, useful) = self.record.get(change).copied().unwrap_or_default();
-                grower.random.u32(..=tried) <= useful
-            };
-            let changes: Vec<Change> = changes.into_iter().filter(promising).take(count).collect();
+            let at = if grower.random.bool() { 0 } else { grower.random.usize(..self.parents.len()) };
+            // Going on from a refused model shows which other keys lift a requirement.
+            let any = &grower.samples[grower.random.usize(..grower.samples.len())];
+            let parent =
+                if !any.loads() && is_shallow(any) && grower.random.bool() { any } else { &self.parents[at] }.clone();
+            let mut changes = Vec::new();
+            for knob in &grower.knobs {
+                let may_shape =
+                    knob.guided || knob.form.as_ref().is_none_or(|form| form.scalar != Some(ValueType::F32));
+                let change = Change::Pick(knob.name.clone(), grower.random.usize(..knob.choices.len()));
+                let (tried, useful) = self.record.get(&change).copied().unwrap_or_default();
+                if grower.random.u8(..100) < if may_shape { 45 } else { 10 } && grower.random.u32(..=tried) <= useful {
+                    changes.push(change);
+                }
+            }
             let mut plan = changes.iter().fold(parent.plan.clone(), |plan, change| plan.with(change));
             if grower.random.u8(..4) > 0 {
                 plan.offers = random_offers(grower);
             }
-            self.step(grower, plan, &changes)?;
+            self.step(grower, plan, &changes, 1)?;
         }
         Ok(())
     }
 
-    fn step(&mut self, grower: &mut Grower, plan: Plan, changes: &[Change]) -> Result<()> {
+    /// A change that is made alone has more `weight`, since the outcome is surely its own.
+    fn step(&mut self, grower: &mut Grower, plan: Plan, changes: &[Change], weight: u32) -> Result<()> {
         let child = grower.grow(plan.clone())?;
         let useful = child.loads() && is_shallow(&child);
         for change in changes {
             let kept = child.plan.with(change) == child.plan;
             let record = self.record.entry(change.clone()).or_default();
-            *record = (record.0 + 4, record.1 + 4 * u32::from(useful && kept));
+            *record = (record.0 + weight, record.1 + weight * u32::from(useful && kept));
         }
         self.parents.extend(useful.then_some(child));
         Ok(())

@@ -8,8 +8,7 @@ use super::probe::Probe;
 
 const ITEM_TYPES: [ValueType; 6] =
     [ValueType::I32, ValueType::U32, ValueType::Bool, ValueType::F32, ValueType::U64, ValueType::String];
-const COMPLAINTS: [&str; 6] =
-    ["wrong type", "wrong array", "array key not found", "expected scalar", " is not a ", "exceeds max"];
+const COMPLAINTS: [&str; 5] = ["wrong type", "wrong array", "array key not found", "expected scalar", " is not a "];
 
 #[derive(Clone, Debug, Default)]
 pub struct Form {
@@ -32,7 +31,11 @@ impl Form {
                 form.scalar = expected.filter(|&ty| ty != ValueType::Array);
             }
         }
-        let Some(said) = complaint(probe, header, key, array(ValueType::U8, [1]))? else {
+        // Some loaders count the items before they look at them.
+        let blocks =
+            header.keys.iter().find(|key| key.name.ends_with(b".block_count")).and_then(|key| key.value.as_u64());
+        let blocks = blocks.unwrap_or(1) as usize;
+        let Some(said) = complaint(probe, header, key, array(ValueType::U8, vec![1; blocks]))? else {
             return Ok(Self { ignores_arrays: true, ..form });
         };
         if said.contains("wrong type arr") || said.contains("expected scalar") {
@@ -42,7 +45,7 @@ impl Form {
         let held = header.get(key).and_then(Value::as_array);
         let mut numbers: Vec<i64> =
             held.iter().flat_map(|items| items.iter()).map(|item| item.as_u64().map_or(1, |n| n as i64)).collect();
-        numbers.resize(form.length.map_or(numbers.len().max(3), |n| n as usize), 1);
+        numbers.resize(form.length.map_or(if numbers.is_empty() { blocks } else { numbers.len() }, |n| n as usize), 1);
         for ty in ITEM_TYPES {
             if complaint(probe, header, key, array(ty, numbers.iter().map(|n| n % (1 << 24))))?.is_none() {
                 form.items.push(ty);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use ggufix_format::{Header, Key, TensorInfo, TensorType, Value, ValueType};
-use ggufix_profile::Facts;
+use ggufix_profile::{Facts, Formula};
 
 use super::forms::{Form, expected_length};
 use super::guide::{Choice, Guide, array};
@@ -16,6 +16,8 @@ use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, name_
 const OTHERS_KEYS: [&str; 4] = ["general.a", "split.", "tokenizer.", "prism.hadamard."];
 const OUR_TOKENIZER_KEYS: [&str; 3] = ["tokenizer.ggml.model", "tokenizer.ggml.token_type_count", TOKENS];
 pub const TOKENS: &str = "tokenizer.ggml.tokens";
+/// The refusal of a model whose tensors no file could have, and from which nothing follows.
+pub const NO_SUCH_FILE: &str = "no such file";
 
 /// A key that the loader was seen to read, or a tensor whose shape it was seen to peek at.
 pub struct Knob {
@@ -104,8 +106,8 @@ impl<'a> Grower<'a> {
     /// `None` if the loader read a key for the first time, which may change what the plan means.
     fn trace(&mut self, plan: &Plan) -> Result<Option<Sample>> {
         let (mut header, mut facts) = self.keys(plan);
-        let offers =
-            offer_words(plan, header.get(&self.full_name(".block_count")).and_then(Value::as_u64).unwrap_or(0));
+        let blocks = header.get(&self.full_name(".block_count")).and_then(Value::as_u64).unwrap_or(0);
+        let offers = offer_words(&self.confine(plan, &facts), blocks);
         let mut rounds = 0;
         let (answer, requests) = loop {
             let answer = self.probe.ask("trace", &header, &offers)?;
@@ -135,12 +137,23 @@ impl<'a> Grower<'a> {
             }
         }
         let unread = |tensor: &TensorInfo| !requests.iter().any(|asked| asked.present && tensor.name == &*asked.name());
+        let wrapped = |dim: &i64| !(0..1 << 30).contains(dim);
         let refusal = match answer.outcome {
-            Outcome::Ok => header.tensors.iter().any(unread).then(|| "wrong number of tensors".to_owned()),
+            Outcome::Ok if requests.iter().flat_map(|request| &request.dims).any(wrapped) => Some(NO_SUCH_FILE.into()),
+            Outcome::Ok => header.tensors.iter().any(unread).then(|| NO_SUCH_FILE.into()),
             _ => Some(answer.said.clone()),
         };
         let read = answer.each("key").map(|key| self.short_name(key).to_owned()).collect();
         Ok(Some(Sample { plan: plan.clone(), header, facts, read, requests, refusal }))
+    }
+
+    /// The plan without the offers that the guide's `confine` lines rule out, if it heeds them.
+    fn confine(&self, plan: &Plan, facts: &Facts) -> Plan {
+        let withhold = |plan: Plan, (stem, condition): &(&str, Formula)| {
+            let outside = (0..64).filter(|&block| condition.holds(facts, block) == Some(false));
+            plan.with(&Change::Withhold((*stem).to_owned(), outside.map(block_bit).sum()))
+        };
+        self.guide.confined.iter().filter(|_| plan.confined).fold(plan.clone(), withhold)
     }
 
     fn keys(&self, plan: &Plan) -> (Header, Facts) {
@@ -169,8 +182,8 @@ impl<'a> Grower<'a> {
             }
         }
         for (stem, _) in answer.each("peek").map(split_name) {
-            if self.peeked.insert(stem.clone()) && !self.guide.always.contains(&&*stem) {
-                self.optional.insert(stem.clone());
+            if self.peeked.insert(stem.clone()) {
+                self.optional.extend((!self.guide.always.contains(&&*stem)).then(|| stem.clone()));
                 self.add_knob(&stem, None)?;
             }
         }
@@ -187,7 +200,10 @@ impl<'a> Grower<'a> {
             Some(None) => "- | [1; blocks]",
         };
         let mut choices = guided.clone().unwrap_or(self.guide.parse_choices(fallback)?);
-        if form.is_some() && !choices.iter().any(|choice| matches!(choice, Choice::Absent)) {
+        if form.is_some()
+            && !self.guide.always.contains(&name)
+            && !choices.iter().any(|choice| matches!(choice, Choice::Absent))
+        {
             choices.push(Choice::Absent);
         }
         self.knobs.push(Knob { name: name.to_owned(), form, choices, guided: guided.is_some() });

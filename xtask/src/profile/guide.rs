@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use ggufix_format::{Array, TensorType, Value, ValueType};
 use ggufix_profile::{Facts, Formula, Terms};
 
-const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"));
+const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"), include_str!("families.txt"));
 
 /// The guide as it applies to one architecture.
 #[derive(Default)]
@@ -15,12 +15,18 @@ pub struct Guide {
     pub sizes: Vec<&'static str>,
     pub conditions: Vec<&'static str>,
     pub requirements: Vec<&'static str>,
+    /// Requirements of the loader's common part, each with its message.
+    pub expected: Vec<&'static str>,
     /// Statements that go into the profile as they stand.
     pub statements: Vec<&'static str>,
     /// The values to try for keys, and the shapes for tensors that the loader peeks at. Later ones may use earlier ones.
     pub choices: Vec<(&'static str, Vec<Choice>)>,
-    /// Tensors that are never left out.
+    /// Tensors and keys that are never left out.
     pub always: Vec<&'static str>,
+    /// Optional tensors that the first model does without.
+    pub shunned: Vec<&'static str>,
+    /// Optional tensors that it has only in some blocks.
+    pub confined: Vec<(&'static str, Formula)>,
     pub types: Vec<(&'static str, TensorType)>,
 }
 
@@ -62,12 +68,19 @@ impl Guide {
             "size" => self.sizes.extend(items),
             "when" => self.conditions.extend(items),
             "need" => self.requirements.extend(items),
+            "expect" => self.expected.push(rest),
             "always" => self.always.extend(items),
+            "shun" => self.shunned.extend(items),
             "state" => self.statements.push(rest),
             "unstate" => self.statements.retain(|statement| *statement != rest),
             "type" => {
-                let (stem, name) = rest.split_once(": ").context("no colon")?;
-                self.types.push((stem, TensorType::from_name(name).context("no such type")?));
+                let (stems, name) = rest.split_once(": ").context("no colon")?;
+                let ty = TensorType::from_name(name).context("no such type")?;
+                self.types.extend(stems.split(' ').map(|stem| (stem, ty)));
+            }
+            "confine" => {
+                let (stem, condition) = rest.split_once(": ").context("no colon")?;
+                self.confined.push((stem, self.terms.parse(condition)?));
             }
             "try" => {
                 let (names, choices) = rest.split_once(": ").context("no colon")?;

@@ -9,7 +9,7 @@ use super::compute::{MOST_WEIGHTS, Trials};
 use super::grow::Grower;
 use super::loader::{Column, UNKNOWN, columns, flag};
 use super::probe::{Outcome, Probe};
-use super::sample::{Change, Plan, name_in_block};
+use super::sample::{Change, EVERY_BLOCK, Plan, name_in_block};
 use super::table::{Table, separate};
 
 /// The commonest uses of a tensor, each measured once with every type, on the tensor of a llama that is named here.
@@ -64,13 +64,18 @@ pub fn clauses(grower: &mut Grower, trials: &Trials, table: &Table) -> Result<Ha
     let ran = table.select(|at, _| at < trials.runs.len());
     for column in columns(table) {
         let stem = column.stem;
-        let literals = table.conditions(|other| (other != stem).then_some(0));
+        // A router decides most about the tensors beside it, and a bias least.
+        let rank =
+            |other: &str| if other.contains("ffn_gate_inp") { 0 } else { 1 + usize::from(other.ends_with(".bias")) };
+        let literals = table.conditions(|other| (other != stem).then(|| rank(other)));
         let condition = |yes: &_, no: &_| separate(&literals, yes, no, 3).unwrap_or(UNKNOWN.into());
         let absent = column.select(|request| !request.present);
         let withheld = table.select(|at, block| {
             let Some(crash) = at.checked_sub(trials.runs.len()).map(|at| &trials.crashes[at]) else { return false };
             let had_it = || crash.parent.requests.iter().any(|r| r.present && r.block == block && r.stem == stem);
-            matches!(&crash.change, Change::Withhold(other, _) if other == stem) && had_it()
+            // A crash without the tensor in any block does not tell which block needed it.
+            let is_telling = |blocks: u64| blocks != EVERY_BLOCK || !stem.contains(".N.");
+            matches!(&crash.change, Change::Withhold(other, blocks) if other == stem && is_telling(*blocks)) && had_it()
         });
         let loaded = &column.select(|request| request.present && !request.skipped) & &ran;
         let used = table.select(|at, block| {
@@ -106,7 +111,7 @@ fn types(
     // In one model for each way in which it is used, and a claim only where they all agree.
     let mut ways = BTreeSet::new();
     let roomy = |(run, name): &(&super::compute::Run, String)| {
-        run.sample.requests.iter().any(|r| r.dims[0] % 32 == 0 && r.name() == *name)
+        run.sample.requests.iter().any(|r| r.dims.first().is_some_and(|row| row % 32 == 0) && r.name() == *name)
     };
     let witnesses: Vec<_> =
         places().filter(roomy).chain(places()).filter(|(run, name)| ways.insert(&run.uses[name])).take(3).collect();

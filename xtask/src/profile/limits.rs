@@ -1,5 +1,6 @@
 //! Explains failures by conditions on keys: the `require` and `doubt` statements.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -33,6 +34,19 @@ pub fn gist(said: &str) -> String {
     text.split_whitespace().map(plain).collect::<Vec<_>>().join(" ")
 }
 
+/// The guide's general requirements that no `sound` row breaks, and for each sample whether it breaks one.
+pub fn expected(grower: &Grower, table: &Table, sound: &Rows) -> Result<(Vec<String>, Vec<bool>)> {
+    let (mut statements, mut ruled_out) = (Vec::new(), table.select(|_, _| false));
+    for line in &grower.guide.expected {
+        let [_, broken] = table.literals(line.split(';').next().unwrap_or(line))?;
+        if broken.rows.shared(sound) == 0 {
+            statements.push(format!("require {line}"));
+            ruled_out = &ruled_out | &broken.rows;
+        }
+    }
+    Ok((statements, samples_in(table, &ruled_out)))
+}
+
 /// Statements that rule out the failed samples and none of the `sound` rows, and the failures that stay unexplained.
 pub fn explain(
     grower: &Grower,
@@ -41,12 +55,16 @@ pub fn explain(
     mut groups: Vec<Failures>,
     stage: &str,
 ) -> Result<(Vec<String>, Vec<Failures>)> {
-    let keys = grower.knobs.iter().filter(|knob| knob.form.is_some()).map(|knob| knob.name.as_str());
-    let mut candidates = Vec::new();
-    for text in grower.guide.requirements.iter().copied().chain(keys) {
+    let (mut candidates, mut mostly) = (Vec::new(), Vec::new());
+    for text in grower.guide.requirements.iter().copied() {
         let [_, broken] = table.literals(text)?;
-        if broken.rows.shared(sound) == 0 && !broken.rows.is_empty() {
-            candidates.push((text, samples_in(table, &broken.rows)));
+        let exceptions = samples_in(table, &(&broken.rows & sound)).into_iter().filter(|&broke| broke).count();
+        let breakers = samples_in(table, &broken.rows);
+        if exceptions == 0 {
+            let ruled_out = breakers.iter().filter(|&&broke| broke).count();
+            candidates.push((text, breakers, ruled_out));
+        } else {
+            mostly.push((broken.text, breakers, exceptions));
         }
     }
 
@@ -61,7 +79,10 @@ pub fn explain(
             let partly = groups.iter().map(of_group).filter(|_| stage.is_empty()).max().unwrap_or(0) / 2;
             explained(breakers).iter().map(|group| group.samples.len()).sum::<usize>().max(partly)
         };
-        let Some((text, breakers)) = candidates.iter().rev().max_by_key(|(_, breakers)| witnesses(breakers)) else {
+        // Of two that explain as much, the one that rules out less is the safer.
+        let Some((text, breakers, _)) =
+            candidates.iter().rev().max_by_key(|(_, breakers, ruled_out)| (witnesses(breakers), Reverse(*ruled_out)))
+        else {
             break;
         };
         if witnesses(breakers) < if stage.is_empty() { 1 } else { LEAST_WITNESSES } {
@@ -75,6 +96,16 @@ pub fn explain(
         statements.push(format!("require {text}{stage}; says {said}"));
         groups.iter_mut().for_each(|group| group.samples.retain(|&at| !breakers[at]));
         groups.retain(|group| !group.samples.is_empty());
+    }
+
+    // Wrong sizes sometimes fit by chance. Such a condition cannot condemn a file, but it withholds `runs`.
+    for (text, breakers, exceptions) in mostly {
+        let all_break = |group: &Failures| group.samples.iter().all(|&at| breakers[at]);
+        let witnesses: usize = groups.iter().filter(|group| all_break(group)).map(|group| group.samples.len()).sum();
+        if witnesses >= LEAST_WITNESSES * exceptions.max(2) {
+            statements.push(format!("doubt {text}"));
+            groups.retain(|group| !all_break(group));
+        }
     }
 
     let literals = table.conditions(|_| Some(0));

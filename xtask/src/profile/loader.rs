@@ -1,6 +1,6 @@
 //! What the traces say of the loader: when it asks for each tensor, and in which shape.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -32,6 +32,8 @@ pub struct Column<'a> {
     requests: Vec<Option<Request>>,
     /// The rows where the question arises: only block 0, unless the loader asks in others too.
     pub rows: Rows,
+    /// Whether it is ever optional, other than where it would be skipped.
+    is_free: bool,
 }
 
 impl Column<'_> {
@@ -42,6 +44,12 @@ impl Column<'_> {
 
 /// A column for each tensor, in the order in which the loader asks.
 pub fn columns(table: &Table) -> Vec<Column<'_>> {
+    let mut asks_twice = HashSet::new();
+    for pair in table.samples.iter().flat_map(|sample| sample.requests.windows(2)) {
+        if pair[0].stem == pair[1].stem && pair[0].block == pair[1].block && !pair[0].present && !pair[1].optional {
+            asks_twice.insert(pair[0].stem.as_str());
+        }
+    }
     let mut order: Vec<&str> = Vec::new();
     let mut cells: HashMap<&str, Vec<Option<Request>>> = HashMap::new();
     for (sample, start) in table.samples.iter().zip(&table.starts) {
@@ -56,6 +64,8 @@ pub fn columns(table: &Table) -> Vec<Column<'_>> {
             let cell = column[start + request.block as usize]
                 .get_or_insert_with(|| Request { stem: String::new(), ..request.clone() });
             cell.optional &= request.optional;
+            // Some loaders ask for a tensor as optional and, failing that, as required: the second request decides.
+            cell.optional &= request.skipped || !asks_twice.contains(request.stem.as_str());
             cell.present |= request.present;
         }
     }
@@ -63,7 +73,8 @@ pub fn columns(table: &Table) -> Vec<Column<'_>> {
         let requests = cells.remove(stem).unwrap_or_default();
         let repeats = str::contains(stem, ".N.")
             || requests.iter().zip(&table.rows).any(|(cell, row)| cell.is_some() && row.1 > 0);
-        Column { stem, requests, rows: table.select(|_, block| repeats || block == 0) }
+        let is_free = requests.iter().flatten().any(|request| request.optional && !request.skipped);
+        Column { stem, requests, is_free, rows: table.select(|_, block| repeats || block == 0) }
     };
     order.into_iter().map(column).collect()
 }
@@ -86,14 +97,14 @@ pub fn tensors(grower: &Grower, table: &Table) -> Result<(String, Vec<Tensor>)> 
     for effort in 0..4 {
         known.clear();
         for (tensor, column) in tensors.iter_mut().zip(&columns) {
-            let (stem, scale) = (tensor.stem.clone(), scales.get(column.stem).zip(tensor.scales.as_mut()));
+            let scale = scales.get(column.stem).zip(tensor.scales.as_mut());
             let axes = tensor.shape.iter_mut().enumerate().map(|(axis, text)| (column, axis, text));
             for (column, axis, text) in
                 axes.chain(scale.map(|(column, text)| (column, 0, text))).filter(|axis| axis.2.is_empty())
             {
                 let dim =
                     |cell: &Option<Request>| cell.as_ref().map_or(0, |request| *request.dims.get(axis).unwrap_or(&1));
-                let own_dim = format!("dim({stem}, {axis})");
+
                 let question = (column.requests.iter().map(dim).collect(), column.select(|_| true));
                 let found = known.entry(question).or_insert_with_key(|(wanted, rows)| match effort {
                     0 => sizes.whole(wanted, rows, 2),
@@ -104,9 +115,6 @@ pub fn tensors(grower: &Grower, table: &Table) -> Result<(String, Vec<Tensor>)> 
                     _ => sizes.whole(wanted, rows, 3).or(Some(UNKNOWN.into())),
                 });
                 *text = found.clone().unwrap_or_default();
-                if text == UNKNOWN && grower.peeked.contains(&stem) {
-                    *text = own_dim;
-                }
             }
         }
         for text in tensors.iter().flat_map(|tensor| &tensor.shape).filter(|text| !text.is_empty()) {
@@ -146,10 +154,10 @@ fn describe(grower: &Grower, table: &Table, earlier: &[Column], column: &Column)
     let own_weight =
         weight.filter(|_| super::sample::is_scale(column.stem)).map(|w| table.literals(&format!("has({w})")));
     let own_weight = own_weight.transpose()?;
-    // The loader can only go by a tensor that it has asked for before, or peeks at.
-    let rank =
-        |stem: &str| grower.peeked.contains(stem).then_some(0).or(earlier.iter().position(|other| other.stem == stem));
-    let mut likely = table.conditions(rank);
+    // The loader can only go by a tensor that it peeks at, or has asked for before and could have done without.
+    let peeked = |stem: &str| grower.peeked.contains(stem).then_some(0);
+    let free = |stem: &str| earlier.iter().position(|other| other.stem == stem && other.is_free);
+    let mut likely = table.conditions(|stem| peeked(stem).or(free(stem)));
     likely.splice(..0, own_weight.iter().flatten());
     let any = table.conditions(|stem| (stem != column.stem).then_some(0));
     let condition = |yes: Rows, among: &Rows| {
@@ -160,7 +168,7 @@ fn describe(grower: &Grower, table: &Table, earlier: &[Column], column: &Column)
             .unwrap_or(UNKNOWN.into())
     };
     let asked = column.select(|_| true);
-    let rank = column.requests.iter().flatten().map(|request| request.dims.len()).max().unwrap_or(1);
+    let rank = column.requests.iter().flatten().map(|request| request.dims.len()).fold(1, usize::max);
     Ok(Tensor {
         stem: column.stem.to_owned(),
         shape: vec![String::new(); rank],

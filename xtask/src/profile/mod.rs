@@ -20,11 +20,12 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ggufix_profile::Profile;
 use rayon::prelude::*;
 
 use self::probe::Probe;
+use self::section::Section;
 use crate::llama::Build;
 use crate::shell;
 
@@ -51,9 +52,12 @@ pub fn run(args: &Args) -> Result<()> {
         let (include, lib) = (std::path::absolute(include)?, std::path::absolute(lib)?);
         return measure(&Build { runtime: runtime.clone(), include, lib }, args);
     }
-    let wanted = |build: &Build| args.runtime.as_ref().is_none_or(|runtime| *runtime == build.runtime);
-    let builds: Vec<Build> = [Build::newest()?, Build::b9222()?].into_iter().filter(wanted).collect();
-    anyhow::ensure!(!builds.is_empty(), "that runtime is not shipped; give its --include and --lib");
+    let builds = match args.runtime.as_deref() {
+        None => vec![Build::newest()?, Build::b9222()?],
+        Some("llama.cpp") => vec![Build::newest()?],
+        Some("llama.cpp@9222") => vec![Build::b9222()?],
+        Some(other) => anyhow::bail!("{other} is not shipped; give its --include and --lib"),
+    };
     builds.iter().try_for_each(|build| measure(build, args))
 }
 
@@ -79,8 +83,10 @@ fn measure(build: &Build, args: &Args) -> Result<()> {
         if let Some(old) = old.as_ref().filter(|_| !args.architectures.contains(name)) {
             return Ok((name.clone(), old.statements(name).into_iter().map(String::from).collect()));
         }
-        let section =
-            section::measure(name, &mut Probe::start(&program)?).with_context(|| format!("measuring {name}"))?;
+        let section = section::measure(name, &mut Probe::start(&program)?).unwrap_or_else(|error| Section {
+            statements: vec!["support unmeasured".into()],
+            remarks: vec![format!("the measurement failed: {error:#}")],
+        });
         section.remarks.iter().for_each(|remark| println!("{} {name}: {remark}", build.runtime));
         Ok((name.clone(), section.statements))
     };

@@ -14,6 +14,8 @@ pub struct Plan {
     pub picks: BTreeMap<String, usize>,
     /// For each optional tensor, a bit for each block that has it.
     pub offers: BTreeMap<String, u64>,
+    /// Whether tensors are offered only in the blocks that the guide confines them to.
+    pub confined: bool,
 }
 
 pub const EVERY_BLOCK: u64 = u64::MAX;
@@ -28,6 +30,7 @@ pub enum Change {
     Pick(String, usize),
     Offer(String, u64),
     Withhold(String, u64),
+    Unconfine,
 }
 
 impl Plan {
@@ -37,6 +40,7 @@ impl Plan {
             Change::Pick(key, pick) => drop(plan.picks.insert(key.clone(), *pick)),
             Change::Offer(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() |= blocks,
             Change::Withhold(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() &= !blocks,
+            Change::Unconfine => plan.confined = false,
         }
         plan
     }

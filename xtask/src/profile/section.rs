@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::compute::{MOST_WEIGHTS, Trials};
 use super::explore::{Walk, first_model};
-use super::grow::Grower;
-use super::limits::{Failures, explain, gist};
+use super::grow::{Grower, NO_SUCH_FILE};
+use super::limits::{Failures, expected, explain, gist};
 use super::loader::{self, Tensor, flag, only_if};
 use super::probe::{Outcome, Probe};
 use super::sample::Change;
@@ -107,7 +107,7 @@ fn ignores_skipped_shapes(grower: &mut Grower) -> Result<bool> {
     let with_a_skipped_tensor = grower.samples.iter().find_map(|sample| {
         let skipped = sample.requests.iter().find(|request| request.present && request.skipped)?.name();
         let mut model = sample.model(&grower.guide, MOST_WEIGHTS)?;
-        model.tensors.iter_mut().find(|tensor| tensor.name == &*skipped)?.dims[0] += 1;
+        model.tensors.iter_mut().find(|tensor| tensor.name == &*skipped)?.dims.push(2);
         Some(model)
     });
     let Some(model) = with_a_skipped_tensor else { return Ok(false) };
@@ -115,17 +115,20 @@ fn ignores_skipped_shapes(grower: &mut Grower) -> Result<bool> {
 }
 
 fn refusals(grower: &Grower, table: &Table, section: &mut Section) -> Result<()> {
+    let sound = table.select(|at, _| table.samples[at].loads());
+    let (statements, ruled_out) = expected(grower, table, &sound)?;
+    section.statements.extend(statements);
     let mut groups: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (at, sample) in table.samples.iter().enumerate() {
+    for (at, sample) in table.samples.iter().enumerate().filter(|(at, _)| !ruled_out[*at]) {
         let Some(said) = &sample.refusal else { continue };
-        let stated = said.contains("not found in model") || said.contains("wrong number of tensors");
+        let stated =
+            said.contains("not found in model") || said.contains("cannot find tokenizer") || said == NO_SUCH_FILE;
         if !stated && !grower.knobs.iter().any(|knob| grower.was_missed(knob, sample)) {
             groups.entry(gist(said)).or_default().push(at);
         }
     }
     let groups = groups.into_iter().map(|(said, samples)| Failures { said, samples }).collect();
-    let (statements, unexplained) =
-        explain(grower, table, &table.select(|at, _| table.samples[at].loads()), groups, "")?;
+    let (statements, unexplained) = explain(grower, table, &sound, groups, "")?;
     section.statements.extend(statements);
     section.remarks.extend(
         unexplained.iter().map(|group| format!("{} refusals unexplained: {}", group.samples.len(), group.said)),

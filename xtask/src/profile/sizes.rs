@@ -56,6 +56,7 @@ impl Sizes {
             match &knob.form {
                 Some(form) if form.scalar == Some(ValueType::U32) => texts.push(knob.name.clone()),
                 Some(form) if form.scalar.is_none() => texts.push(format!("len({})", knob.name)),
+
                 _ => {}
             }
         }
@@ -79,12 +80,23 @@ impl Sizes {
         Ok(())
     }
 
-    fn candidates(&self, arity: usize) -> impl Iterator<Item = Candidate> {
-        let n = self.factors.len();
-        [&OF_ONE[..], &OF_TWO, &OF_THREE].into_iter().zip(1..=arity as u32).flat_map(move |(shapes, arity)| {
-            let parts = move |at: usize| [at / n.pow(arity - 1), at / n.pow(arity.saturating_sub(2)) % n, at % n];
-            shapes.iter().flat_map(move |&shape| (0..n.pow(arity)).map(move |at| (shape, parts(at))))
-        })
+    /// Every formula of at most `arity` factors that gives `wanted` in the row `at`.
+    fn candidates(&self, arity: usize, at: usize, wanted: i64) -> impl Iterator<Item = Candidate> {
+        let values: Vec<i64> = self.factors.iter().map(|(_, column)| column[at]).collect();
+        let shapes = [&OF_ONE[..], &OF_TWO, &OF_THREE].into_iter().zip(1..=arity);
+        shapes.flat_map(|(shapes, arity)| shapes.iter().map(move |&shape| (shape, arity))).flat_map(
+            move |(shape, arity)| {
+                let range = |place| 0..if place < arity { values.len() } else { 1 };
+                let mut found = Vec::new();
+                for a in range(0) {
+                    for b in range(1) {
+                        let fitting = range(2).filter(|&c| shape.1(values[a], values[b], values[c]) == wanted);
+                        found.extend(fitting.map(|c| (shape, [a, b, c])));
+                    }
+                }
+                found
+            },
+        )
     }
 
     fn value(&self, ((_, formula), parts): &Candidate, row: usize) -> i64 {
@@ -107,13 +119,14 @@ impl Sizes {
     /// One formula of at most `arity` factors that gives `wanted` in all of `rows`.
     pub fn whole(&self, wanted: &[i64], rows: &Rows, arity: usize) -> Option<String> {
         let rows: Vec<usize> = rows.iter().collect();
-        let first = wanted[*rows.first()?];
+        let first = wanted[*rows.first().filter(|_| !self.factors.is_empty())?];
         if rows.iter().all(|&row| wanted[row] == first) {
             return Some(first.to_string());
         }
+        let largest = *rows.iter().max_by_key(|&&row| wanted[row])?;
         // The last rows are the most varied, and so the quickest to refute a candidate.
         let fits = |candidate: &Candidate| rows.iter().rev().all(|&row| self.value(candidate, row) == wanted[row]);
-        self.candidates(arity).find(fits).map(|candidate| self.text(&candidate))
+        self.candidates(arity, largest, wanted[largest]).find(fits).map(|candidate| self.text(&candidate))
     }
 
     /// A choice between up to `pieces` formulas.
@@ -139,8 +152,11 @@ impl Sizes {
         let often = |candidate: &Candidate| {
             5 * probes.iter().filter(|&&row| self.value(candidate, row) == wanted[row]).count() > probes.len()
         };
-        let formulas =
-            self.candidates(2).filter(often).take(300).map(|c| (self.text(&c), right_in(&|row| self.value(&c, row))));
+        let formulas = probes
+            .iter()
+            .step_by(4)
+            .flat_map(|&row| self.candidates(2, row, wanted[row]).filter(often).take(25))
+            .map(|c| (self.text(&c), right_in(&|row| self.value(&c, row))));
         let mut seen = HashSet::new();
         let mut parts: Vec<(String, Rows)> =
             constants.chain(formulas).filter(|part| seen.insert(part.1.clone())).collect();
@@ -152,6 +168,9 @@ impl Sizes {
             let column = table.column(&rest).ok()?;
             let rest_is_right = right_in(&|row| column[row]);
             let condition = separate(literals, &wrong, &(right - &rest_is_right), 3)?;
+            if condition == "1" {
+                return Some(rest);
+            }
             Some(format!("{} ? {} : {text}", bracket(&condition, &["?"]), bracket(&rest, &["?"])))
         })
     }
