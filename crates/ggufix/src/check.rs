@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::rules::{self, Context};
+use crate::runtimes::llama::Readings;
 use crate::{Finding, Model, Progress, Repair, Result, Rule, Runtime, Severity, Source, Verdict};
 
 /// What to check for.
@@ -76,6 +77,7 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
         Diagnosis { findings: vec![], repaired: model.clone(), runtimes: runtimes.collect(), doubtful: vec![] };
     let mut hidden: Vec<&str> = Vec::new();
     let (cache, scan) = (&crate::tokenizer::Cache::default(), &OnceLock::new());
+    let mut readings = Readings::default();
 
     for rule in Rule::all() {
         if hidden.iter().any(|&name| name == "*" || name == rule.name() || name == rule.family()) {
@@ -88,6 +90,7 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
             options,
             cache,
             scan,
+            readings: &readings,
         };
         for mut finding in rule.run(&context)? {
             debug_assert!(finding.hides.iter().all(|name| rules::is_rule_or_family(name)), "{:?}", finding.hides);
@@ -95,7 +98,9 @@ pub(crate) fn diagnose(model: &Model, options: &CheckOptions, policy: Policy) ->
             let ignored = options.ignore.contains(&rule);
             let reported = !ignored && !finding.runtimes.is_empty();
             let repaired = reported && try_repair(&mut found.repaired, &mut finding, policy);
-            if !repaired {
+            if repaired {
+                readings = Readings::default();
+            } else {
                 hidden.extend(finding.hides);
             }
             if reported {

@@ -27,6 +27,7 @@ use std::sync::OnceLock;
 
 use crate::error::IoContext;
 use crate::scan::Scanned;
+use crate::runtimes::llama::Readings;
 use crate::{CheckOptions, Error, Finding, Model, Result, Runtime, Source, words};
 
 /// A cause must come before the rules that would see its consequences.
@@ -64,6 +65,8 @@ pub(crate) struct Context<'a> {
     pub(crate) cache: &'a crate::tokenizer::Cache,
     /// What the weights hold, once a rule has read them.
     pub(crate) scan: &'a OnceLock<Vec<Scanned>>,
+    /// What each build of llama.cpp makes of `model`.
+    pub(crate) readings: &'a Readings,
 }
 
 impl Context<'_> {

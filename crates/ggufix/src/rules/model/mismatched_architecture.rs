@@ -1,0 +1,66 @@
+use ggufix_format::Escaped;
+
+use super::architecture_of_keys;
+use crate::model::keys::ARCHITECTURE;
+use crate::rules::{Context, Found, NOTHING};
+use crate::runtimes::llama::Reading;
+use crate::{Edit, Finding, Kind, Model, RepairKind, Runtime};
+
+rule! {
+    /// `general.architecture` is misspelt, or names another architecture than the keys do.
+    ///
+    /// llama.cpp looks for keys that begin with the architecture's name, exactly as it is spelt. A file that says
+    /// `Llama` and has `llama.block_count` loads nowhere. It comes of editing one name and not the others.
+    ///
+    /// Repair, exact for a misspelling: the architecture becomes what the keys say. Where both names are real
+    /// architectures, the one that the tensors fit is kept, and it is a guess if they fit both. A name that is like
+    /// no known one is left alone: see `unknown-architecture`.
+    name: "mismatched-architecture",
+    messages: ["unknown model architecture", "key not found in model: *.context_length"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let model = cx.model;
+    let (Some(name), Some(prefix)) = (model.architecture(), architecture_of_keys(model)) else { return NOTHING };
+    let knows = |name| Runtime::LlamaCpp.knows_architecture(name);
+    let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Draft);
+    if name == prefix || !is_model || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
+        return NOTHING;
+    }
+    let (shown, shown_prefix) = (Escaped(name.as_bytes()), Escaped(prefix.as_bytes()));
+    let finding = Finding::error(format!("{ARCHITECTURE} is \"{shown}\", but the keys begin with {shown_prefix}."))
+        .only_for(Runtime::LLAMA)
+        .hides(&["model"]);
+    let relabel = (format!("set the architecture to {shown_prefix}"), Edit::set_key(ARCHITECTURE, prefix));
+    if !knows(name) {
+        let finding = finding.llama_says(format!("unknown model architecture: '{shown}'"));
+        return Ok(Vec::from_iter(
+            (knows(prefix) && is_misspelling(name, prefix)).then(|| finding.exact(relabel.0, [relabel.1])),
+        ));
+    }
+    let rename = Edit::RenameKeyPrefix { from: format!("{prefix}.").into(), to: format!("{name}.").into() };
+    let rename = (format!("make the keys begin with {name}."), rename);
+    let mut fitting = [relabel, rename].into_iter().filter(|(_, edit)| fits(model, edit));
+    let finding = finding.llama_says(format!("key not found in model: {name}.context_length"));
+    Ok(vec![match (fitting.next(), fitting.next()) {
+        (Some((summary, edit)), None) => finding.repair(RepairKind::Exact, summary, [edit]),
+        (Some((summary, edit)), Some(_)) => finding.evidence("the tensors fit both").guess(summary, [edit]),
+        _ => finding.evidence("the tensors fit neither as they are").advice("convert the model again"),
+    }])
+}
+
+/// Other capitals or punctuation, the name of the Python class, or one slip. Other digits are another model.
+fn is_misspelling(name: &str, right: &str) -> bool {
+    let plain = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
+    let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
+    let (name, right) = (plain(name), plain(right));
+    let name = name.trim_end_matches("forcausallm").trim_end_matches("lmheadmodel");
+    name.len() < 64 && digits(name) == digits(&right) && strsim::damerau_levenshtein(name, &right) <= 1
+}
+
+fn fits(model: &Model, edit: &Edit) -> bool {
+    let mut edited = model.clone();
+    edited.apply(edit).is_ok()
+        && Reading::of(Runtime::LlamaCpp, &edited).is_some_and(|reading| reading.faults.is_empty())
+}

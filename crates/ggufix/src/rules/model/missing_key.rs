@@ -1,0 +1,74 @@
+use ggufix_format::{Key, Value};
+use ggufix_profile::Fault;
+
+use super::blocks;
+use super::case::{Case, explain_faults};
+use super::values::{convert, derive, describe, or_ask};
+use crate::sources::config::{EPSILON, RMS_EPSILON};
+use crate::{Edit, Finding};
+
+rule! {
+    /// A key that llama.cpp requires of this architecture is missing.
+    ///
+    /// The file may come from another converter, or be older than the requirement.
+    ///
+    /// Repair, exact where the tensors leave one value, or `--source` gives it. It is a guess to take the value of a
+    /// key with nearly the same name, or the family's usual epsilon or a modest context length.
+    name: "missing-key",
+    messages: ["key not found in model"],
+    check: |cx| explain_faults(cx, find),
+}
+
+/// The families whose RMS norms usually have an epsilon of 1e-6, by the start of their names. Most others have 1e-5.
+const SMALLER_EPSILON: [&str; 6] = ["gemma", "qwen", "deepseek", "t5", "plamo", "olmo2"];
+/// Short enough for nearly every model to have been trained on it.
+const MODEST_CONTEXT: u32 = 2048;
+
+fn find(case: &Case) -> Vec<Finding> {
+    case.faults().iter().filter_map(|fault| judge(case, fault)).collect()
+}
+
+fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
+    let Fault::MissingKey { key, form } = fault else { return None };
+    let finding = Finding::error(format!("{key} is missing"))
+        .evidence(format!("{} models need it, as {}", case.architecture(), describe(form)))
+        .llama_says(case.complaint(fault));
+    let finding = case.hiding_what_follows(key, finding);
+    if let Some(found) = blocks::found(case.model).filter(|_| *key == case.key(blocks::COUNT)) {
+        let summary = format!("set it to {found}, as the names of the tensors say");
+        return Some(finding.exact(summary, [Edit::set_key(key, found)]));
+    }
+    let finding = derive(case, key, finding);
+    let borrowed = || {
+        let other = namesake(case, key)?;
+        Some((convert(&other.value, form)?, format!("the value of {}", other.name)))
+    };
+    let usual = || Some((usual_value(case, key)?, "the usual value".to_owned()));
+    Some(match borrowed().or_else(usual).filter(|_| finding.repair.is_none()) {
+        Some((value, origin)) => {
+            or_ask(key, finding.guess(format!("set it to {value}, {origin}"), [Edit::set_key(key, value)]))
+        }
+        None => or_ask(key, finding),
+    })
+}
+
+/// A key that the loader never reads, and that was probably meant to be `key`.
+fn namesake<'a>(case: &Case<'a>, key: &str) -> Option<&'a Key> {
+    const MOST_SLIPS: usize = 4;
+    let is_near = |name: &str| {
+        let slips = || strsim::damerau_levenshtein(name, key);
+        name.len().abs_diff(key.len()) <= MOST_SLIPS && slips() <= MOST_SLIPS && case.form(name).is_none()
+    };
+    case.model.keys().iter().find(|other| other.name.as_str().is_some_and(is_near))
+}
+
+fn usual_value(case: &Case, key: &str) -> Option<Value> {
+    let family = case.architecture();
+    match key.strip_prefix(&case.key(""))? {
+        RMS_EPSILON if SMALLER_EPSILON.iter().any(|start| family.starts_with(start)) => Some(1e-6f32.into()),
+        EPSILON if family == "bert" => Some(1e-12f32.into()),
+        RMS_EPSILON | EPSILON => Some(1e-5f32.into()),
+        "context_length" => Some(MODEST_CONTEXT.into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,22 @@
+use super::case::{Case, judge_running};
+use crate::Finding;
+
+rule! {
+    /// The model uses something that the profile of llama.cpp does not cover, so the verdict is `unknown`.
+    ///
+    /// Profiles are measured on small made-up models. Where none of those had a feature, or they ran only now and
+    /// then, ggufix says so and does not guess. It found no fault in the file.
+    ///
+    /// Repair: none is needed.
+    name: "outside-profile",
+    messages: [],
+    check: |cx| judge_running(cx, find),
+}
+
+fn find(case: &Case) -> Option<Finding> {
+    let doubts = &case.reading.doubts;
+    (!doubts.is_empty()).then(|| {
+        Finding::note(format!("ggufix cannot tell whether llama.cpp runs this {} model", case.architecture()))
+            .evidence_of(doubts.iter().map(|doubt| format!("the profile does not cover {doubt}")))
+    })
+}

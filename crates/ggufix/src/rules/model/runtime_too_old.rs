@@ -1,0 +1,53 @@
+use super::case::Case;
+use crate::rules::{Context, Found};
+use crate::{Finding, Runtime};
+
+rule! {
+    /// The file suits the newest llama.cpp, and not the older build that was asked about.
+    ///
+    /// This is the commonest report of all, and its messages are those of a broken file: an unknown architecture, a
+    /// missing tensor, a wrong number of tensors. Programs that embed llama.cpp, such as LM Studio, KoboldCpp and
+    /// llama-cpp-python, are often months behind it.
+    ///
+    /// Repair: none. The file is sound; update llama.cpp, or the program that embeds it.
+    name: "runtime-too-old",
+    messages: [
+        "unknown model architecture",
+        "unknown architecture",
+        "wrong number of tensors",
+        "missing tensor",
+        "check_tensor_dims: tensor * not found",
+        "tensor * has wrong shape",
+        "key not found in model",
+        "has wrong type * but expected type",
+    ],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let older = cx.runtimes.iter().filter(|runtime| runtime.is_llama() && runtime.build() != Runtime::LlamaCpp);
+    Ok(older.filter_map(|&runtime| judge(cx, runtime)).collect())
+}
+
+fn judge(cx: &Context, runtime: Runtime) -> Option<Finding> {
+    let newest = cx.readings.get(Runtime::LlamaCpp, cx.model)?;
+    let name = newest.architecture.name();
+    let (evidence, says) = match cx.readings.get(runtime, cx.model) {
+        None => (format!("it cannot load {name} models"), format!("unknown model architecture: '{name}'")),
+        Some(reading) if !reading.faults.is_empty() && newest.faults.is_empty() => {
+            let case = Case { model: cx.model, reading, original: None };
+            (format!("it reads {name} models differently"), case.first_complaint())
+        }
+        Some(_) => return None,
+    };
+    let is_sound = newest.faults.is_empty() && newest.doubts.is_empty() && cx.model.changes().is_empty();
+    let (message, advice) = match is_sound {
+        true => ("the file is sound; update llama.cpp".to_owned(), "update llama.cpp, or the program that embeds it"),
+        false => (
+            format!("the file needs a newer llama.cpp than {runtime}"),
+            "update llama.cpp, and check the file for that",
+        ),
+    };
+    let finding = Finding::error(message).evidence(format!("{runtime} is too old: {evidence}")).advice(advice);
+    Some(finding.symptom(runtime, format!("\"{says}\"")).only_for(&[runtime]))
+}
