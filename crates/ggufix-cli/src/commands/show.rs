@@ -8,10 +8,11 @@ use ggufix::{Glob, Kind, Model, Tensor};
 
 use crate::Status;
 use crate::render::style::{WARNING, paint};
-use crate::render::{json, lists, overview};
+use crate::render::{chat, json, lists, overview};
 
 #[derive(clap::Args)]
-#[command(after_help = "A damaged file is shown as far as it can be read. Exit code 1: the file is no GGUF at all.")]
+#[command(after_help = "A damaged file is shown as far as it can be read. Exit code 1: the file is no GGUF at all, \
+or --chat can give no sample.")]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,
@@ -21,6 +22,9 @@ pub struct Args {
     /// List the tensors, or those that GLOB matches
     #[arg(long, value_name = "GLOB", num_args = 0..=1)]
     tensors: Option<Option<Glob>>,
+    /// Print a sample conversation as the model would receive it, with special tokens marked
+    #[arg(long)]
+    chat: bool,
     /// Print one line of JSON, with values in full
     #[arg(long)]
     json: bool,
@@ -38,13 +42,19 @@ impl Args {
         let overview = model.overview();
         let keys = chosen(&self.keys, model.keys(), |key: &Key| &key.name);
         let tensors = chosen(&self.tensors, model.tensors(), |tensor: &Tensor| tensor.name());
-        let status = if overview.kind == Kind::NotGguf { Status::Found } else { Status::Success };
+        let sample = self.chat.then(|| model.chat_sample());
+        let has_no_sample = sample.as_ref().is_some_and(|sample| sample.problem.is_some());
+        let status = if overview.kind == Kind::NotGguf || has_no_sample { Status::Found } else { Status::Success };
         if self.json {
-            writeln!(out, "{}", json::line(&json::show(&model, &overview, keys.as_deref(), tensors.as_deref())))?;
+            let mut shown = json::show(&model, &overview, keys.as_deref(), tensors.as_deref());
+            if let Some(sample) = &sample {
+                shown["chat"] = chat::json(sample);
+            }
+            writeln!(out, "{}", json::line(&shown))?;
             return Ok(status);
         }
 
-        if keys.is_none() && tensors.is_none() {
+        if keys.is_none() && tensors.is_none() && sample.is_none() {
             overview::print(out, &model, &overview)?;
         }
         if let Some(keys) = &keys {
@@ -53,6 +63,10 @@ impl Args {
         if let Some(tensors) = &tensors {
             write!(out, "{}", if keys.is_some() { "\n" } else { "" })?;
             lists::tensors(out, tensors, overview.shards > 1)?;
+        }
+        if let Some(sample) = &sample {
+            write!(out, "{}", if keys.is_some() || tensors.is_some() { "\n" } else { "" })?;
+            chat::print(out, sample)?;
         }
         if let Some(gap) = model.incompleteness() {
             writeln!(out, "\n{} {gap}\nnext: ggufix check {}", paint(WARNING, "damaged:"), quote_path(&self.model))?;

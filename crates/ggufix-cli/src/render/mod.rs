@@ -1,6 +1,7 @@
 //! What the user reads.
 
 pub mod changes;
+pub mod chat;
 pub mod findings;
 pub mod json;
 pub mod lists;

@@ -4,19 +4,20 @@ use ggufix_format::{Strings, Value};
 
 use super::{Folder, Tokenizer};
 use crate::Result;
+use crate::tokenizer::label;
 
 const NAME: &str = "merges.txt";
 
 /// Takes the merges from it, unless `tokenizer.json` had some.
 pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()> {
-    if !tokenizer.merges.is_empty() && !folder.was_given(NAME) {
+    let may_have_merges = tokenizer.label.is_none() || tokenizer.is(label::BPE);
+    if !folder.should_read(NAME, may_have_merges && tokenizer.merges.is_empty()) {
         return Ok(());
     }
     let Some(text) = folder.text(NAME)? else { return Ok(()) };
     tokenizer.merges = Strings::default();
     // Byte-level tokens hold no white space, so all of it only separates.
-    let lines = (1..).zip(text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')));
-    for (number, line) in lines {
+    for (number, line) in super::folder::lines(&text) {
         match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
             [] => {}
             // Only this header is a comment: "# #" is a merge.

@@ -1,5 +1,39 @@
 //! What several rules ask about one tokenizer, worked out once.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use ggufix_format::Value;
+
+use super::merges::Survey;
+use super::vocabulary::Index;
+use crate::Model;
+use crate::chat::Trial;
+
 /// Lives for one pass over the rules.
 #[derive(Default)]
-pub(crate) struct Cache {}
+pub(crate) struct Cache {
+    pub(super) index: Memo<Index>,
+    pub(super) survey: Memo<Survey>,
+    pub(super) trial: Memo<Trial>,
+}
+
+/// An answer, with the values that it was worked out from.
+pub(super) struct Memo<T>(RefCell<Option<(Vec<Option<Value>>, Arc<T>)>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(RefCell::new(None))
+    }
+}
+
+impl<T> Memo<T> {
+    /// Calls `work` unless no repair has touched `keys` since the last call. An array that is shared compares at once.
+    pub(super) fn get(&self, model: &Model, keys: &[&str], work: impl FnOnce() -> T) -> Arc<T> {
+        let values: Vec<_> = keys.iter().map(|key| model.get(key).cloned()).collect();
+        let kept = self.0.take().filter(|(old, _)| *old == values);
+        let answer = kept.map_or_else(|| Arc::new(work()), |(_, answer)| answer);
+        self.0.replace(Some((values, answer.clone())));
+        answer
+    }
+}

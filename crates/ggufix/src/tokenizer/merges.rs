@@ -3,129 +3,173 @@
 //! Training adds one token with each merge, so in most vocabularies the ids are in the order of the merges. Encoding
 //! a token's own text with the merges before it then leaves exactly two pieces, and those are its merge.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use foldhash::HashMap;
 use ggufix_format::Strings;
+use rayon::prelude::*;
 
-use super::Vocabulary;
+use super::encoder::Encoder;
+use super::{Vocabulary, markers};
 
 /// The two halves of a merge. As in llama.cpp, the first byte is never the separator.
+#[inline]
 pub(crate) fn halves(merge: &[u8]) -> Option<(&[u8], &[u8])> {
     let space = 1 + merge.get(1..)?.iter().position(|&byte| byte == b' ')?;
     Some((&merge[..space], &merge[space + 1..]))
 }
 
-/// The ids of a merge's halves and of the token that it makes, if the vocabulary has all three.
-pub(crate) fn resolve(vocabulary: &Vocabulary, merge: &[u8], scratch: &mut Vec<u8>) -> Option<[u32; 3]> {
-    let (left, right) = halves(merge)?;
-    scratch.clear();
-    scratch.extend_from_slice(left);
-    scratch.extend_from_slice(right);
-    Some([vocabulary.id(left)?, vocabulary.id(right)?, vocabulary.id(scratch)?])
+/// Looks merges up in a vocabulary, fastest in their own order.
+struct Resolver<'a> {
+    vocabulary: &'a Vocabulary<'a>,
+    last_made: u32,
+    joined: Vec<u8>,
+}
+
+impl<'a> Resolver<'a> {
+    fn new(vocabulary: &'a Vocabulary<'a>) -> Self {
+        Self { vocabulary, last_made: 0, joined: Vec::new() }
+    }
+
+    /// The ids of a merge's halves and of the token that it makes, if the vocabulary has all three.
+    #[inline]
+    fn resolve(&mut self, merge: &[u8]) -> Option<[u32; 3]> {
+        let (left, right) = halves(merge)?;
+        let is_made = |id: &u32| self.vocabulary.text(*id).split_at_checked(left.len()) == Some((left, right));
+        // Nearly every merge makes the token after its predecessor's, or the same one, which spares a search.
+        self.last_made = [self.last_made + 1, self.last_made].into_iter().find(is_made).or_else(|| {
+            self.joined.clear();
+            self.joined.extend_from_slice(left);
+            self.joined.extend_from_slice(right);
+            self.vocabulary.id(&self.joined)
+        })?;
+        Some([self.vocabulary.id(left)?, self.vocabulary.id(right)?, self.last_made])
+    }
+}
+
+/// What a list of merges comes to in a vocabulary.
+pub(crate) struct Survey {
+    /// The token that each merge makes, or `BROKEN`.
+    made: Vec<u32>,
+    /// The positions of the merges that are no pair, or name a token that the vocabulary lacks.
+    pub(crate) broken: Vec<usize>,
+    /// The tokens that need a merge and have none, in order.
+    pub(crate) unreachable: Vec<u32>,
+    /// How many tokens need a merge.
+    pub(crate) needed: usize,
+}
+
+const BROKEN: u32 = u32::MAX;
+
+impl Survey {
+    pub(crate) fn new(vocabulary: &Vocabulary, merges: &Strings) -> Self {
+        const AT_A_TIME: usize = 8192;
+        let mut made = vec![0; merges.len()];
+        made.par_chunks_mut(AT_A_TIME).enumerate().for_each(|(number, chunk)| {
+            let mut resolver = Resolver::new(vocabulary);
+            for (at, token) in (number * AT_A_TIME..).zip(chunk) {
+                *token = merges.get(at).and_then(|merge| resolver.resolve(merge)).map_or(BROKEN, |ids| ids[2]);
+            }
+        });
+
+        let (mut reached, mut broken) = (vec![false; vocabulary.tokens.len()], Vec::new());
+        for (at, &token) in made.iter().enumerate() {
+            match reached.get_mut(token as usize) {
+                Some(reached) => *reached = true,
+                None => broken.push(at),
+            }
+        }
+        let unreached = (0..).zip(&reached).filter(|(_, reached)| !**reached).map(|(id, _)| id);
+        let unreachable: Vec<u32> = unreached.filter(|&id| needs_a_merge(vocabulary, id)).collect();
+        let needed = unreachable.len() + reached.into_iter().filter(|&reached| reached).count();
+        Self { made, broken, unreachable, needed }
+    }
+
+    /// The token that the merge at this position makes.
+    pub(crate) fn made_by(&self, at: usize) -> Option<u32> {
+        self.made.get(at).copied().filter(|&token| token != BROKEN)
+    }
+
+    /// The `merges` that were surveyed, without the broken ones.
+    pub(crate) fn sound(&self, merges: &Strings) -> Strings {
+        merges.iter().zip(&self.made).filter(|(_, token)| **token != BROKEN).map(|(merge, _)| merge).collect()
+    }
+
+    /// Whether the tokens out of reach could be more than a few that were added by hand.
+    pub(crate) fn looks_cut(&self) -> bool {
+        let last_made = || self.made.iter().filter(|&&token| token != BROKEN).max();
+        !self.unreachable.is_empty()
+            && (self.unreachable.len() * 1000 > self.needed || self.unreachable.last() > last_made())
+    }
 }
 
 /// Whether text is encoded to this token by merges, unlike a single character or a marker such as `<|end|>`.
-fn needs_a_merge(vocabulary: &Vocabulary, id: usize, text: &str) -> bool {
-    // Pre-tokenizers split letters from punctuation, so no merge can have made a word in brackets.
-    let bracketed =
-        [('<', '>'), ('[', ']')].iter().any(|&(open, close)| text.starts_with(open) && text.ends_with(close));
-    let is_marker = bracketed && text.contains(|c: char| c.is_ascii_alphanumeric());
-    text.chars().nth(1).is_some()
-        && !is_marker
-        && vocabulary.is_normal(id)
-        && vocabulary.id(text.as_bytes()) == Some(id as u32)
+fn needs_a_merge(vocabulary: &Vocabulary, id: u32) -> bool {
+    let text = vocabulary.text(id);
+    vocabulary.is_normal(id)
+        && str::from_utf8(text).is_ok_and(|text| text.chars().nth(1).is_some())
+        && !markers::is_marker(text)
+        && vocabulary.id(text) == Some(id)
 }
 
-/// The merges that a vocabulary's order adds to those that are known.
+/// Merges, with those that a vocabulary's order adds.
 pub(crate) struct Completion {
-    /// The tokens that need a merge.
+    /// The sound merges that were known, and each new one in the place of its token.
+    pub(crate) merges: Strings,
+    pub(crate) added: usize,
+    /// The tokens that are still out of reach.
+    pub(crate) unexplained: usize,
     pub(crate) needed: usize,
-    /// Those of them that no known merge makes.
-    pub(crate) unreachable: Vec<u32>,
-    /// A merge for each of those that the order explains.
-    pub(crate) added: Strings,
 }
 
 impl Completion {
-    pub(crate) fn unexplained(&self) -> usize {
-        self.unreachable.len() - self.added.len()
+    /// Adds to `known`, which `survey` is of, the merges that the order of the unreachable tokens implies.
+    pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, survey: &Survey) -> Self {
+        let (mut encoder, mut resolver) = (Encoder::default(), Resolver::new(vocabulary));
+        let mut known = known.iter().filter_map(|merge| Some((merge, resolver.resolve(merge)?))).peekable();
+        let (mut merges, mut added) = (Strings::default(), 0);
+        for &id in &survey.unreachable {
+            while let Some((merge, [left, right, token])) = known.next_if(|(_, [.., token])| *token < id) {
+                encoder.learn(left, right, token);
+                merges.push(merge);
+            }
+            let text = str::from_utf8(vocabulary.text(id)).unwrap_or_default();
+            let characters = text.split_inclusive(|_| true).map(|character| vocabulary.id(character));
+            let pieces = characters.collect::<Option<_>>().map(|characters| encoder.encode(characters));
+            // A merge can only use tokens that training had made by then.
+            if let Some(&[left, right]) = pieces.as_deref().filter(|pieces| pieces.iter().all(|&piece| piece < id)) {
+                encoder.learn(left, right, id);
+                merges.push([vocabulary.text(left), b" ", vocabulary.text(right)].concat());
+                added += 1;
+            }
+        }
+        merges.extend(known.map(|(merge, _)| merge));
+        Self { merges, added, unexplained: survey.unreachable.len() - added, needed: survey.needed }
+    }
+
+    /// All the merges, from the order alone.
+    pub(crate) fn from_order(vocabulary: &Vocabulary) -> Self {
+        let none = Strings::default();
+        Self::new(vocabulary, &none, &Survey::new(vocabulary, &none))
     }
 
     /// Whether the order explains the vocabulary: all but a few tokens in a thousand, which were added by hand.
     pub(crate) fn is_convincing(&self) -> bool {
-        !self.added.is_empty()
-            && self.unexplained() * 1000 <= self.needed
-            && self.unexplained() * 10 <= self.unreachable.len()
+        self.added > 0 && self.unexplained * 1000 <= self.needed && self.unexplained * 9 <= self.added
     }
 }
 
-/// Continues `known` with the merges that the order of the remaining tokens implies.
-pub(crate) fn complete(vocabulary: &Vocabulary, known: &Strings) -> Completion {
-    let (mut encoder, mut scratch) = (Encoder::default(), Vec::new());
-    let mut made = vec![false; vocabulary.tokens.len()];
-    for [left, right, token] in known.iter().filter_map(|merge| resolve(vocabulary, merge, &mut scratch)) {
-        encoder.learn(left, right, token);
-        made[token as usize] = true;
+/// Every way to join two tokens into a third, in the order of the tokens made. These merges act as tiktoken's ranks
+/// do, which join any neighbours that make a token. `None` if there are far more than in any real vocabulary.
+pub(crate) fn every_split(vocabulary: &Vocabulary) -> Option<Strings> {
+    const LONGEST_TOKEN: usize = 512;
+    let most_bytes = 16 * vocabulary.tokens.iter().map(<[u8]>::len).sum::<usize>();
+    let (mut merges, mut bytes) = (Strings::default(), 0);
+    for text in vocabulary.tokens.iter().filter(|text| text.len() <= LONGEST_TOKEN) {
+        let split = |at| Some((vocabulary.id(&text[..at])?, vocabulary.id(&text[at..])?));
+        let mut splits: Vec<(u32, u32)> = (1..text.len()).filter_map(split).collect();
+        splits.sort_unstable();
+        bytes = Some(bytes + splits.len() * text.len()).filter(|&bytes| bytes <= most_bytes)?;
+        merges.extend(
+            splits.into_iter().map(|(left, right)| [vocabulary.text(left), vocabulary.text(right)].join(&b' ')),
+        );
     }
-
-    let mut completion = Completion { needed: 0, unreachable: Vec::new(), added: Strings::default() };
-    for (id, text) in vocabulary.tokens.iter().enumerate() {
-        let Some(text) = str::from_utf8(text).ok().filter(|text| needs_a_merge(vocabulary, id, text)) else { continue };
-        completion.needed += 1;
-        if made[id] {
-            continue;
-        }
-        completion.unreachable.push(id as u32);
-        let characters = text.split_inclusive(|_| true).map(|character| vocabulary.id(character.as_bytes()));
-        let pieces = characters.collect::<Option<_>>().map(|characters| encoder.encode(characters));
-        // A merge can only use tokens that training had made by then.
-        if let Some(&[left, right]) =
-            pieces.as_deref().filter(|pieces| pieces.iter().all(|&piece| (piece as usize) < id))
-        {
-            encoder.learn(left, right, id as u32);
-            let half = |id: u32| vocabulary.tokens.get(id as usize).unwrap_or_default();
-            completion.added.push([half(left), b" ", half(right)].concat());
-        }
-    }
-    completion
-}
-
-#[derive(Default)]
-struct Encoder {
-    /// For each pair of tokens, the rank of its merge and the token that it makes.
-    merges: HashMap<(u32, u32), (usize, u32)>,
-}
-
-impl Encoder {
-    fn learn(&mut self, left: u32, right: u32, token: u32) {
-        let rank = self.merges.len();
-        self.merges.entry((left, right)).or_insert((rank, token));
-    }
-
-    /// Merges neighbours, lowest rank and leftmost first, until no merge applies.
-    fn encode(&self, tokens: Vec<u32>) -> Vec<u32> {
-        // A linked list and a queue of pairs keep a token of any length from taking quadratic time.
-        let mut tokens: Vec<Option<u32>> = tokens.into_iter().map(Some).collect();
-        let mut next: Vec<usize> = (1..=tokens.len()).collect();
-        let mut previous: Vec<Option<usize>> = (0..=tokens.len()).map(|at| at.checked_sub(1)).collect();
-        let merge_at = |tokens: &[Option<u32>], next: &[usize], at: usize| {
-            self.merges.get(&(tokens[at]?, (*tokens.get(next[at])?)?)).copied()
-        };
-        let mut queue: BinaryHeap<_> =
-            (0..tokens.len()).filter_map(|at| Some(Reverse((merge_at(&tokens, &next, at)?, at)))).collect();
-
-        while let Some(Reverse((merge, at))) = queue.pop() {
-            if merge_at(&tokens, &next, at) != Some(merge) {
-                continue;
-            }
-            let right = next[at];
-            (tokens[at], tokens[right], next[at]) = (Some(merge.1), None, next[right]);
-            previous[next[at]] = Some(at);
-            let neighbours = previous[at].into_iter().chain([at]);
-            queue.extend(neighbours.filter_map(|at| Some(Reverse((merge_at(&tokens, &next, at)?, at)))));
-        }
-        tokens.into_iter().flatten().collect()
-    }
+    Some(merges)
 }

@@ -1,52 +1,76 @@
 //! What rules and sources need to know about tokenizers.
 
 mod cache;
+mod encoder;
+mod loaded;
+pub(crate) mod markers;
 pub(crate) mod merges;
+mod role;
+pub(crate) mod spelling;
+pub(crate) mod splitting;
+mod vocabulary;
 
 pub(crate) use cache::Cache;
-use foldhash::HashMap;
-use ggufix_format::{Array, Strings, Value};
+pub(crate) use loaded::Loaded;
+pub(crate) use role::{End, Role};
+pub(crate) use vocabulary::Vocabulary;
 
 use crate::Model;
-use crate::model::keys;
 
-/// The values of `tokenizer.ggml.token_type`.
+/// The values of `tokenizer.ggml.model` that ggufix can build.
+pub(crate) mod label {
+    pub(crate) const BPE: &str = "gpt2";
+    /// BPE with merges, over tokens that are spelled as SentencePiece spells them.
+    pub(crate) const GEMMA4: &str = "gemma4";
+    pub(crate) const SENTENCEPIECE: &str = "llama";
+    pub(crate) const UNIGRAM: &str = "t5";
+    pub(crate) const WORDPIECE: &str = "bert";
+
+    pub(crate) fn has_merges(label: &str) -> bool {
+        matches!(label, BPE | GEMMA4 | "hybriddna" | "whitespace")
+    }
+
+    pub(crate) fn has_no_tokens(label: &str) -> bool {
+        matches!(label, "no_vocab" | "none")
+    }
+}
+
+/// The values of `tokenizer.ggml.token_type`, which are SentencePiece's.
 pub(crate) mod token_type {
     pub(crate) const NORMAL: i32 = 1;
+    pub(crate) const UNKNOWN: i32 = 2;
+    pub(crate) const CONTROL: i32 = 3;
+    pub(crate) const USER_DEFINED: i32 = 4;
     pub(crate) const UNUSED: i32 = 5;
-}
+    pub(crate) const BYTE: i32 = 6;
 
-/// A model's tokens, by id and by text.
-pub(crate) struct Vocabulary<'a> {
-    pub(crate) tokens: &'a Strings,
-    types: Option<&'a Array>,
-    ids: HashMap<&'a [u8], u32>,
-}
-
-impl<'a> Vocabulary<'a> {
-    pub(crate) fn of(model: &'a Model) -> Option<Self> {
-        let tokens = model.get_strings(keys::TOKENS)?;
-        let ids = tokens.iter().enumerate().rev().map(|(id, text)| (text, id as u32)).collect();
-        Some(Self { tokens, types: model.get(keys::TOKEN_TYPES).and_then(Value::as_array), ids })
+    /// Whether llama.cpp finds such a token in a prompt by its text, before it splits the rest.
+    pub(crate) fn is_special(ty: i32) -> bool {
+        matches!(ty, UNKNOWN | CONTROL | USER_DEFINED)
     }
 
-    /// The lowest id with this text.
-    pub(crate) fn id(&self, text: &[u8]) -> Option<u32> {
-        self.ids.get(text).copied()
-    }
-
-    /// Whether the token is ordinary text, as every token is in a file without types.
-    pub(crate) fn is_normal(&self, id: usize) -> bool {
-        let ty = self.types.and_then(|types| types.get(id)?.as_integer());
-        ty.is_none_or(|ty| ty == token_type::NORMAL.into())
+    pub(crate) fn name(ty: i32) -> &'static str {
+        let names = ["NORMAL", "UNKNOWN", "CONTROL", "USER_DEFINED", "UNUSED", "BYTE"];
+        (1..).zip(names).find(|(number, _)| *number == ty).map_or("UNDEFINED", |(_, name)| name)
     }
 }
+
+/// The score that llama.cpp's converter gives to added tokens and to padding.
+pub(crate) const FILLER_SCORE: f32 = -1000.0;
+/// No model is padded with nearly this many tokens; it keeps a damaged shape or id from filling the memory.
+pub(crate) const MOST_PADDING: u64 = 1 << 20;
 
 /// The tensor whose rows are the tokens, and how many rows it has. A draft has no embedding, but may have a
-/// Markov head.
+/// Markov head. EAGLE-3's embedding may have any size.
 pub(crate) fn embedding_rows(model: &Model) -> Option<(&'static str, u64)> {
-    ["token_embd.weight", "markov_w1.weight"].into_iter().find_map(|name| match model.tensor(name)?.dims[..] {
+    let names = ["token_embd.weight", "markov_w1.weight"].into_iter();
+    names.filter(|_| model.architecture() != Some("eagle3")).find_map(|name| match model.tensor(name)?.dims[..] {
         [_, rows] => Some((name, rows)),
         _ => None,
     })
+}
+
+/// Whether the sizes of a vocabulary and an embedding differ by no more than padding or added tokens explain.
+pub(crate) fn is_near(tokens: u64, rows: u64) -> bool {
+    tokens.abs_diff(rows) <= (rows / 20).max(1024)
 }

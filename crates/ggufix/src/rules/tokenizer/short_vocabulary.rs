@@ -1,10 +1,12 @@
 use ggufix_format::{Array, Strings, Value};
 
+use super::{for_llama, repairs};
 use crate::model::keys::{SCORES, TOKEN_TYPES, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::{embedding_rows, token_type};
+use crate::sources::Entry;
+use crate::tokenizer::{FILLER_SCORE, MOST_PADDING, embedding_rows, is_near, spelling, token_type};
 use crate::words::{count, number};
-use crate::{Edit, Finding, Kind, Model, RepairKind, Runtime};
+use crate::{Edit, Finding, Model, RepairKind};
 
 rule! {
     /// The vocabulary has fewer tokens than the embedding has rows.
@@ -12,71 +14,76 @@ rule! {
     /// Embeddings are often padded to a round size. llama.cpp's converter pads the vocabulary to match, and other
     /// exporters forget to.
     ///
-    /// Repair, exact: `[PAD<id>]` tokens of type UNUSED are appended, with scores where the file has scores. No
-    /// weight changes. It is a guess where more than a twentieth of the rows, and more than 1,024, lack a token,
-    /// because the tokenizer may then be another model's.
+    /// Repair, exact: `[PAD<id>]` tokens of type UNUSED are appended, with scores where the file has scores.
+    /// Ids that `--source` has tokens for get those. No weight changes. It is a guess where more than a twentieth of
+    /// the rows, and more than 1,024, lack a token, because the tokenizer may then be another model's.
     name: "short-vocabulary",
     messages: ["tensor 'token_embd.weight' has wrong shape"],
     check: check,
 }
 
-/// No model comes near this; it keeps a damaged shape from filling the memory with padding.
-const MOST_PADDING: u64 = 1 << 20;
-/// The score that llama.cpp's converter gives its padding.
-const PADDING_SCORE: f32 = -1000.0;
-
 fn check(cx: &Context) -> Found {
-    let model = cx.model;
-    let (Some(tokens), Some((name, rows))) = (model.get_strings(TOKENS), embedding_rows(model)) else { return NOTHING };
-    let tokens = tokens.len() as u64;
-    if !matches!(model.kind(), Kind::LanguageModel | Kind::Draft) || tokens >= rows || is_misshapen(model, name, tokens)
-    {
+    let (Some(loaded), Some((name, rows))) = (cx.loaded_tokenizer(), embedding_rows(cx.model)) else { return NOTHING };
+    let tokens = u64::from(loaded.vocabulary.len());
+    let Some(finding) = (tokens < rows).then(|| mismatch(cx.model, name, tokens, rows)).flatten() else {
         return NOTHING;
+    };
+    if rows - tokens > MOST_PADDING {
+        return for_llama([finding.advice(repairs::REPLACE)]);
     }
-    let width = model.tensor(name).map_or(0, |tensor| tensor.dims[0]);
-    let finding =
+    let original = cx.original(&loaded);
+    let entries: Vec<_> =
+        (tokens..rows).map(|id| (id, original.and_then(|it| it.entry(id.try_into().ok()?)))).collect();
+    let known = entries.iter().filter(|(_, entry)| entry.is_some()).count();
+    let padding = count(entries.len() - known, "[PAD<id>] token");
+    let summary = match known {
+        0 => format!("append {padding} of type UNUSED"),
+        _ if known == entries.len() => format!("append {} from the source", count(known, "token")),
+        _ => format!("append {} from the source, and {padding}", count(known, "token")),
+    };
+    let kind = if is_near(tokens + known as u64, rows) { RepairKind::Exact } else { RepairKind::Guess };
+    let edits = append(cx.model, &entries).into_iter().chain(resize(cx.model, tokens, rows));
+    for_llama([finding.repair(kind, summary, edits)])
+}
+
+/// The finding for a vocabulary of another size than the embedding, unless it is the tensor that is wrong: its width
+/// is not the model's, or the output layer sides with the tokens.
+pub(super) fn mismatch(model: &Model, name: &str, tokens: u64, rows: u64) -> Option<Finding> {
+    let width = *model.tensor(name)?.dims.first()?;
+    let stated = model.get_own("embedding_length").and_then(Value::as_u64).filter(|_| name == "token_embd.weight");
+    let is_misshapen = stated.is_some_and(|stated| stated != width)
+        || model.tensor("output.weight").is_some_and(|output| output.dims.get(1) == Some(&tokens));
+    (!is_misshapen).then(|| {
         Finding::error(format!("the vocabulary has {}, but {name} has {} rows", count(tokens, "token"), number(rows)))
             .llama_says(format!("tensor '{name}' has wrong shape; expected {width}, {tokens}, got {width}, {rows}"))
-            .only_for(Runtime::LLAMA)
-            .hides(&["model"]);
-    let kind = match rows - tokens {
-        missing if missing > MOST_PADDING => {
-            return Ok(vec![finding.advice("convert the model again, with its own tokenizer")]);
-        }
-        missing if missing > (rows / 20).max(1024) => RepairKind::Guess,
-        _ => RepairKind::Exact,
+            .hides(&["model"])
+    })
+}
+
+/// Keeps the key that repeats the size of the vocabulary in step.
+pub(super) fn resize(model: &Model, tokens: u64, rows: u64) -> Option<Edit> {
+    let key = model.own_key("vocab_size")?;
+    let ty = model.get(&key).filter(|size| size.as_u64() == Some(tokens))?.ty();
+    Some(Edit::set_key(key, Value::from_integer(ty, rows.into())?))
+}
+
+/// Appends the source's tokens, and padding for the ids that it has none for.
+fn append(model: &Model, entries: &[(u64, Option<&Entry>)]) -> Vec<Edit> {
+    let text = |(id, entry): &(u64, Option<&Entry>)| {
+        entry.map_or_else(|| spelling::padding(*id).into(), |it| it.text.to_vec())
     };
-    Ok(vec![finding.repair(
-        kind,
-        format!("append {} of type UNUSED", count(rows - tokens, "[PAD<id>] token")),
-        padding(model, tokens, rows),
-    )])
-}
-
-/// Whether it is the tensor that is wrong: its width is not the model's, or the output layer sides with the tokens.
-fn is_misshapen(model: &Model, name: &str, tokens: u64) -> bool {
-    let width = model.get_own("embedding_length").and_then(Value::as_u64).filter(|_| name == "token_embd.weight");
-    let other_width = width.zip(model.tensor(name)).is_some_and(|(width, tensor)| tensor.dims[0] != width);
-    other_width || model.tensor("output.weight").is_some_and(|output| output.dims.get(1) == Some(&tokens))
-}
-
-fn padding(model: &Model, tokens: u64, rows: u64) -> Vec<Edit> {
-    let names = Strings::from_iter((tokens..rows).map(|id| format!("[PAD{id}]")));
-    let mut edits = vec![Edit::AppendItems { name: TOKENS.into(), items: names.into() }];
-    for (key, filler) in [(TOKEN_TYPES, token_type::UNUSED), (SCORES, PADDING_SCORE as i32)] {
-        let Some(array) =
-            model.get(key).and_then(Value::as_array).filter(|array| (tokens..rows).contains(&(array.len() as u64)))
-        else {
-            continue;
-        };
-        let filler = Value::from_integer(array.item_type(), filler.into());
-        let items =
-            filler.and_then(|filler| Array::new(filler.ty(), (array.len() as u64..rows).map(|_| filler.clone())));
-        edits.extend(items.map(|items| Edit::AppendItems { name: key.into(), items: items.into() }));
-    }
-    let size = model
-        .own_key("vocab_size")
-        .and_then(|key| Some((model.get(&key).filter(|size| size.as_u64() == Some(tokens))?.ty(), key)));
-    edits.extend(size.and_then(|(ty, key)| Some(Edit::set_key(key, Value::from_integer(ty, rows.into())?))));
+    let mut edits =
+        vec![Edit::AppendItems { name: TOKENS.into(), items: Strings::from_iter(entries.iter().map(text)).into() }];
+    let mut append_numbers = |key: &str, number: fn(Option<&Entry>) -> Value| {
+        // An array that is shorter than the tokens has a fault of its own.
+        let array = model.get(key)?.as_array()?;
+        let missing = entries.get((array.len() as u64).checked_sub(entries.first()?.0)? as usize..)?;
+        let items = missing.iter().map(|(_, entry)| repairs::in_type(number(*entry), array.item_type()));
+        let items = Array::new(array.item_type(), items.collect::<Option<Vec<_>>>()?)?;
+        edits.push(Edit::AppendItems { name: key.into(), items: items.into() });
+        Some(())
+    };
+    append_numbers(TOKEN_TYPES, |entry| entry.map_or(token_type::UNUSED, |entry| entry.ty).into());
+    append_numbers(SCORES, |entry| entry.and_then(|entry| entry.score).unwrap_or(FILLER_SCORE).into());
     edits
 }

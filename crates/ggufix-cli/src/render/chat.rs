@@ -1,0 +1,44 @@
+//! A sample conversation, with its special tokens marked.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use ggufix::ChatSample;
+use ggufix::format::Escaped;
+use serde_json::{Value as Json, json};
+
+use super::style::{LABEL, NOTE, WARNING, paint};
+
+pub fn print(out: &mut dyn Write, sample: &ChatSample) -> io::Result<()> {
+    if let Some(problem) = &sample.problem {
+        return writeln!(out, "{} {problem}", paint(WARNING, "no sample:"));
+    }
+    if sample.is_fallback {
+        writeln!(out, "{} the file has no chat template, so llama.cpp uses ChatML\n", paint(NOTE, "note:"))?;
+    }
+    // The brackets mark a token where there is no colour.
+    let marked = |text: &str| paint(NOTE, format!("⟦{}⟧", Escaped(text.as_bytes())));
+    let mut legend = BTreeMap::new();
+    for piece in &sample.pieces {
+        if let Some(id) = piece.token {
+            legend.insert(id, piece);
+            write!(out, "{}", marked(&piece.text))?;
+        } else {
+            let lines: Vec<_> = piece.text.split('\n').map(|line| Escaped(line.as_bytes()).to_string()).collect();
+            write!(out, "{}", lines.join("\n"))?;
+        }
+    }
+    writeln!(out, "{}\n", paint(LABEL, "▌ the model answers here"))?;
+    if legend.is_empty() {
+        writeln!(out, "no special token: all of it is split as ordinary text")?;
+    }
+    legend.into_iter().try_for_each(|(id, piece)| {
+        writeln!(out, "{id:>7}  {}{}", marked(&piece.text), if piece.stops { "  stops generation" } else { "" })
+    })
+}
+
+pub fn json(sample: &ChatSample) -> Json {
+    let pieces =
+        sample.pieces.iter().map(|piece| json!({ "text": piece.text, "token": piece.token, "stops": piece.stops }));
+    json!({ "pieces": pieces.collect::<Json>(), "fallback": sample.is_fallback, "problem": sample.problem })
+}

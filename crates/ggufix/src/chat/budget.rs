@@ -1,0 +1,77 @@
+//! The memory that one rendering may use.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use minijinja::value::{Object, ValueKind};
+use minijinja::{Error, ErrorKind, State, Value};
+
+/// Bytes in one value, and in a prompt. The sample conversations come to a few thousand.
+pub(super) const MOST_BYTES: usize = 256 << 10;
+/// Bytes in all the values that are used, counted each time.
+pub(super) const BUDGET: usize = 16 << 20;
+/// What an item of a list or a table costs beside its text.
+const ITEM_BYTES: usize = 64;
+const MOST_NESTING: usize = 32;
+
+#[derive(Debug, Default)]
+struct Spent(AtomicUsize);
+
+impl Object for Spent {}
+
+/// A rendering that is too large ends as one that is too long does.
+fn exhausted() -> Error {
+    ErrorKind::OutOfFuel.into()
+}
+
+/// Pays for a value of this many bytes, before it is made.
+pub(super) fn spend(state: &State, bytes: usize) -> Result<(), Error> {
+    let spent = state.get_or_set_temp_object("spent", Spent::default);
+    let within = bytes <= MOST_BYTES && spent.0.fetch_add(bytes, Ordering::Relaxed) <= BUDGET;
+    within.then_some(()).ok_or_else(exhausted)
+}
+
+/// Pays for a value that exists.
+pub(super) fn paid(state: &State, value: Value) -> Result<Value, Error> {
+    match size(&value)? {
+        0 => Ok(value),
+        bytes => spend(state, bytes).map(|()| value),
+    }
+}
+
+/// The bytes in a value and all that it holds. A value that holds itself has too many.
+pub(super) fn size(value: &Value) -> Result<usize, Error> {
+    let mut bytes = 0;
+    measure(value, 0, &mut bytes).map(|()| bytes)
+}
+
+fn measure(value: &Value, depth: usize, bytes: &mut usize) -> Result<(), Error> {
+    *bytes += value.as_str().map_or(0, str::len);
+    if *bytes > MOST_BYTES || depth > MOST_NESTING {
+        return Err(exhausted());
+    }
+    let items = value.as_object().and_then(|_| value.try_iter().ok());
+    for item in items.into_iter().flatten() {
+        *bytes += ITEM_BYTES;
+        measure(&item, depth + 1, bytes)?;
+        if value.kind() == ValueKind::Map {
+            measure(&value.get_item(&item)?, depth + 1, bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// Collects a prompt, up to [`MOST_BYTES`].
+#[derive(Default)]
+pub(super) struct Prompt(pub(super) Vec<u8>);
+
+impl std::io::Write for Prompt {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let room = bytes.len().min(MOST_BYTES - self.0.len());
+        self.0.extend(&bytes[..room]);
+        Ok(room)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::{for_llama, repairs};
+use crate::rules::{Context, Found, NOTHING};
+use crate::sources::Entry;
+use crate::tokenizer::{Loaded, merges, spelling, token_type};
+use crate::words::count;
+use crate::{Edit, Finding};
+
+rule! {
+    /// Two tokens have the same text.
+    ///
+    /// llama.cpp aborts while loading. It reads a token only up to a zero byte, which can make a duplicate too.
+    ///
+    /// Repair, exact, with `--source`: the true texts are restored. Otherwise a guess: a token gets the text that its
+    /// merge makes, and where there is none the later copy becomes `[PAD<id>]` of type UNUSED. No id ever moves.
+    name: "duplicate-token",
+    messages: ["GGML_ASSERT(id_to_token.size() == token_to_id.size()) failed", "vocab.id_to_token.size() == vocab.token_to_id.size()"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(loaded) = cx.loaded_tokenizer() else { return NOTHING };
+    let (vocabulary, repeats) = (&loaded.vocabulary, loaded.vocabulary.repeats());
+    if repeats.is_empty() {
+        return NOTHING;
+    }
+    let finding = Finding::error(format!("the vocabulary has {}", count(repeats.len(), "duplicate token")))
+        .evidence_of(repeats.iter().map(|&(first, id)| format!("{} repeats token {first}", vocabulary.describe(id))))
+        .llama_says("GGML_ASSERT(id_to_token.size() == token_to_id.size()) failed")
+        .hides(&[
+            "invalid-token",
+            "different-tokens",
+            "missing-byte-tokens",
+            "broken-merges",
+            "unreachable-tokens",
+            "different-merges",
+        ]);
+    for_llama([match from_source(cx, &loaded, &repeats) {
+        Some(entries) => finding.exact(
+            format!("restore {} from the source", count(entries.len(), "token")),
+            repairs::restore(&loaded, &entries),
+        ),
+        None => guess(&loaded, &repeats, finding).advice(repairs::GIVE_SOURCE),
+    }])
+}
+
+/// The source's tokens for the copies that are wrong, if they end every repeat.
+fn from_source<'a>(cx: &Context<'a>, loaded: &Loaded, repeats: &[(u32, u32)]) -> Option<Vec<&'a Entry>> {
+    let copies: HashSet<u32> = repeats.iter().copied().flat_map(<[u32; 2]>::from).collect();
+    let mut wrong = cx.original(loaded)?.differences(&loaded.vocabulary);
+    wrong.retain(|entry| copies.contains(&entry.id));
+    let is_restored = |id: u32| wrong.binary_search_by_key(&id, |entry| entry.id).is_ok();
+    repeats.iter().all(|&(first, id)| is_restored(first) || is_restored(id)).then_some(wrong)
+}
+
+fn guess(loaded: &Loaded, repeats: &[(u32, u32)], finding: Finding) -> Finding {
+    let lost = lost_texts(loaded);
+    let (mut texts, mut unused) = (BTreeMap::new(), Vec::new());
+    for &(first, id) in repeats {
+        match [id, first].into_iter().find_map(|copy| lost.get_key_value(&copy).filter(|_| !texts.contains_key(&copy)))
+        {
+            Some((&copy, text)) => texts.insert(copy, text.clone()),
+            None => {
+                unused.push((id, token_type::UNUSED));
+                texts.insert(id, spelling::padding(id).into_bytes())
+            }
+        };
+    }
+    let summary = match texts.len() - unused.len() {
+        0 => "rename each later copy to [PAD<id>], of type UNUSED".into(),
+        restored if unused.is_empty() => format!("restore {} from the merges", count(restored, "token")),
+        restored => format!("restore {} from the merges, and rename the other copies", count(restored, "token")),
+    };
+    let retyping: Option<Edit> = (!unused.is_empty()).then(|| repairs::set_types(loaded, &unused)).flatten();
+    finding.guess(summary, [repairs::set_texts(texts)].into_iter().chain(retyping))
+}
+
+/// What merges make that no token has, each with the id that follows the token of the merge before.
+fn lost_texts(loaded: &Loaded) -> BTreeMap<u32, Vec<u8>> {
+    let Some((all, survey)) = loaded.merges() else { return BTreeMap::new() };
+    let lost = survey.broken.iter().filter_map(|&at| {
+        let (left, right) = merges::halves(all.get(at)?)?;
+        let after_last = survey.made_by(at.checked_sub(1)?).map(|id| id + 1);
+        let id = after_last.or_else(|| survey.made_by(at + 1)?.checked_sub(1))?;
+        Some((id, [left, right].concat())).filter(|(_, text)| loaded.vocabulary.id(text).is_none())
+    });
+    lost.collect()
+}

@@ -1,0 +1,24 @@
+use super::for_llama;
+use crate::Finding;
+use crate::rules::{Context, Found};
+
+rule! {
+    /// The vocabulary is not the source's.
+    ///
+    /// Either the model was converted with another model's tokenizer and talks nonsense, or `--source` names the wrong
+    /// model. Nothing is taken from such a source.
+    ///
+    /// Repair: if the source is the right one, `fix --replace-tokenizer` rebuilds the tokenizer from it.
+    name: "foreign-tokenizer",
+    messages: [],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let why = cx.working_tokenizer().and_then(|loaded| cx.source?.tokenizer.why_foreign(&loaded.vocabulary));
+    for_llama(why.map(|why| {
+        Finding::warning("the source's vocabulary is another model's, or the file's is")
+            .evidence(why)
+            .advice("if the source is the right one, `ggufix fix` with --replace-tokenizer takes its tokenizer")
+    }))
+}

@@ -1,0 +1,48 @@
+use super::{for_llama, repairs};
+use crate::rules::{Context, Found, NOTHING};
+use crate::tokenizer::spelling::{self, BYTE_LEVEL_SPACE};
+use crate::tokenizer::{label, splitting};
+use crate::words::{count, list};
+use crate::{Finding, Runtime};
+
+rule! {
+    /// Some bytes have no token.
+    ///
+    /// SentencePiece spells a character that it does not know with the tokens `<0x00>` to `<0xFF>`, and llama.cpp stops
+    /// if one is missing. Byte-level BPE drops such a byte, as the original tokenizer does: sound SmolLM2 lacks 21,
+    /// so there it is only a note.
+    ///
+    /// Repair: none, since a new token needs a row of weights. Tokens that were only renamed are restored from
+    /// `--source` by `different-tokens`.
+    name: "missing-byte-tokens",
+    messages: ["unordered_map::at", "_Map_base::at", "SPM vocabulary, but newline token not found", "model vocab missing newline token"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(loaded) = cx.working_tokenizer().filter(|loaded| !loaded.is_toy()) else { return NOTHING };
+    let has = |text: &[u8]| loaded.vocabulary.id(text).is_some();
+    let is_pieces = loaded.label == label::SENTENCEPIECE;
+    let is_byte_level =
+        loaded.label == label::BPE && !splitting::takes_pieces(loaded.pre) && has(BYTE_LEVEL_SPACE.as_bytes());
+    let is_missing = |&byte: &u8| match is_pieces {
+        true => !has(spelling::byte_token(byte).as_bytes()) && !has(&[byte]),
+        false => is_byte_level && !has(spelling::byte_level(byte).to_string().as_bytes()),
+    };
+    let missing: Vec<u8> = (0..=u8::MAX).filter(is_missing).collect();
+    let is_in_utf8 = |byte: &u8| !matches!(byte, 0xc0 | 0xc1 | 0xf5..);
+    if !missing.iter().any(is_in_utf8) {
+        return NOTHING;
+    }
+    let message = format!("the vocabulary has no token for {}", count(missing.len(), "byte"));
+    let bytes = list(missing.iter().map(|byte| format!("0x{byte:02X}")));
+    for_llama([match is_pieces {
+        true => Finding::warning(message)
+            .evidence(bytes)
+            .symptom(Runtime::LlamaCpp, "stops with \"unordered_map::at\" at a character that needs one")
+            .advice(repairs::REPLACE),
+        false => {
+            Finding::note(message).evidence(format!("{bytes}; they are dropped from a prompt, as many tokenizers do"))
+        }
+    }])
+}

@@ -1,0 +1,54 @@
+use super::{for_llama, repairs};
+use crate::rules::{Context, Found, NOTHING};
+use crate::tokenizer::{End, Loaded, label};
+use crate::{Finding, Runtime};
+
+rule! {
+    /// No key names the BOS or EOS token, and llama.cpp's default is an ordinary token, or none.
+    ///
+    /// For BPE the default is token 11, often a comma: every prompt then begins with one, or every answer ends at the
+    /// first. Where there is no default and the token is to be added, llama.cpp aborts. A BOS token that nothing uses
+    /// is no fault.
+    ///
+    /// Repair, exact, with `--source`: the source's id is written. Otherwise a guess: the token that ends a turn or has
+    /// a usual name is chosen.
+    name: "missing-special-token",
+    messages: [
+        "BOS token * = 11 ','",
+        "EOS token * = 11 ','",
+        "GGML_ASSERT(vocab.token_bos() != LLAMA_TOKEN_NULL) failed",
+        "GGML_ASSERT(vocab.token_eos() != LLAMA_TOKEN_NULL) failed",
+        "GGML_ASSERT(special_bos_id != LLAMA_TOKEN_NULL) failed",
+        "vocab does not have a * token, jinja template won't work as intended",
+    ],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(loaded) = cx.working_tokenizer().filter(|loaded| !loaded.is_toy()) else { return NOTHING };
+    for_llama(End::BOTH.into_iter().filter_map(|end| judge(cx, &loaded, end)))
+}
+
+fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
+    let (role, title) = (end.role(), end.title());
+    if loaded.stated_id(role).is_some() || !loaded.uses(end) {
+        return None;
+    }
+    let finding = match loaded.id(role) {
+        Some(id) if loaded.is_ordinary(id) => {
+            let effect = if end == End::Front { "begins every prompt with it" } else { "ends every answer at it" };
+            Finding::warning(format!(
+                "the {title} token defaults to {}, an ordinary token",
+                loaded.vocabulary.describe(id)
+            ))
+            .symptom(Runtime::LlamaCpp, effect)
+        }
+        None if loaded.adds(end) && (label::has_merges(loaded.label) || loaded.label == label::UNIGRAM) => {
+            Finding::error(format!("a {title} token is to be added to every text, but there is none"))
+                .llama_says(format!("GGML_ASSERT(vocab.token_{}() != LLAMA_TOKEN_NULL) failed", role.name))
+        }
+        _ => return None,
+    };
+    let finding = finding.evidence(format!("{} is missing", role.key)).hides(&["endless-turn"]);
+    Some(repairs::name_special_token(cx, loaded, role, finding))
+}

@@ -1,0 +1,112 @@
+//! Repairs that several rules make.
+
+use ggufix_format::{Array, Key, Strings, Value, ValueType};
+
+use crate::model::keys::{MERGES, PRE_TOKENIZER, SCORES, TOKEN_TYPES, TOKENS};
+use crate::rules::Context;
+use crate::sources::{Entry, Splitting};
+use crate::tokenizer::splitting::Fingerprint;
+use crate::tokenizer::{End, Loaded, Role, markers, token_type};
+use crate::words::count;
+use crate::{Edit, Finding, Model, Select};
+
+pub(super) const GIVE_SOURCE: &str = "give --source the folder that the model was converted from";
+pub(super) const GIVE_MERGES: &str =
+    "give --source the model's tokenizer.json, its merges.txt, or another GGUF file of it";
+pub(super) const REPLACE: &str =
+    "`ggufix fix --source SRC --replace-tokenizer` rebuilds the tokenizer from the original";
+
+pub(super) fn set_keys(keys: impl IntoIterator<Item = Key>) -> impl Iterator<Item = Edit> {
+    keys.into_iter().map(|key| Edit::set_key(key.name, key.value))
+}
+
+pub(super) fn remove_key(name: &str) -> Edit {
+    Edit::RemoveKeys(Select::names([name]))
+}
+
+/// A type or a score as an item of an array, which some builds accept with another type of item.
+pub(super) fn in_type(number: Value, ty: ValueType) -> Option<Value> {
+    if number.ty() == ty { Some(number) } else { Value::from_integer(ty, number.as_f64()? as i128) }
+}
+
+/// Changes items of an array of numbers, in its own type, as far as it has them.
+fn set_numbers(model: &Model, key: &str, items: impl Iterator<Item = (u32, Value)>) -> Option<Edit> {
+    let array = model.get(key)?.as_array()?;
+    let items = items.filter_map(|(id, value)| Some((id as usize, in_type(value, array.item_type())?)));
+    let items: Vec<_> = items.filter(|(id, value)| array.get(*id).is_some_and(|old| old != *value)).collect();
+    (!items.is_empty()).then(|| Edit::SetItems { name: key.into(), items })
+}
+
+/// Gives tokens these types. A file without types gets them, with NORMAL for the rest.
+pub(super) fn set_types(loaded: &Loaded, types: &[(u32, i32)]) -> Option<Edit> {
+    if loaded.model.get(TOKEN_TYPES).is_some() {
+        return set_numbers(loaded.model, TOKEN_TYPES, types.iter().map(|&(id, ty)| (id, ty.into())));
+    }
+    let mut all = vec![token_type::NORMAL; loaded.vocabulary.tokens.len()];
+    for &(id, ty) in types {
+        *all.get_mut(id as usize)? = ty;
+    }
+    Some(Edit::set_key(TOKEN_TYPES, Array::from_iter(all)))
+}
+
+pub(super) fn set_texts(texts: impl IntoIterator<Item = (u32, impl AsRef<[u8]>)>) -> Edit {
+    let items = texts.into_iter().map(|(id, text)| (id as usize, Value::String(text.as_ref().into())));
+    Edit::SetItems { name: TOKENS.into(), items: items.collect() }
+}
+
+/// Gives tokens the source's text. Those that were only padding get its type and score too.
+pub(super) fn restore(loaded: &Loaded, entries: &[&Entry]) -> Vec<Edit> {
+    let padding = || entries.iter().filter(|entry| loaded.vocabulary.is_placeholder(entry.id));
+    let types = set_numbers(loaded.model, TOKEN_TYPES, padding().map(|entry| (entry.id, entry.ty.into())));
+    let scores = set_numbers(loaded.model, SCORES, padding().filter_map(|entry| Some((entry.id, entry.score?.into()))));
+    [set_texts(entries.iter().map(|entry| (entry.id, &entry.text)))].into_iter().chain(types).chain(scores).collect()
+}
+
+pub(super) fn take_merges(finding: Finding, merges: Strings, remarks: Vec<String>) -> Finding {
+    let summary = format!("take {} from the source", count(merges.len(), "merge"));
+    finding.evidence_of(remarks).exact(summary, [Edit::set_key(MERGES, merges)])
+}
+
+/// Names the pre-tokenizer: exactly from the source's rules, or as a guess from the vocabulary.
+pub(super) fn name_pre_tokenizer(cx: &Context, loaded: &Loaded, mut finding: Finding) -> Finding {
+    let is_known = |name: &&str| cx.builds_where(|build| !build.knows_pre_tokenizer(name)).is_empty();
+    let set = |name: &str| [Edit::set_key(PRE_TOKENIZER, name)];
+    let original = cx.original(loaded);
+    if let Some(name) = original.and_then(|it| it.pre_tokenizer(loaded.vocabulary.tokens)).filter(is_known) {
+        return finding.exact(format!("set it to \"{name}\", which splits text as the source does"), set(name));
+    }
+    if original.is_some_and(|original| matches!(original.splitting, Splitting::Rules { .. })) {
+        finding = finding.evidence("the source's splitting rules are none that ggufix knows");
+    }
+    match Fingerprint::of(loaded.vocabulary.tokens).filter(|known| is_known(&known.name.as_str())) {
+        Some(Fingerprint { title, name, .. }) => {
+            finding.guess(format!("set it to \"{name}\", since the vocabulary is that of {title}"), set(name))
+        }
+        None if original.is_some() => finding.advice(format!("set {PRE_TOKENIZER} with `ggufix edit --set`")),
+        None => finding.advice("give --source the model's tokenizer.json"),
+    }
+}
+
+/// Gives a role its token: exactly from the source, or as a guess from the usual names.
+pub(super) fn name_special_token(cx: &Context, loaded: &Loaded, role: Role, finding: Finding) -> Finding {
+    let vocabulary = &loaded.vocabulary;
+    let set =
+        |id: u32, why: &str| (format!("set it to {}, {why}", vocabulary.describe(id)), [Edit::set_key(role.key, id)]);
+    if let Some(id) = cx.original(loaded).and_then(|original| original.ids(role, vocabulary).first().copied()) {
+        let (summary, edits) = set(id, "as in the source");
+        return finding.exact(summary, edits);
+    }
+    let usual = End::BOTH.into_iter().find(|end| end.role() == role).map(|end| match end {
+        End::Front => &markers::known().usual_bos,
+        End::Back => &markers::known().usual_eos,
+    });
+    let turn_end = (role == Role::EOS || role == Role::EOT).then(|| loaded.turn_end()?.certain).flatten();
+    let by_name = || usual?.iter().find_map(|text| vocabulary.id(text));
+    let guess =
+        turn_end.map(|id| set(id, "which ends a turn")).or_else(|| by_name().map(|id| set(id, "going by its name")));
+    match guess {
+        Some((summary, edits)) => finding.guess(summary, edits),
+        None => finding,
+    }
+    .advice(GIVE_SOURCE)
+}

@@ -1,0 +1,38 @@
+use ggufix_format::Value;
+
+use super::{for_llama, repairs};
+use crate::model::keys::PRE_TOKENIZER;
+use crate::rules::{Context, Found, NOTHING};
+use crate::tokenizer::label;
+use crate::{Finding, Runtime};
+
+rule! {
+    /// The runtime does not know the pre-tokenizer that `tokenizer.ggml.pre` names.
+    ///
+    /// The name selects rules for splitting text that are compiled into llama.cpp. Either the build is older than the
+    /// model, or the name comes from a fork or a patched converter.
+    ///
+    /// Repair, exact, with `--source`: a name with the splitting rules of its `tokenizer.json` is written. Otherwise a
+    /// guess, if the vocabulary is that of a known family.
+    name: "unknown-pre-tokenizer",
+    messages: ["unknown pre-tokenizer type: '"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(loaded) = cx.loaded_tokenizer().filter(|it| !it.pre.is_empty() && it.label != label::GEMMA4) else {
+        return NOTHING;
+    };
+    let builds = cx.builds_where(|build| !build.knows_pre_tokenizer(loaded.pre));
+    if builds.is_empty() {
+        return NOTHING;
+    }
+    let name = Value::from(loaded.pre);
+    let finding = Finding::error(format!("the pre-tokenizer {name} is unknown to the runtime"))
+        .evidence(format!("{PRE_TOKENIZER} names it"))
+        .llama_says(format!("unknown pre-tokenizer type: '{}'", name.to_string().trim_matches('"')))
+        .only_for(&builds);
+    let finding = repairs::name_pre_tokenizer(cx, &loaded, finding);
+    let is_newer = Runtime::LlamaCpp.knows_pre_tokenizer(loaded.pre);
+    for_llama([if is_newer { finding.advice("update llama.cpp: newer builds know it") } else { finding }])
+}

@@ -1,0 +1,66 @@
+use super::{for_llama, repairs};
+use crate::model::keys::ADD_BOS;
+use crate::rules::{Context, Found, NOTHING};
+use crate::sources::{Certainty, Tokenizer};
+use crate::tokenizer::{End, Loaded, label};
+use crate::{Edit, Finding, Runtime};
+
+rule! {
+    /// The file adds a BOS or EOS token to every text and the original does not, or the reverse.
+    ///
+    /// A model that was trained with a BOS token answers much worse without it, and Gemma most of all. A template that
+    /// writes the BOS token beside `add_bos_token` is no fault: llama.cpp drops the double.
+    ///
+    /// Repair, exact, with `--source`: the flag is set as the source has it. For a Gemma model without a source it is
+    /// a guess.
+    name: "wrong-bos-flag",
+    messages: ["override 'tokenizer.ggml.add_bos_token' to 'true' for Gemma4", "Added a BOS token to the prompt as specified by the model"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    // BERT's first and last tokens are added whatever the flags say.
+    let Some(loaded) = cx.working_tokenizer().filter(|loaded| loaded.label != label::WORDPIECE) else { return NOTHING };
+    let original = cx.original(&loaded);
+    let against_source = End::BOTH.into_iter().filter_map(|end| contradiction(&loaded, original?, end));
+    let is_stated = original.is_some_and(|original| original.adds(End::Front).is_some());
+    for_llama(against_source.chain(gemma(&loaded, is_stated)))
+}
+
+fn contradiction(loaded: &Loaded, original: &Tokenizer, end: End) -> Option<Finding> {
+    let (theirs, certainty) = original.adds(end).filter(|(theirs, _)| *theirs != loaded.adds(end))?;
+    let is_forced = end == End::Front && loaded.pre == label::GEMMA4;
+    let counts = match certainty {
+        // Where the template writes the token, the original tokenizer has no need to.
+        _ if is_forced || (!theirs && loaded.template_writes(end)) => false,
+        Certainty::Stated => true,
+        Certainty::Implied => loaded.stated_flag(end).is_some(),
+        Certainty::Disputed => false,
+    };
+    let (title, flag) = (end.title(), end.flag());
+    let own = loaded.stated_flag(end).map_or("missing".into(), |flag| flag.to_string());
+    let effect =
+        if theirs { format!("adds no {title} token") } else { format!("adds the {title} token to every text") };
+    counts.then(|| {
+        Finding::warning(format!("{flag} contradicts the source"))
+            .evidence(format!("it is {own}, and the source adds {} {title} token", if theirs { "the" } else { "no" }))
+            .symptom(Runtime::LlamaCpp, effect)
+            .exact(format!("set it to {theirs}"), [Edit::set_key(flag, theirs)])
+    })
+}
+
+fn gemma(loaded: &Loaded, source_knows: bool) -> Option<Finding> {
+    let is_gemma = loaded.model.architecture().is_some_and(|name| name.starts_with("gemma"));
+    if !is_gemma || loaded.stated_flag(End::Front) != Some(false) {
+        return None;
+    }
+    let (message, edits) =
+        (format!("{ADD_BOS} is false, but Gemma needs its BOS token"), [Edit::set_key(ADD_BOS, true)]);
+    if loaded.adds(End::Front) {
+        let finding = Finding::note(message).llama_says(format!("override '{ADD_BOS}' to 'true' for Gemma4"));
+        return Some(finding.exact("set it to true, for older builds", edits));
+    }
+    let finding =
+        Finding::warning(message).symptom(Runtime::LlamaCpp, "answers much worse to a prompt without a template");
+    (!source_knows).then(|| finding.guess("set it to true", edits).advice(repairs::GIVE_SOURCE))
+}

@@ -1,0 +1,108 @@
+//! The files that name special tokens: `tokenizer_config.json`, `special_tokens_map.json`, `added_tokens.json`,
+//! `config.json` and `generation_config.json`.
+
+use foldhash::HashSet;
+use serde_json::{Map, Value as Json};
+
+use super::config::Config;
+use super::tokenizer::{Added, Certainty, Tokenizer};
+use super::{Folder, vocab};
+use crate::model::keys;
+use crate::tokenizer::{End, Role, label, markers, token_type};
+use crate::{Result, Token};
+
+pub(super) type Settings = Map<String, Json>;
+
+/// Returns `tokenizer_config.json`. `had_json` tells that `tokenizer.json` gave the added tokens.
+pub(super) fn read(
+    folder: &mut Folder,
+    tokenizer: &mut Tokenizer,
+    config: Option<&Config>,
+    had_json: bool,
+) -> Result<Settings> {
+    let mut object = |name: &str| Ok::<Settings, crate::Error>(folder.json(name)?.unwrap_or_default());
+    let (settings, map) = (object("tokenizer_config.json")?, object("special_tokens_map.json")?);
+    let generation = object("generation_config.json")?;
+    let wanted = folder.should_read("added_tokens.json", !had_json && !tokenizer.tokens.is_empty());
+    let added: Option<vocab::Table> = wanted.then(|| folder.json("added_tokens.json")).transpose()?.flatten();
+
+    let text_config = config.and_then(|config| config.get("text_config")?.as_object());
+    let by_text = [&settings, &map].into_iter().flat_map(roles_by_text);
+    let by_id = config.into_iter().chain(text_config).chain([&generation]).flat_map(roles_by_id);
+    // A model's config.json often keeps the ids that its class has by default, so the tokenizer's own files come first.
+    tokenizer.roles = by_text.chain(std::mem::take(&mut tokenizer.roles)).chain(by_id).collect();
+
+    if !tokenizer.tokens.is_empty() {
+        let added = added.into_iter().flat_map(|table| table.0);
+        tokenizer.add_tokens(added_in(&settings).chain(added.map(|(text, id)| Added { id, text, is_special: false })));
+        mark_special(tokenizer, [&settings, &map]);
+    }
+    read_flags(tokenizer, &settings);
+    Ok(settings)
+}
+
+/// A special token is a string, or an object that has one.
+fn content(token: &Json) -> Option<&str> {
+    token.as_str().or(token["content"].as_str())
+}
+
+fn roles_by_text(file: &Settings) -> impl Iterator<Item = (Role, Token)> {
+    // llama.cpp puts the BOS token where BERT has [CLS].
+    let names = Role::ALL.into_iter().map(|role| (role, role.name)).chain([(Role::BOS, "cls")]);
+    names.filter_map(|(role, name)| Some((role, Token::Text(content(file.get(&format!("{name}_token"))?)?.into()))))
+}
+
+/// An id may be a list of them.
+fn roles_by_id(file: &Settings) -> impl Iterator<Item = (Role, Token)> {
+    Role::ALL.into_iter().flat_map(|role| {
+        let ids = file.get(&format!("{}_token_id", role.name));
+        let ids = ids.into_iter().flat_map(|ids| ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice));
+        ids.filter_map(move |id| Some((role, Token::Id(id.as_u64()?.try_into().ok()?))))
+    })
+}
+
+fn added_in(settings: &Settings) -> impl Iterator<Item = Added> {
+    let table = settings.get("added_tokens_decoder").and_then(Json::as_object).into_iter().flatten();
+    table.filter_map(|(id, token)| {
+        Some(Added { id: id.parse().ok()?, text: content(token)?.into(), is_special: token["special"] == true })
+    })
+}
+
+/// Types the markers as CONTROL that a role or a list of special tokens names.
+fn mark_special(tokenizer: &mut Tokenizer, files: [&Settings; 2]) {
+    let lists = files
+        .into_iter()
+        .flat_map(|file| ["additional_special_tokens", "extra_special_tokens"].map(|name| file.get(name)));
+    let listed = lists.filter_map(|list| list?.as_array()).flatten().filter_map(content).map(str::as_bytes);
+    let named = tokenizer.roles.iter().filter_map(|(_, token)| match token {
+        Token::Text(text) => Some(text.as_bytes()),
+        Token::Id(_) => None,
+    });
+    let special: HashSet<&[u8]> = listed.chain(named).filter(|text| markers::is_marker(text)).collect();
+    for entry in
+        tokenizer.tokens.iter_mut().filter(|entry| entry.ty != token_type::UNKNOWN && special.contains(&*entry.text))
+    {
+        entry.ty = token_type::CONTROL;
+    }
+}
+
+fn read_flags(tokenizer: &mut Tokenizer, settings: &Settings) {
+    let flag = |name: &str| settings.get(name).and_then(Json::as_bool);
+    // These classes set up their post-processor from the flags; the others ignore the flags.
+    let class = settings.get("tokenizer_class").and_then(Json::as_str).unwrap_or_default();
+    let obeys_flags = ["Llama", "CodeLlama", "Gemma", "Cohere", "GPTNeoX"].iter().any(|name| class.starts_with(name));
+    for end in End::BOTH {
+        let Some(stated) = flag(&format!("add_{}_token", end.role().name)) else { continue };
+        tokenizer.flags[end as usize] = Some(match tokenizer.adds(end) {
+            Some((done, Certainty::Stated)) if done != stated && !obeys_flags => (done, Certainty::Disputed),
+            Some((done, _)) if done != stated && !obeys_flags => (stated, Certainty::Disputed),
+            _ => (stated, Certainty::Stated),
+        });
+    }
+    if let Some(adds_space) = flag("add_prefix_space").filter(|_| tokenizer.is(label::SENTENCEPIECE)) {
+        tokenizer.set(keys::ADD_SPACE_PREFIX, adds_space);
+    }
+    if let Some(lowercase) = flag("do_lower_case").filter(|_| tokenizer.is(label::WORDPIECE)) {
+        tokenizer.set(keys::LOWERCASE, lowercase);
+    }
+}

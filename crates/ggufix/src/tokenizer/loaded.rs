@@ -1,0 +1,183 @@
+//! A model's tokenizer as llama.cpp sets it up, with the defaults that it fills in.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use ggufix_format::{Strings, Value};
+
+use super::merges::Survey;
+use super::vocabulary::Index;
+use super::{Cache, End, Role, Vocabulary, label, markers, splitting, token_type};
+use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, SpecialTokens, Trial};
+use crate::model::keys::{CHAT_TEMPLATE, MERGES, PRE_TOKENIZER, TOKEN_TYPES, TOKENIZER_MODEL, TOKENS};
+use crate::{Model, Runtime};
+
+pub(crate) struct Loaded<'a> {
+    pub(crate) model: &'a Model,
+    /// `tokenizer.ggml.model`.
+    pub(crate) label: &'a str,
+    /// The pre-tokenizer; empty if there is none, or the label has no use for one.
+    pub(crate) pre: &'a str,
+    pub(crate) vocabulary: Vocabulary<'a>,
+    cache: &'a Cache,
+}
+
+pub(crate) struct TurnEnd {
+    /// All that stand between an answer and the next question, or the end.
+    pub(crate) tokens: Vec<u32>,
+    /// The one right after the answer.
+    pub(crate) likely: Option<u32>,
+    /// The same, if it is also the only one after a last answer.
+    pub(crate) certain: Option<u32>,
+}
+
+impl<'a> Loaded<'a> {
+    pub(crate) fn of(model: &'a Model, cache: &'a Cache) -> Option<Self> {
+        let label = model.get_str(TOKENIZER_MODEL).filter(|label| !label::has_no_tokens(label))?;
+        let tokens = model.get_strings(TOKENS)?;
+        let pre = match label {
+            label::GEMMA4 => label::GEMMA4,
+            _ => model.get_str(PRE_TOKENIZER).filter(|_| label::has_merges(label)).unwrap_or_default(),
+        };
+        let index = cache.index.get(model, &[TOKENS], || Index::new(tokens));
+        let vocabulary = Vocabulary { tokens, types: model.get(TOKEN_TYPES).and_then(Value::as_array), index };
+        Some(Self { model, label, pre, vocabulary, cache })
+    }
+
+    /// The merges, if the tokenizer uses them, and what they come to.
+    pub(crate) fn merges(&self) -> Option<(&'a Strings, Arc<Survey>)> {
+        let merges = self.model.get_strings(MERGES).filter(|_| matches!(self.label, label::BPE | label::GEMMA4))?;
+        let survey = || Survey::new(&self.vocabulary, merges);
+        Some((merges, self.cache.survey.get(self.model, &[TOKENS, TOKEN_TYPES, MERGES], survey)))
+    }
+
+    /// The default chat template. llama.cpp takes an empty one for none.
+    pub(crate) fn template(&self) -> Option<&'a [u8]> {
+        Some(self.model.get(CHAT_TEMPLATE)?.as_text()?.as_bytes()).filter(|template| !template.is_empty())
+    }
+
+    /// What the default chat template makes of the sample conversations.
+    pub(crate) fn trial(&self) -> Option<Arc<Trial>> {
+        let template = self.template()?;
+        let keys = [CHAT_TEMPLATE, TOKENIZER_MODEL, TOKENS, Role::BOS.key, Role::EOS.key];
+        Some(self.cache.trial.get(self.model, &keys, || self.try_template(template)))
+    }
+
+    /// What another template would make of them.
+    pub(crate) fn try_template(&self, template: &[u8]) -> Trial {
+        let text = |role| String::from_utf8_lossy(self.id(role).map_or(&[][..], |id| self.vocabulary.text(id)));
+        Trial::of(template, &text(Role::BOS), &text(Role::EOS))
+    }
+
+    /// The token that the file gives this role, if it exists.
+    pub(crate) fn stated_id(&self, role: Role) -> Option<u32> {
+        u32::try_from(self.model.get_u64(role.key)?).ok().filter(|&id| id < self.vocabulary.len())
+    }
+
+    /// The token that llama.cpp gives this role.
+    pub(crate) fn id(&self, role: Role) -> Option<u32> {
+        self.stated_id(role).or_else(|| self.default_id(role).filter(|&id| id < self.vocabulary.len()))
+    }
+
+    fn default_id(&self, role: Role) -> Option<u32> {
+        match (self.label, role) {
+            (label::SENTENCEPIECE | "plamo2" | "plamo3", Role::BOS) | (label::UNIGRAM, Role::EOS) => Some(1),
+            (label::SENTENCEPIECE | "plamo2" | "plamo3", Role::EOS) => Some(2),
+            (label::WORDPIECE, Role::BOS) => Some(101),
+            (label::WORDPIECE, Role::SEP) => Some(102),
+            (label::WORDPIECE, Role::UNK) => Some(100),
+            (label::UNIGRAM, Role::UNK) => Some(2),
+            (label::BPE, Role::BOS) if splitting::has_no_bos(self.pre) => None,
+            // Falcon's <|endoftext|>, and a comma in GPT-2's vocabulary.
+            (label::BPE | "hybriddna" | "whitespace", Role::BOS | Role::EOS) => Some(11),
+            _ => None,
+        }
+    }
+
+    /// What the file says about adding a token at this end of a text.
+    pub(crate) fn stated_flag(&self, end: End) -> Option<bool> {
+        self.model.get(end.flag())?.as_bool()
+    }
+
+    /// Whether llama.cpp adds a token at this end of a text.
+    pub(crate) fn adds(&self, end: End) -> bool {
+        let forced = end == End::Front && (self.pre == label::GEMMA4 || self.label == label::WORDPIECE);
+        forced || self.stated_flag(end).unwrap_or_else(|| end.is_added_by_default(self.label, self.pre))
+    }
+
+    /// Whether generation ends at this token in `runtime`.
+    pub(crate) fn stops_at(&self, id: u32, runtime: Runtime) -> bool {
+        let (known, text) = (markers::known(), self.vocabulary.text(id));
+        let has = |text: &str| self.vocabulary.id(text).is_some();
+        // In the harmony format, <|end|> only ends one message of an answer.
+        if text == b"<|end|>" && (has("<|call|>") || has("<|calls|>")) && (has("<|return|>") || has("<|flush|>")) {
+            return false;
+        }
+        let newer = known.newer_stops.iter().filter(|_| runtime != Runtime::LlamaCpp9222);
+        known.stops.iter().chain(newer).any(|stop| stop.as_bytes() == text)
+            || Role::STOPPING.into_iter().any(|role| self.id(role) == Some(id))
+    }
+
+    /// Whether the token for this end of a text has any effect.
+    pub(crate) fn uses(&self, end: End) -> bool {
+        let stops = end == End::Back && self.label != label::WORDPIECE;
+        stops || self.adds(end) || self.template_writes(end)
+    }
+
+    /// Whether the template asks for the token of this end, as `bos_token` or `eos_token`.
+    pub(crate) fn template_writes(&self, end: End) -> bool {
+        self.model
+            .get_str(CHAT_TEMPLATE)
+            .is_some_and(|template| template.contains(&format!("{}_token", end.role().name)))
+    }
+
+    /// The markers that are written in the template, whether or not a conversation reaches them.
+    pub(crate) fn template_markers(&self) -> HashSet<&'a str> {
+        self.model.get_str(CHAT_TEMPLATE).into_iter().flat_map(markers::within).collect()
+    }
+
+    /// Whether the token stands for text: it is typed NORMAL or BYTE, and is no marker that lost its type.
+    pub(crate) fn is_ordinary(&self, id: u32) -> bool {
+        let (vocabulary, text) = (&self.vocabulary, self.vocabulary.text(id));
+        // A tag such as <b> may have been learned like any word, from two smaller tokens.
+        let is_learned =
+            || (1..text.len().min(64)).any(|at| vocabulary.id(&text[..at]).and(vocabulary.id(&text[at..])).is_some());
+        match vocabulary.ty(id) {
+            token_type::NORMAL => !markers::is_marker(text) || is_learned(),
+            ty => ty == token_type::BYTE,
+        }
+    }
+
+    /// The special tokens with which the template follows an answer.
+    pub(crate) fn turn_end(&self) -> Option<TurnEnd> {
+        let (trial, special) = (self.trial()?, SpecialTokens::of(self));
+        let after_answer = |conversation| {
+            let (_, rest) = trial.prompt(conversation)?.rsplit_once(ANSWER)?;
+            Some(special.split(rest.split(SECOND_QUESTION).next()?.trim_start()))
+        };
+        let (last, between) =
+            (after_answer(Conversation::Answered).unwrap_or_default(), after_answer(Conversation::MultiTurn)?);
+        let ids = |pieces: &[(&str, Option<u32>)]| Vec::from_iter(pieces.iter().filter_map(|(_, id)| *id));
+        // Where plain text comes first, as in "User:", no one token ends the turn.
+        let likely = between.first().and_then(|(_, id)| *id);
+        Some(TurnEnd {
+            certain: likely.filter(|id| ids(&last) == [*id]),
+            likely,
+            tokens: [ids(&last), ids(&between)].concat(),
+        })
+    }
+
+    /// Whether the vocabulary is too small to be meant for text, as those of test models are.
+    pub(crate) fn is_toy(&self) -> bool {
+        self.vocabulary.len() < 256
+    }
+}
+
+impl End {
+    pub(crate) fn is_added_by_default(self, label: &str, pre: &str) -> bool {
+        match self {
+            Self::Front => matches!(label, label::SENTENCEPIECE | label::WORDPIECE) || splitting::adds_bos(pre),
+            Self::Back => label == label::UNIGRAM,
+        }
+    }
+}
