@@ -40,6 +40,7 @@ mod sample;
 mod scan;
 mod sources;
 mod tokenizer;
+mod update;
 pub mod words;
 mod write;
 
@@ -62,4 +63,5 @@ pub use rules::Rule;
 pub use runtimes::{Runtime, Verdict};
 pub use sample::broken_sample;
 pub use sources::Source;
+pub use update::{Fetched, Update};
 pub use write::*;

@@ -6,6 +6,7 @@ mod many;
 mod reading;
 mod server;
 mod stand_in;
+mod update;
 
 use std::process::Command;
 
@@ -23,7 +24,8 @@ fn command(folder: &Folder, server: &Server, args: &[&str]) -> Command {
     let mut command = folder.command(args);
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        if ["HF_", "HUGGING", "TRANSFORMERS_"].iter().any(|start| upper.starts_with(start)) || upper.ends_with("_PROXY") {
+        if ["HF_", "HUGGING", "TRANSFORMERS_"].iter().any(|start| upper.starts_with(start)) || upper.ends_with("_PROXY")
+        {
             command.env_remove(name);
         }
     }

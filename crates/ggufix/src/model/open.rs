@@ -11,6 +11,8 @@ use crate::Result;
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::input::{Origin, if_present};
+use crate::remote::Spool;
+use crate::write::{check_space, folder_of};
 
 /// Opens a file by name. Plans and unfinished outputs are read through the same code as files on disk.
 pub(crate) type Opener<'a> = &'a dyn Fn(&Path) -> io::Result<Data>;
@@ -37,6 +39,8 @@ pub(crate) struct Files {
     pub(crate) paths: Vec<PathBuf>,
     /// The shards or slices that the name promises and the folder lacks.
     pub(crate) missing: Vec<PathBuf>,
+    /// Where they were opened, if that is a server.
+    remote: Option<Origin>,
 }
 
 impl Model {
@@ -48,13 +52,35 @@ impl Model {
 impl Files {
     /// The files of the model that the user named, on disk or on a server.
     pub(crate) fn at(origin: &Origin) -> Result<Self> {
-        Self::open(origin.path(), &|path| origin.open(path))
+        let files = Self::open(origin.path(), &|path| origin.open(path))?;
+        Ok(Self { remote: origin.site().map(|_| origin.clone()), ..files })
+    }
+
+    /// Whether reading them moves bytes over the network.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// Lets remote files be read twice, to write `out` and to verify it, and be fetched once. Without room for that
+    /// beside `out`, they are fetched twice.
+    pub(crate) fn keep_beside(&self, out: &Path, out_len: u64) {
+        let Some(site) = self.remote.as_ref().and_then(Origin::site) else { return };
+        let needed = self.parts.iter().map(|part| part.file.len()).fold(out_len, u64::saturating_add);
+        if let Some(spool) = check_space(out, needed).ok().and_then(|()| Spool::in_folder(folder_of(out)).ok()) {
+            site.keep_in(spool);
+        }
     }
 
     pub(crate) fn open(path: &Path, open: Opener) -> Result<Self> {
         let file = open(path).cannot("open", path)?;
-        let mut files =
-            Self { path: path.into(), storage: Storage::Single, parts: vec![], paths: vec![], missing: vec![] };
+        let mut files = Self {
+            path: path.into(),
+            storage: Storage::Single,
+            parts: vec![],
+            paths: vec![],
+            missing: vec![],
+            remote: None,
+        };
         let part = Part::read(path, file).cannot("read", path)?;
         // Slices that were joined into the first one keep its name, but the file is whole.
         if let Some(name) = SliceName::parse(path).filter(|_| !part.is_whole()) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::address::{RepoName, stays_inside, text_of};
-use super::ranges::{Sha256, sha256_in};
+use super::ranges::Sha256;
 use super::settings;
 
 /// The full id of a commit, and so a safe name for a folder.
@@ -52,8 +52,8 @@ impl Cache {
     }
 
     /// The file with this hash, from whichever commit it was downloaded.
-    pub(super) fn blob(&self, sha256: &Sha256) -> Option<PathBuf> {
-        Self::inside(&self.0.join("blobs"), sha256).filter(|path| path.is_file())
+    pub(super) fn blob(&self, sha256: Sha256) -> Option<PathBuf> {
+        Some(self.0.join("blobs").join(sha256.to_hex())).filter(|path| path.is_file())
     }
 
     /// The paths of all files of `commit` that were downloaded.
@@ -66,5 +66,5 @@ impl Cache {
 
 /// The hash that the Hub published for a file in a snapshot.
 pub(super) fn sha256_of(file: &Path) -> Option<Sha256> {
-    sha256_in(fs::read_link(file).ok()?.file_name()?.to_str()?)
+    Sha256::in_tag(fs::read_link(file).ok()?.file_name()?.to_str()?)
 }

@@ -1,14 +1,14 @@
 //! A remote file that reads like a local one, in few requests and without fetching much that is not read.
 
-use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ggufix_format::ReadAt;
 
 use super::lock;
 use super::ranges::{Ranges, Sha256};
+use super::windows::{Window, Windows};
+use crate::data::Data;
 
 /// Less is not worth a request.
 pub(super) const SMALLEST_WINDOW: u64 = 4 << 10;
@@ -18,48 +18,6 @@ const LARGEST_WINDOW: u64 = 16 << 20;
 const MOST_AHEAD: u64 = 64;
 /// Threads read nearly in order, so a read continues a run if it lies within this many of its own lengths.
 const MOST_DISORDER: u64 = 16;
-const KEPT_BYTES: usize = 48 << 20;
-const KEPT_WINDOWS: usize = 1024;
-
-/// Bytes that were fetched with one request.
-struct Window {
-    file: usize,
-    start: u64,
-    bytes: Vec<u8>,
-    /// How many bytes have been fetched in a row, up to its end.
-    run: u64,
-}
-
-impl Window {
-    fn end(&self) -> u64 {
-        self.start + self.bytes.len() as u64
-    }
-}
-
-/// The latest windows of all files of a set, which share one bound on memory.
-#[derive(Default)]
-pub(super) struct Windows {
-    newest_first: Mutex<VecDeque<Arc<Window>>>,
-    files: AtomicUsize,
-}
-
-impl Windows {
-    fn find(&self, wanted: impl Fn(&Window) -> bool) -> Option<Arc<Window>> {
-        lock(&self.newest_first).iter().find(|window| wanted(window)).cloned()
-    }
-
-    fn keep(&self, window: Window) {
-        let mut windows = lock(&self.newest_first);
-        windows.push_front(Arc::new(window));
-        let mut bytes = 0;
-        let fitting = windows.iter().take(KEPT_WINDOWS).take_while(|window| {
-            bytes += window.bytes.len();
-            bytes <= KEPT_BYTES
-        });
-        let fitting = fitting.count();
-        windows.truncate(fitting);
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct RemoteFile {
@@ -73,7 +31,7 @@ pub(crate) struct RemoteFile {
 impl RemoteFile {
     /// Fetches the `first` bytes, which also tells whether the file exists and how long it is.
     pub(super) fn open(ranges: Ranges, windows: &Arc<Windows>, first: u64) -> io::Result<Self> {
-        let id = windows.files.fetch_add(1, Ordering::Relaxed);
+        let id = windows.next_file();
         let file = Self { id, ranges: Arc::new(ranges), windows: windows.clone(), fetching: Arc::default() };
         file.fetch_window(0, first, 0)?;
         Ok(file)
@@ -86,25 +44,23 @@ impl RemoteFile {
 
     /// Reads without fetching a byte ahead, and without waiting for other threads.
     pub(crate) fn read_sparingly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let done = self.copy_kept(offset, buffer);
+        let done = self.copy_kept(offset, buffer)?;
         let missing = &mut buffer[done..];
         let whole = self.ranges.fetch(offset + done as u64, missing)? == missing.len();
         if whole { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     /// Fills as much of the start of `buffer` as the windows hold.
-    fn copy_kept(&self, offset: u64, buffer: &mut [u8]) -> usize {
+    fn copy_kept(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let mut done = 0;
         while done < buffer.len() {
             let at = offset + done as u64;
-            let holds = |window: &Window| window.file == self.id && (window.start..window.end()).contains(&at);
-            let Some(window) = self.windows.find(holds) else { break };
-            let kept = &window.bytes[(at - window.start) as usize..];
-            let count = kept.len().min(buffer.len() - done);
-            buffer[done..][..count].copy_from_slice(&kept[..count]);
+            let Some(window) = self.windows.holding(self.id, at) else { break };
+            let count = (buffer.len() - done).min((window.end() - at) as usize);
+            window.bytes.read_at(at - window.start, &mut buffer[done..][..count])?;
             done += count;
         }
-        done
+        Ok(done)
     }
 
     /// Fetches from `offset` to `end`, for a read of `len` bytes. While reads follow each other, each window is as
@@ -112,9 +68,10 @@ impl RemoteFile {
     fn fetch_ahead(&self, offset: u64, end: u64, len: u64) -> io::Result<()> {
         let leads_here = |window: &Window| {
             let gap = offset.checked_sub(window.end());
-            window.file == self.id && gap.is_some_and(|gap| gap <= window.run.min(len * MOST_DISORDER))
+            gap.is_some_and(|gap| gap <= window.run.min(len * MOST_DISORDER))
         };
-        let (start, run) = self.windows.find(leads_here).map_or((offset, 0), |window| (window.end(), window.run));
+        let (start, run) =
+            self.windows.recent(self.id, leads_here).map_or((offset, 0), |window| (window.end(), window.run));
         let ahead = run.min(len * MOST_AHEAD).clamp(SMALLEST_WINDOW, LARGEST_WINDOW);
         self.fetch_window(start, ahead.max(end - start), run)
     }
@@ -123,7 +80,7 @@ impl RemoteFile {
         let mut bytes = vec![0; self.ranges.len().map_or(len, |all| len.min(all - start)) as usize];
         let count = self.ranges.fetch(start, &mut bytes)?;
         bytes.truncate(count);
-        self.windows.keep(Window { file: self.id, start, bytes, run: run + count as u64 });
+        self.windows.keep(Window { file: self.id, start, bytes: Data::new(bytes), run: run + count as u64 });
         Ok(())
     }
 }
@@ -136,10 +93,10 @@ impl ReadAt for RemoteFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let len = buffer.len() as u64;
         let end = offset.checked_add(len).filter(|&end| end <= self.len()).ok_or(io::ErrorKind::UnexpectedEof)?;
-        let mut done = self.copy_kept(offset, buffer);
+        let mut done = self.copy_kept(offset, buffer)?;
         if done < buffer.len() && len <= LARGEST_WINDOW {
             let _alone = lock(&self.fetching);
-            done += self.copy_kept(offset + done as u64, &mut buffer[done..]);
+            done += self.copy_kept(offset + done as u64, &mut buffer[done..])?;
             if done < buffer.len() {
                 self.fetch_ahead(offset + done as u64, end, len)?;
             }

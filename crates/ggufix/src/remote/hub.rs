@@ -11,7 +11,7 @@ use ureq::http::Method;
 use super::address::{RepoName, encode, stays_inside};
 use super::cache::{self, Cache, Commit};
 use super::client::{Answer, Client, follow};
-use super::ranges::{Link, Sha256, sha256_in};
+use super::ranges::{Link, Sha256};
 use super::retry::{Failure, retry};
 use super::{lock, refusal, settings};
 
@@ -54,7 +54,7 @@ impl Repo {
             return Ok(Found::InCache(path.clone(), cache::sha256_of(&path)));
         }
         let link = self.look_up(file).map_err(|error| self.with_offline_hint(error, file))?;
-        let copy = in_snapshot().or_else(|| cache?.blob(link.sha256.as_ref()?));
+        let copy = in_snapshot().or_else(|| cache?.blob(link.sha256?));
         Ok(match copy.filter(|path| path.metadata().is_ok_and(|found| Some(found.len()) == link.len)) {
             Some(path) => Found::InCache(path, link.sha256),
             None => Found::OnServer(link),
@@ -123,7 +123,7 @@ impl Repo {
             on_hub: true,
             target: answer.location(),
             len: answer.said("x-linked-size").or(own_len).and_then(|len| len.parse::<i64>().ok()?.try_into().ok()),
-            sha256: answer.said("x-linked-etag").or(own_tag).and_then(sha256_in),
+            sha256: answer.said("x-linked-etag").or(own_tag).and_then(Sha256::in_tag),
         })
     }
 

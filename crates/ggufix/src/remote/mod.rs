@@ -14,12 +14,15 @@ mod retry;
 mod settings;
 mod site;
 mod spelling;
+mod spool;
+mod windows;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use site::{Published, Site};
 pub(crate) use spelling::local_name;
 pub use spelling::{is_address, without_secrets};
+pub(crate) use spool::Spool;
 
 /// How many requests are under way at once, at most.
 pub(crate) const PARALLEL_REQUESTS: usize = 8;

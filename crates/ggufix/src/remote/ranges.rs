@@ -13,13 +13,21 @@ use super::{lock, refusal};
 const CHANGED: &str = "the file changed on the server while it was being read; run the command again";
 const NO_RANGES: &str = "the server does not support range requests; download the file, and use the copy";
 
-/// A SHA-256, in lowercase hexadecimal.
-pub(crate) type Sha256 = String;
+/// The hash that the Hub publishes for a large file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Sha256(pub(crate) [u8; 32]);
 
-/// The hash in an entity tag of the Hub's. A small file has git's shorter one instead.
-pub(super) fn sha256_in(tag: &str) -> Option<Sha256> {
-    let digits = tag.trim_start_matches("W/").trim_matches('"');
-    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| digits.to_ascii_lowercase())
+impl Sha256 {
+    /// The hash in an entity tag of the Hub's. A small file has git's shorter one instead.
+    pub(super) fn in_tag(tag: &str) -> Option<Self> {
+        let digits = tag.trim_start_matches("W/").trim_matches('"').as_bytes().chunks(2);
+        let bytes = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
+        bytes.collect::<Option<Vec<u8>>>()?.try_into().ok().map(Self)
+    }
+
+    pub(super) fn to_hex(self) -> String {
+        self.0.map(|byte| format!("{byte:02x}")).concat()
+    }
 }
 
 /// What is known of a file before its first byte is asked for.
@@ -125,7 +133,7 @@ impl Ranges {
         let version = answer.header("etag").or(answer.header("last-modified")).unwrap_or_default();
         let version = version.trim_start_matches("W/").to_owned();
         let same_hash =
-            answer.said("x-linked-etag").and_then(sha256_in).is_none_or(|hash| is_still(&self.sha256, hash));
+            answer.said("x-linked-etag").and_then(Sha256::in_tag).is_none_or(|hash| is_still(&self.sha256, hash));
         if !(same_hash && is_still(&self.len, len) && is_still(&self.version, version)) {
             return Err(Failure::refusal(CHANGED));
         }

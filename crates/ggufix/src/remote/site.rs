@@ -8,13 +8,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ggufix_format::FileReader;
 
-use super::address::{HubPlace, text_of};
+use super::address::{HubPlace, stays_inside, text_of};
 use super::client::Client;
-use super::file::{RemoteFile, SMALLEST_WINDOW, Windows};
+use super::file::{RemoteFile, SMALLEST_WINDOW};
 use super::hub::{Found, Repo};
 use super::ranges::{Link, Ranges, Sha256};
-use super::settings;
 use super::spelling::{Spelling, decode};
+use super::windows::Windows;
+use super::{Spool, settings};
 use crate::data::Data;
 use crate::input::if_present;
 use crate::model::file_names::ShardName;
@@ -95,6 +96,11 @@ impl Site {
         self.client.received()
     }
 
+    /// From now on nothing is fetched twice: what does not fit in memory is kept in `spool`.
+    pub(crate) fn keep_in(&self, spool: Spool) {
+        self.windows.overflow_into(spool);
+    }
+
     pub(crate) fn open(&self, path: &Path, may_be_cached: bool) -> io::Result<Published> {
         let found = match &self.place {
             Place::Hub(repo) => match file_in(repo, path)?.as_str() {
@@ -143,7 +149,7 @@ fn file_in(repo: &Repo, path: &Path) -> io::Result<String> {
     let text = text_of(path);
     match text.strip_prefix(&repo.name.root()).map(|rest| (rest, rest.strip_prefix('/'))) {
         Some(("", _)) => Ok(String::new()),
-        Some((_, Some(file))) if super::address::stays_inside(file) => Ok(file.into()),
+        Some((_, Some(file))) if stays_inside(file) => Ok(file.into()),
         _ => Err(io::Error::other("it lies outside the repository")),
     }
 }

@@ -64,7 +64,8 @@ fn a_source_is_a_repository_or_one_of_its_files_at_one_commit() {
     model.keys.retain(|key| key.name != "tokenizer.ggml.merges");
     folder.write("bare.gguf", model.bytes());
     let merges = "#version: 0.2\nĠ t\nh e\nĠt he\ni n\nĠ a\nin g\n".as_bytes();
-    let files = [("merges.txt", merges.into()), ("sub/merges.txt", merges.into()), ("m.gguf", folder.read("sound.gguf"))];
+    let files =
+        [("merges.txt", merges.into()), ("sub/merges.txt", merges.into()), ("m.gguf", folder.read("sound.gguf"))];
     let hub = Hub::with(files);
     for source in ["hf://owner/repo", "hf://owner/repo/merges.txt", "hf://owner/repo/sub", MODEL] {
         run(&folder, &hub.server, &["fix", "bare.gguf", "--source", source, "-o", "out.gguf", "--force"]).exits(0);
@@ -105,7 +106,9 @@ fn a_renamed_repository_gets_the_token_only_if_it_asks() {
             None => usual,
         });
         check_with(&folder, &hub, "hf://owner/old/m.gguf", &[("HF_TOKEN", TOKEN)]).exits(0);
-        assert!(hub.server.take_requests().iter().map(|r| r.header("authorization").is_some()).eq(tokens.iter().copied()));
+        assert!(
+            hub.server.take_requests().iter().map(|r| r.header("authorization").is_some()).eq(tokens.iter().copied())
+        );
     }
 }
 
@@ -168,7 +171,8 @@ fn nothing_that_the_hub_says_leads_out_of_the_cache() {
 
     let len = folder.read("sound.gguf").len();
     hub.commit([("sound.gguf", vec![b'x'; len])]);
-    hub.server.meddle(|_, usual| usual.with("X-Repo-Commit", "../../../..").with("X-Linked-Etag", "../../../../sound.gguf"));
+    hub.server
+        .meddle(|_, usual| usual.with("X-Repo-Commit", "../../../..").with("X-Linked-Etag", "../../../../sound.gguf"));
     put(&folder, &format!("{CACHE}/blobs/other"), "");
     run(&folder, &hub.server, &["check", "hf://owner/repo/sound.gguf"]).exits(1).says("not-gguf");
 }

@@ -15,7 +15,8 @@ fn release(folder: &Folder) -> Vec<(String, Vec<u8>)> {
 }
 
 fn paths(run: &Run) -> Vec<String> {
-    let path = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["path"].as_str().unwrap().replace('\\', "/");
+    let path =
+        |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["path"].as_str().unwrap().replace('\\', "/");
     run.stdout.lines().map(path).collect()
 }
 
@@ -26,15 +27,19 @@ fn a_folder_ends_with_a_table() {
     put(&folder, "up/.cache/part.gguf", "GG");
     put(&folder, "up/._a.gguf", "");
     let output = folder.run(&["check", "up"]).exits(1).says("error[not-gguf]").stdout.replace('\\', "/");
-    let table = "
+    let sound = folder.run(&["check", "sound.gguf", "--json"]).json();
+    let sound = sound["verdicts"]["llama.cpp"].as_str().unwrap();
+    let table = format!(
+        "
 model                        llama.cpp   faults
-up/Q8/m-00001-of-00003.gguf  runs
-up/a.GGUF                    runs
+up/Q8/m-00001-of-00003.gguf  {sound}
+up/a.GGUF                    {sound}
 up/b.gguf                    fails       not-gguf
 up/c.gguf                    fails       duplicate-tensor and short-vocabulary
 4 models: 2 without a fault, 2 with faults
-";
-    assert!(output.ends_with(table), "{output}");
+"
+    );
+    assert!(output.ends_with(&table), "{output}");
 }
 
 #[test]
@@ -77,7 +82,9 @@ fn a_file_that_cannot_be_read_does_not_end_the_run() {
 fn links_are_followed_but_not_in_circles() {
     let folder = Folder::new();
     put(&folder, "links/README.md", "");
-    for (target, link) in [("../sound.gguf", "m.gguf"), (".", "loop"), ("nowhere", "lost.gguf"), ("nowhere", "lost.txt")] {
+    for (target, link) in
+        [("../sound.gguf", "m.gguf"), (".", "loop"), ("nowhere", "lost.gguf"), ("nowhere", "lost.txt")]
+    {
         std::os::unix::fs::symlink(target, folder.path("links").join(link)).unwrap();
     }
     folder.run(&["check", "links"]).exits(2).complains("lost.gguf").says("2 models: 1 without a fault, 1 not checked");

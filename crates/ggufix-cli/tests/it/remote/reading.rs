@@ -9,8 +9,8 @@ fn a_remote_file_is_judged_and_repaired_as_a_local_one() {
     let folder = Folder::new();
     let server = serving(folder.read("broken.gguf"));
     let url = server.url("/my%20files/broken.gguf");
-    let remote = run(&folder, &server, &["check", &url, "--json"]).exits(1).json();
-    let local = folder.run(&["check", "broken.gguf", "--json"]).json();
+    let remote = run(&folder, &server, &["check", &url, "--json", "--deep"]).exits(1).json();
+    let local = folder.run(&["check", "broken.gguf", "--json", "--deep"]).json();
     assert_eq!((&remote["findings"], remote["path"].as_str()), (&local["findings"], Some(url.as_str())));
 
     run(&folder, &server, &["check", &url]).says(" -o broken.fixed.gguf");
@@ -34,16 +34,30 @@ fn checking_a_header_moves_at_most_twice_its_size_and_two_megabytes() {
 }
 
 #[test]
+fn copies_of_a_tensor_are_compared_in_full_only_for_a_repair_or_on_request() {
+    let folder = Folder::new();
+    let mut model = Gguf::sound(&folder).tensor("twice", 4 * MB).tensor("twice", 4 * MB);
+    model.tensors.last_mut().unwrap().1[3 * MB] ^= 1;
+    let server = serving(model.bytes());
+    let url = server.url("/m.gguf");
+    run(&folder, &server, &["check", &url]).exits(1).says("duplicate-tensor").says("begin with the same bytes");
+    assert!(server.take_sent() <= 2 * model.header().len() + 2 * MB);
+    run(&folder, &server, &["check", &url, "--deep"]).exits(1).says("differ in their data");
+    run(&folder, &server, &["fix", &url, "-o", "m.gguf"]).exits(1).says("differ in their data");
+}
+
+#[test]
 fn the_same_budget_holds_for_a_set_of_many_shards() {
     let folder = Folder::new();
     let model = (0..40).fold(Gguf::sound(&folder), |model, n| model.tensor(&format!("t{n}"), 300_000));
     let shards = model.shards("/m", 1);
     let first = shards[0].0.clone();
     // The query of the address goes with every shard.
-    let server = Server::start(move |request| match shards.iter().find(|(name, _)| request.target == format!("{name}?key=1")) {
-        Some((_, bytes)) => Response::file(request, bytes, "v1"),
-        None => Response::new(404, ""),
-    });
+    let server =
+        Server::start(move |request| match shards.iter().find(|(name, _)| request.target == format!("{name}?key=1")) {
+            Some((_, bytes)) => Response::file(request, bytes, "v1"),
+            None => Response::new(404, ""),
+        });
     let url = server.url(&first) + "?key=1";
     assert_eq!(run(&folder, &server, &["show", &url, "--json"]).json()["tensor_count"], model.tensors.len());
     server.take_sent();
@@ -59,7 +73,7 @@ fn a_copy_fetches_the_weights_once_and_in_few_requests() {
     let folder = Folder::new();
     let bytes = (0..8).fold(Gguf::sound(&folder), |model, n| model.tensor(&format!("t{n}"), 8 * MB)).bytes();
     let server = serving(bytes.clone());
-    run(&folder, &server, &["edit", &server.url("/m.gguf"), "--set", "general.name=ggufix sample", "-o", "m.gguf"]).exits(0);
+    run(&folder, &server, &["edit", &server.url("/m.gguf"), "--cast", "t0=F32", "-o", "m.gguf"]).exits(0);
     assert!(folder.read("m.gguf") == bytes);
     let (sent, requests) = (server.take_sent(), server.take_requests().len());
     assert!(sent < bytes.len() * 11 / 10 && requests < 40, "{sent} bytes in {requests} requests");
@@ -85,7 +99,10 @@ fn credentials_and_queries_reach_their_server_and_nothing_else() {
     shows_no_secret(&["fix", &url, "--in-place"]);
     shows_no_secret(&["undo", &url]);
     let first = &server.take_requests()[0];
-    assert_eq!((&*first.target, first.header("authorization")), ("/m.gguf?key=secret1", Some("Basic bWU6c2VjcmV0Mg==")));
+    assert_eq!(
+        (&*first.target, first.header("authorization")),
+        ("/m.gguf?key=secret1", Some("Basic bWU6c2VjcmV0Mg=="))
+    );
     assert!(storage.take_requests().iter().all(|request| request.header("authorization").is_none()));
 
     storage.meddle(|request, _| Response::new(403, request.target.clone()));

@@ -77,7 +77,11 @@ fn refusal(status: u16, code: &str) -> Response {
 fn from_hub(history: &History, storage: &str, request: &Request) -> Response {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
     let Some(route) = path.strip_prefix("/api/models").unwrap_or(path).strip_prefix("/owner/repo/") else {
-        return if request.header("authorization").is_some() { refusal(404, "RepoNotFound") } else { Response::new(401, "") };
+        return if request.header("authorization").is_some() {
+            refusal(404, "RepoNotFound")
+        } else {
+            Response::new(401, "")
+        };
     };
     let mut names = route.splitn(3, '/');
     let [action, revision, name] = [(); 3].map(|()| names.next().unwrap_or("").replace("%20", " ").replace("%2F", "/"));
