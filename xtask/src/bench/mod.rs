@@ -3,9 +3,15 @@
 mod decoders;
 mod editing;
 mod header;
+mod many;
 mod measure;
 mod samples;
 mod weights;
 
-pub const BENCHMARKS: &[crate::Job] =
-    &[("decoders", decoders::run), ("header", header::run), ("weights", weights::run), ("editing", editing::run)];
+pub const BENCHMARKS: &[crate::Job] = &[
+    ("decoders", decoders::run),
+    ("header", header::run),
+    ("weights", weights::run),
+    ("many", many::run),
+    ("editing", editing::run),
+];

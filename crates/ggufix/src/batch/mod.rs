@@ -17,6 +17,9 @@ const MOST_THREADS: usize = 8;
 /// Of the models that are opened in search of a base, this many stay open for their turn.
 const MOST_KEPT_OPEN: usize = 8;
 
+/// The files that are made for one model.
+const COMPANIONS: [Kind; 5] = [Kind::Adapter, Kind::Projector, Kind::ControlVector, Kind::Draft, Kind::Imatrix];
+
 /// The models in some files, folders and Hub repositories.
 ///
 /// ```no_run
@@ -67,7 +70,7 @@ impl Batch {
     /// folder. Only an error from `each` ends it early.
     ///
     /// If exactly one of the files named directly is a language model, it is the [`base`](CheckOptions::base) of the
-    /// adapters, projectors, control vectors and drafts among them.
+    /// adapters, projectors, control vectors, drafts and importance matrices among them.
     pub fn check<E>(mut self, options: &CheckOptions, each: impl FnMut(Checked) -> Result<(), E>) -> Result<(), E> {
         let mut options = options.clone();
         if self.entries.len() > 1 {
@@ -110,7 +113,7 @@ fn check_entry(entry: Entry, options: &CheckOptions, base: Option<&Model>) -> Ch
     let model = if is_cancelled { Err(Error::Cancelled) } else { entry.state.open(&entry.path) };
     let kind = model.as_ref().ok().map(Model::kind);
     let mut options = options.clone();
-    if entry.named && matches!(kind, Some(Kind::Adapter | Kind::Projector | Kind::ControlVector | Kind::Draft)) {
+    if entry.named && kind.is_some_and(|kind| COMPANIONS.contains(&kind)) {
         options.base = options.base.or_else(|| base.cloned());
     }
     Checked { path: without_secrets(&entry.path).into(), kind, report: model.and_then(|model| check(&model, &options)) }

@@ -52,7 +52,7 @@ fn a_silent_server_times_out() {
 #[test]
 fn a_server_without_ranges_is_named() {
     let folder = Folder::new();
-    let bytes = Gguf::sound(&folder).tensor("large", MB).bytes();
+    let bytes = Gguf::sound(&folder).weights("large", MB).bytes();
     let (run, _) = check_with(move |_, _| Response::new(200, bytes.clone()));
     run.exits(2).complains("does not support range requests");
     let (run, _) = check_with(|_, _| Response::new(200, " ".repeat(MB)).with("Content-Type", "text/html"));

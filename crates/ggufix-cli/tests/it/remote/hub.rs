@@ -43,7 +43,7 @@ fn every_form_of_address_reaches_the_endpoint() {
 #[test]
 fn the_first_request_pins_the_revision() {
     let folder = Folder::new();
-    let shards = Gguf::sound(&folder).shards("m", 5);
+    let shards = Gguf::sound(&folder).set("m", 5);
     for address in [format!("hf://owner/repo/{}", shards[0].0), "hf://owner/repo".into()] {
         let hub = Hub::with(shards.clone());
         let (publisher, spoilt, once) = (hub.clone(), shards[1].0.clone(), Once::new());
@@ -60,9 +60,7 @@ fn the_first_request_pins_the_revision() {
 #[test]
 fn a_source_is_a_repository_or_one_of_its_files_at_one_commit() {
     let folder = Folder::new();
-    let mut model = Gguf::sound(&folder);
-    model.keys.retain(|key| key.name != "tokenizer.ggml.merges");
-    folder.write("bare.gguf", model.bytes());
+    folder.write("bare.gguf", Gguf::sound(&folder).without("tokenizer.ggml.merges").bytes());
     let merges = "#version: 0.2\nĠ t\nh e\nĠt he\ni n\nĠ a\nin g\n".as_bytes();
     let files =
         [("merges.txt", merges.into()), ("sub/merges.txt", merges.into()), ("m.gguf", folder.read("sound.gguf"))];

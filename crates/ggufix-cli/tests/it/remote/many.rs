@@ -6,7 +6,7 @@ use crate::support::{Folder, Run};
 
 /// What a publisher's folder holds: four models, and files that are none.
 fn release(folder: &Folder) -> Vec<(String, Vec<u8>)> {
-    let mut files = Gguf::sound(folder).shards("Q8/m", 5);
+    let mut files = Gguf::sound(folder).set("Q8/m", 5);
     files.push(("a.GGUF".into(), folder.read("sound.gguf")));
     files.push(("b.gguf".into(), b"<html><body>404".into()));
     files.push(("c.gguf".into(), folder.read("broken.gguf")));
@@ -56,7 +56,7 @@ fn a_repository_is_checked_as_a_folder_is() {
 #[test]
 fn a_set_counts_once_however_it_is_named() {
     let folder = Folder::new();
-    let shards = Gguf::sound(&folder).shards("m", 5);
+    let shards = Gguf::sound(&folder).set("m", 5);
     shards.iter().for_each(|(name, bytes)| folder.write(name, bytes));
     folder.write("s.gguf.part1of2", &folder.read("sound.gguf")[..50_000]);
     folder.write("s.gguf.part2of2", &folder.read("sound.gguf")[50_000..]);
@@ -98,4 +98,16 @@ fn the_order_is_that_of_the_names_whatever_finishes_first() {
         put(&folder, name, if n % 7 == 0 { folder.read("broken.gguf") } else { Vec::new() });
     }
     assert_eq!(paths(&folder.run(&["check", "many", "--json", "--deep"]).exits(1)), names);
+}
+
+#[test]
+fn an_adapter_is_held_to_the_one_model_named_with_it() {
+    let folder = Folder::new();
+    let adapter = Gguf::default().key("general.architecture", "gpt2").key("general.type", "adapter");
+    folder.write("lora.gguf", adapter.key("adapter.type", "lora").bytes());
+    folder.run(&["check", "lora.gguf", "sound.gguf"]).exits(1).says("does not fit sound.gguf");
+    for others in [&[][..], &["sound.gguf", "broken.gguf"], &["."]] {
+        let run = folder.run(&[&["check", "lora.gguf"], others].concat());
+        assert!(!run.stdout.contains("base-model-fit"), "{}", run.stdout);
+    }
 }

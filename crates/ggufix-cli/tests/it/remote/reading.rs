@@ -23,25 +23,24 @@ fn a_remote_file_is_judged_and_repaired_as_a_local_one() {
 #[test]
 fn checking_a_header_moves_at_most_twice_its_size_and_two_megabytes() {
     let folder = Folder::new();
-    let model = Gguf::sound(&folder).tensor("large", 24 * MB);
+    let model = Gguf::sound(&folder).weights("large", 24 * MB);
     for filler in [0, 530_000, 4_200_000] {
         let model = model.clone().key("general.description", "x".repeat(filler).as_str());
         let server = serving(model.bytes());
         run(&folder, &server, &["check", &server.url("/m.gguf")]).says("llama.cpp: ");
         let (sent, requests) = (server.take_sent(), server.take_requests().len());
-        assert!(sent <= 2 * model.header().len() + 2 * MB && requests <= 8, "{sent} bytes in {requests} requests");
+        assert!(sent <= model.budget() && requests <= 8, "{sent} bytes in {requests} requests");
     }
 }
 
 #[test]
 fn copies_of_a_tensor_are_compared_in_full_only_for_a_repair_or_on_request() {
     let folder = Folder::new();
-    let mut model = Gguf::sound(&folder).tensor("twice", 4 * MB).tensor("twice", 4 * MB);
-    model.tensors.last_mut().unwrap().1[3 * MB] ^= 1;
+    let model = Gguf::sound(&folder).weights("twice", 4 * MB).weights("twice", 4 * MB).mended("twice", 3 * MB);
     let server = serving(model.bytes());
     let url = server.url("/m.gguf");
     run(&folder, &server, &["check", &url]).exits(1).says("duplicate-tensor").says("begin with the same bytes");
-    assert!(server.take_sent() <= 2 * model.header().len() + 2 * MB);
+    assert!(server.take_sent() <= model.budget());
     run(&folder, &server, &["check", &url, "--deep"]).exits(1).says("differ in their data");
     run(&folder, &server, &["fix", &url, "-o", "m.gguf"]).exits(1).says("differ in their data");
 }
@@ -49,8 +48,8 @@ fn copies_of_a_tensor_are_compared_in_full_only_for_a_repair_or_on_request() {
 #[test]
 fn the_same_budget_holds_for_a_set_of_many_shards() {
     let folder = Folder::new();
-    let model = (0..40).fold(Gguf::sound(&folder), |model, n| model.tensor(&format!("t{n}"), 300_000));
-    let shards = model.shards("/m", 1);
+    let model = (0..40).fold(Gguf::sound(&folder), |model, n| model.weights(&format!("t{n}"), 300_000));
+    let shards = model.set("/m", 1);
     let first = shards[0].0.clone();
     // The query of the address goes with every shard.
     let server =
@@ -59,10 +58,10 @@ fn the_same_budget_holds_for_a_set_of_many_shards() {
             None => Response::new(404, ""),
         });
     let url = server.url(&first) + "?key=1";
-    assert_eq!(run(&folder, &server, &["show", &url, "--json"]).json()["tensor_count"], model.tensors.len());
+    assert_eq!(run(&folder, &server, &["show", &url, "--json"]).json()["tensor_count"], model.data.len());
     server.take_sent();
     run(&folder, &server, &["check", &url]).says("llama.cpp: ");
-    assert!(server.take_sent() <= 2 * model.header().len() + 2 * MB);
+    assert!(server.take_sent() <= model.budget());
 
     server.meddle(|request, usual| if request.target.contains("00007-of") { Response::new(404, "") } else { usual });
     run(&folder, &server, &["check", &url]).exits(1).says("missing-shard").says("m-00007-of");
@@ -71,7 +70,7 @@ fn the_same_budget_holds_for_a_set_of_many_shards() {
 #[test]
 fn a_copy_fetches_the_weights_once_and_in_few_requests() {
     let folder = Folder::new();
-    let bytes = (0..8).fold(Gguf::sound(&folder), |model, n| model.tensor(&format!("t{n}"), 8 * MB)).bytes();
+    let bytes = (0..8).fold(Gguf::sound(&folder), |model, n| model.weights(&format!("t{n}"), 8 * MB)).bytes();
     let server = serving(bytes.clone());
     run(&folder, &server, &["edit", &server.url("/m.gguf"), "--cast", "t0=F32", "-o", "m.gguf"]).exits(0);
     assert!(folder.read("m.gguf") == bytes);

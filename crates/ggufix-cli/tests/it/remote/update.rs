@@ -1,5 +1,7 @@
 //! `update`: the result is the publisher's bytes, and little else moves.
 
+use ggufix::format::TensorType;
+
 use super::server::Response;
 use super::stand_in::Hub;
 use super::{Gguf, MB, run, serving};
@@ -11,20 +13,12 @@ const HEADER_ONLY: usize = 270_000;
 
 /// Twelve megabytes, nearly all in six tensors.
 fn old() -> Gguf {
-    let model = Gguf::default().key("general.architecture", "llama").tensor("token_embd.weight", 2 * MB);
-    (0..5).fold(model, |model, n| model.tensor(&format!("norm{n}"), 9_004).tensor(&format!("matrix{n}"), 2 * MB + 4))
+    let model = Gguf::default().key("general.architecture", "llama").weights("token_embd.weight", 2 * MB);
+    (0..5).fold(model, |model, n| model.weights(&format!("norm{n}"), 9_004).weights(&format!("matrix{n}"), 2 * MB + 4))
 }
 
 fn corrected() -> Gguf {
     old().key("tokenizer.chat_template", "{{ messages }}")
-}
-
-impl Gguf {
-    /// Changes one byte of a tensor.
-    fn mended(mut self, name: &str, at: usize) -> Self {
-        self.tensors.iter_mut().find(|(entry, _)| entry.name == name).unwrap().1[at] ^= 1;
-        self
-    }
 }
 
 /// Updates `local` to `published` from the Hub, asserts that the result is exact, and returns how many bytes moved.
@@ -52,20 +46,19 @@ fn a_changed_header_moves_only_the_header() {
 
 #[test]
 fn renamed_reordered_dropped_and_tied_tensors_are_not_fetched() {
-    let mut new = corrected();
-    new.tensors.reverse();
-    new.tensors.remove(2);
-    new.tensors[0].0.name = "renamed".into();
-    new.tensors.push(new.tensors.last().unwrap().clone());
-    new.tensors.last_mut().unwrap().0.name = "output.weight".into();
+    let mut new = corrected().without("matrix3");
+    new.header.tensors.reverse();
+    new.data.reverse();
+    new.header.tensors[0].name = "renamed".into();
+    let new = new.push("output.weight", &[MB as u64 / 2], TensorType::F32, old().data_of("token_embd.weight"));
     assert_moves_under(HEADER_ONLY + 5000, &old().bytes(), &new);
 }
 
 #[test]
 fn new_and_changed_tensors_are_fetched() {
-    assert_moves_under(MB + HEADER_ONLY, &old().bytes(), &corrected().tensor("new", MB)).says("1 tensor: new");
+    assert_moves_under(MB + HEADER_ONLY, &old().bytes(), &corrected().weights("new", MB)).says("1 tensor: new");
     let mut new = corrected();
-    new.tensors[4].1.reverse();
+    new.data[4].reverse();
     assert_moves_under(5 * MB / 2, &old().bytes(), &new).says("1 tensor: matrix1");
 }
 
@@ -107,7 +100,7 @@ fn in_place_it_leaves_no_padding_and_can_be_undone() {
 
 #[test]
 fn shards_are_proven_one_by_one_from_any_layout() {
-    let shards = corrected().mended("norm3", 0).shards("m", 4);
+    let shards = corrected().mended("norm3", 0).set("m", 4);
     let (folder, hub) = (Folder::new(), Hub::with(shards.clone()));
     let from = format!("hf://owner/repo/{}", shards[1].0);
     folder.write("one.gguf", old().bytes());
@@ -119,7 +112,7 @@ fn shards_are_proven_one_by_one_from_any_layout() {
         .says("1 tensor: norm3");
     assert!(shards.iter().all(|(name, bytes)| folder.read(name) == *bytes) && hub.take_sent() < MB);
 
-    old().shards("m", 4).iter().for_each(|(name, bytes)| folder.write(name, bytes));
+    old().set("m", 4).iter().for_each(|(name, bytes)| folder.write(name, bytes));
     run(&folder, &hub.server, &["update", &shards[0].0, "--from", &from, "--in-place"]).exits(0);
     assert!(shards.iter().all(|(name, bytes)| folder.read(name) == *bytes));
 }
@@ -141,7 +134,7 @@ fn without_a_hash_the_result_is_unproven_and_replaces_nothing() {
 
 #[test]
 fn a_failure_writes_nothing() {
-    let (folder, hub) = (Folder::new(), Hub::with([("m.gguf", corrected().tensor("new", MB).bytes())]));
+    let (folder, hub) = (Folder::new(), Hub::with([("m.gguf", corrected().weights("new", MB).bytes())]));
     folder.write("m.gguf", old().bytes());
     let update = || run(&folder, &hub.server, &["update", "m.gguf", "--from", FROM, "--in-place"]).exits(2);
     hub.storage.meddle(|request, usual| if request.number > 2 { Response::new(400, "") } else { usual });
@@ -155,7 +148,7 @@ fn a_failure_writes_nothing() {
 
 #[test]
 fn what_would_be_refused_is_refused_before_weights_move() {
-    let new = corrected().tensor("new", MB).bytes();
+    let new = corrected().weights("new", MB).bytes();
     let (folder, hub) = (Folder::new(), Hub::with([("cut.gguf", new[..MB].to_vec()), ("m.gguf", new)]));
     folder.write("m.gguf", old().bytes());
     folder.write("notes.txt", "mine");
