@@ -17,13 +17,13 @@ use crate::render::style::{GOOD, NOTE, paint};
 pub struct Output {
     /// Write the result here; a set of shards is named after it
     #[arg(short = 'o', long = "output", value_name = "OUT")]
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
     /// Change the model itself, mostly without copying its weights; `ggufix undo` takes it back
     #[arg(long, conflicts_with = "path")]
     pub in_place: bool,
     /// Show what would change, and write no model
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Replace OUT if it exists
     #[arg(long)]
     pub force: bool,

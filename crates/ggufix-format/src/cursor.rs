@@ -4,6 +4,7 @@ use std::io;
 
 use crate::{ByteOrder, ReadAt, StopReason, limits};
 
+const FIRST_BUFFER_BYTES: u64 = 4 << 10;
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// Why a step of the reader did not finish.
@@ -86,7 +87,9 @@ impl<'a> Cursor<'a> {
     fn refill(&mut self) -> Step<()> {
         self.base = self.position();
         self.next = 0;
-        self.buffer.resize(self.source.len().saturating_sub(self.base).min(BUFFER_BYTES as u64) as usize, 0);
+        // It doubles from a small start: the header of a later shard is tiny, and may come over a network.
+        let len = self.base.clamp(FIRST_BUFFER_BYTES, BUFFER_BYTES as u64);
+        self.buffer.resize(self.source.len().saturating_sub(self.base).min(len) as usize, 0);
         self.source.read_at(self.base, &mut self.buffer).map_err(Halt::Io)
     }
 

@@ -27,6 +27,8 @@ pub struct CheckOptions {
     pub replace_tokenizer: bool,
     /// Hears of the reading of weights.
     pub progress: Option<Arc<dyn Progress>>,
+    /// The repairs are going to be written, so none may rest on a sample.
+    pub(crate) for_writing: bool,
 }
 
 /// All that is wrong with a model.

@@ -53,7 +53,7 @@ pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
         (options.guess || repair.kind == RepairKind::Exact) && (options.only.is_empty() || named(finding))
     };
     // The weights are read once, at the end.
-    let mut shallow = CheckOptions { deep: false, ..options.check.clone() };
+    let mut shallow = CheckOptions { deep: false, for_writing: true, ..options.check.clone() };
     let mut fix = Fix { repaired: Vec::new(), remaining: Report::default(), plan: None };
     let (mut edited, mut output) = (model.clone(), model.clone());
 

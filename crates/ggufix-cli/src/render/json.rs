@@ -40,7 +40,7 @@ pub fn report(path: &Path, report: &Report) -> Json {
     let verdicts: Map<_, _> =
         report.verdicts.iter().map(|(runtime, verdict)| (runtime.to_string(), verdict.to_string().into())).collect();
     let findings: Json = report.findings.iter().map(finding).collect();
-    json!({ "schema": SCHEMA, "path": path.to_string_lossy(), "verdicts": verdicts, "findings": findings })
+    json!({ "schema": SCHEMA, "path": ggufix::without_secrets(path).to_string_lossy(), "verdicts": verdicts, "findings": findings })
 }
 
 /// The report on the result, with what led to it.

@@ -25,6 +25,7 @@ mod weights;
 
 use std::sync::OnceLock;
 
+use crate::data::Data;
 use crate::error::IoContext;
 use crate::scan::Scanned;
 use crate::runtimes::llama::Readings;
@@ -70,6 +71,13 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// As much of `data` as a rule may read: all of it, but only a sample in a plain check of a remote file.
+    fn affordable(&self, data: &Data) -> Data {
+        const SAMPLE_BYTES: u64 = 4 << 10;
+        let samples = self.model.files.is_remote() && !self.options.deep && !self.options.for_writing;
+        data.slice(0, if samples { SAMPLE_BYTES } else { u64::MAX })
+    }
+
     /// Passes on the result of reading the model's data.
     fn read<T>(&self, result: std::io::Result<T>) -> Result<T> {
         result.cannot("read", self.model.path())

@@ -14,6 +14,7 @@ pub(crate) use in_place::interrupted;
 pub use in_place::{InPlace, Undone, forget_undo, undo};
 pub use plan::Plan;
 pub(crate) use plan::{Origin, PlannedFile};
+pub(crate) use target::{check_space, folder_of};
 
 use self::temp::Temp;
 use crate::data::Data;
@@ -75,7 +76,8 @@ impl Plan {
 
     /// Writes the output and verifies it. Whatever happens, no partial file appears under an output's name.
     pub fn write(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Written> {
-        let paths = self.outputs(out, options)?;
+        let paths = self.outputs(&out, options)?;
+        self.model.files.keep_beside(out.as_ref(), self.size());
         write_files(&self.all_files().collect::<Vec<_>>(), &paths, self.model.path(), options)?;
         Ok(Written { padding: self.unpadded.then_some("removed"), ..self.written(paths) })
     }

@@ -45,7 +45,7 @@ fn check(cx: &Context) -> Found {
         let keep = copies.iter().position(|(_, copy)| is_labelled_right(cx.model, copy)).unwrap_or(0);
         kept.insert(name.clone(), keep);
         for &other in copies.iter().filter(|(index, _)| *index != copies[keep].0) {
-            match cx.read(compare(cx.model, copies[keep], other))? {
+            match cx.read(compare(cx, copies[keep], other))? {
                 Ok(how) => agreeing.push(how),
                 Err(how) => differing.push(how),
             }
@@ -77,7 +77,8 @@ fn is_labelled_right(model: &Model, tensor: &Tensor) -> bool {
 }
 
 /// How the two copies agree, or how they differ.
-fn compare(model: &Model, (a, kept): Copy, (b, other): Copy) -> io::Result<Result<String, String>> {
+fn compare(cx: &Context, (a, kept): Copy, (b, other): Copy) -> io::Result<Result<String, String>> {
+    let model = cx.model;
     let both = format!("tensors {} and {}", a.min(b) + 1, a.max(b) + 1);
     let bytes = match other.place {
         Some(place) if other.ty != kept.ty && fills(model, place, kept.size) => {
@@ -89,11 +90,15 @@ fn compare(model: &Model, (a, kept): Copy, (b, other): Copy) -> io::Result<Resul
     if kept.dims != other.dims {
         return Ok(Err(format!("{both} differ in shape: {} and {}", kept.describe(), other.describe())));
     }
-    Ok(match first_difference(&kept.data, &bytes)? {
+    let compared = cx.affordable(&kept.data);
+    Ok(match first_difference(&compared, &cx.affordable(&bytes))? {
         Some(at) if at == bytes.len().min(kept.data.len()) => {
             Err(format!("{both} cannot be compared: the file ends inside one"))
         }
         Some(at) => Err(format!("{both} differ in their data, from byte {} of {} on", number(at), number(kept.size))),
+        None if compared.len() < kept.data.len() && (kept.ty == other.ty || kept.size != other.size) => {
+            Ok(format!("{both} have the same shape and begin with the same bytes; fix and --deep compare them all"))
+        }
         None if kept.ty == other.ty => Ok(format!("{both} have the same shape, type and bytes")),
         // Of two types of one size, nothing tells which label is the right one.
         None if kept.size == other.size => {

@@ -34,7 +34,7 @@ fn check(cx: &Context) -> Found {
         // A small tensor and a small gap add up to some other type's size by chance.
         if !types.is_empty()
             && tensor.elements() >= Some(256)
-            && !cx.read(surplus.is_zero())?
+            && !cx.read(cx.affordable(&surplus).is_zero())?
             && !repeats(cx, place.room - tensor.size)
         {
             suspects.push((tensor, place, types));
