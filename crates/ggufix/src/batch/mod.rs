@@ -18,7 +18,7 @@ const MOST_THREADS: usize = 8;
 const MOST_KEPT_OPEN: usize = 8;
 
 /// The files that are made for one model.
-const COMPANIONS: [Kind; 5] = [Kind::Adapter, Kind::Projector, Kind::ControlVector, Kind::Draft, Kind::Imatrix];
+const COMPANIONS: [Kind; 4] = [Kind::Adapter, Kind::Projector, Kind::ControlVector, Kind::Imatrix];
 
 /// The models in some files, folders and Hub repositories.
 ///
@@ -70,7 +70,7 @@ impl Batch {
     /// folder. Only an error from `each` ends it early.
     ///
     /// If exactly one of the files named directly is a language model, it is the [`base`](CheckOptions::base) of the
-    /// adapters, projectors, control vectors, drafts and importance matrices among them.
+    /// adapters, projectors, control vectors and importance matrices among them.
     pub fn check<E>(mut self, options: &CheckOptions, each: impl FnMut(Checked) -> Result<(), E>) -> Result<(), E> {
         let mut options = options.clone();
         if self.entries.len() > 1 {

@@ -27,8 +27,8 @@ use std::sync::OnceLock;
 
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::scan::Scanned;
 use crate::runtimes::llama::Readings;
+use crate::scan::Scanned;
 use crate::{CheckOptions, Error, Finding, Model, Result, Runtime, Source, words};
 
 /// A cause must come before the rules that would see its consequences.

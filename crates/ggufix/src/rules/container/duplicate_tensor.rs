@@ -3,7 +3,6 @@ use std::io;
 
 use ggufix_format::Text;
 
-use super::fills;
 use crate::data::first_difference;
 use crate::rules::{Context, Found};
 use crate::words::{list, number};
@@ -73,7 +72,7 @@ fn check(cx: &Context) -> Found {
 
 /// Whether the bytes at its place are as many as its type and shape ask for.
 fn is_labelled_right(model: &Model, tensor: &Tensor) -> bool {
-    tensor.is_whole() && tensor.place.is_none_or(|place| fills(model, place, tensor.size))
+    tensor.is_whole() && tensor.place.is_none_or(|place| place.is_filled_by(model, tensor.size))
 }
 
 /// How the two copies agree, or how they differ.
@@ -81,7 +80,7 @@ fn compare(cx: &Context, (a, kept): Copy, (b, other): Copy) -> io::Result<Result
     let model = cx.model;
     let both = format!("tensors {} and {}", a.min(b) + 1, a.max(b) + 1);
     let bytes = match other.place {
-        Some(place) if other.ty != kept.ty && fills(model, place, kept.size) => {
+        Some(place) if other.ty != kept.ty && place.is_filled_by(model, kept.size) => {
             model.files.parts[place.part].file.slice(place.start, kept.size)
         }
         _ if other.ty == kept.ty => other.data.clone(),

@@ -77,12 +77,6 @@ fn placed(model: &Model) -> impl Iterator<Item = (&Tensor, Place)> {
     model.tensors().iter().filter(|tensor| tensor.size > 0).filter_map(|tensor| Some((tensor, tensor.place?)))
 }
 
-/// Whether `size` bytes and their padding are exactly what lies between `place` and whatever follows.
-fn fills(model: &Model, place: Place, size: u64) -> bool {
-    let padded = size.checked_next_multiple_of(model.files.parts[place.part].alignment());
-    place.room == size || Some(place.room) == padded
-}
-
 /// What llama.cpp says of the first offset that does not follow from the sizes before it.
 fn offset_message(part: &Part) -> Option<String> {
     let mut expected = part.parsed.header.clone();

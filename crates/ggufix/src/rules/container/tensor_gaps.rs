@@ -1,4 +1,4 @@
-use super::{fills, offset_message, placed};
+use super::{offset_message, placed};
 use crate::model::{Part, Shift};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{bytes, count};
@@ -20,7 +20,7 @@ fn check(cx: &Context) -> Found {
     let (model, parts) = (cx.model, &cx.model.files.parts);
     let tensors: Vec<_> = placed(model).collect();
     let gaps: Vec<_> =
-        tensors.iter().filter(|(tensor, place)| !place.is_last && !fills(model, *place, tensor.size)).collect();
+        tensors.iter().filter(|(tensor, place)| !place.is_last && !place.is_filled_by(model, tensor.size)).collect();
     let behind = tensors
         .iter()
         .zip(tensors.iter().skip(1))

@@ -8,7 +8,7 @@ rule! {
     ///
     /// Nearly always a download or copy that stopped early, or a disk that filled up.
     ///
-    /// Repair: none, since the weights are not there. Resume the download, or download again.
+    /// Repair: none, since the weights are not there. `ggufix update MODEL --from URL` fetches what is missing.
     name: "truncated",
     messages: ["data is not within the file bounds", "cannot reshape array of size", "failed to seek to beginning of data section", "unexpectedly reached end of file"],
     check: check,
@@ -52,6 +52,6 @@ fn check(cx: &Context) -> Found {
             "tensor '{}' data is not within the file bounds, model is corrupted or incomplete",
             first.name
         ))
-        .advice("the download is incomplete: resume it (curl -C -, wget -c), or download the file again");
+        .advice("the download is incomplete: resume it (curl -C -, wget -c, ggufix update --from URL), or download it again");
     Ok(vec![finding.hides(&["tensor-gaps", "weights"])])
 }

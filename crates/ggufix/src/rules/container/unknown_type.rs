@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use ggufix_format::{TensorType, TypeInfo, TypeStatus};
 
-use super::fills;
 use crate::rules::{Context, Found};
 use crate::words::{count, list};
 use crate::{Finding, Model, Tensor};
@@ -62,7 +61,7 @@ fn check(cx: &Context) -> Found {
 /// The meaning of `ty` that explains the room of all `tensors`; failing that, one that has no size to contradict it.
 fn meaning(model: &Model, ty: TensorType, tensors: &[&Tensor]) -> Option<&'static TypeInfo> {
     let fits = |info: &TypeInfo, tensor: &Tensor| {
-        tensor.place.zip(info.size_of(&tensor.dims)).is_some_and(|(place, size)| fills(model, place, size))
+        tensor.place.zip(info.size_of(&tensor.dims)).is_some_and(|(place, size)| place.is_filled_by(model, size))
     };
     let explaining = ty.meanings().find(|info| tensors.iter().all(|tensor| fits(info, tensor)));
     explaining.or_else(|| ty.meanings().find(|info| info.block.is_none())).or(ty.info())

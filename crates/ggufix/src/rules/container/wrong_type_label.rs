@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use ggufix_format::TensorType;
 
-use super::{NEEDS_DATA, fills, placed};
+use super::{NEEDS_DATA, placed};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list, number};
 use crate::{Edit, Finding, Select};
@@ -21,12 +21,12 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let mut suspects = Vec::new();
-    for (tensor, place) in
-        placed(cx.model).filter(|(tensor, place)| tensor.size < place.room && !fills(cx.model, *place, tensor.size))
+    for (tensor, place) in placed(cx.model)
+        .filter(|(tensor, place)| tensor.size < place.room && !place.is_filled_by(cx.model, tensor.size))
     {
         let is_plausible =
             |ty: &TensorType| ggufix_quant::can_decode(*ty) && ![TensorType::Q8_1, TensorType::Q8_K].contains(ty);
-        let fits = |ty: &TensorType| ty.size_of(&tensor.dims).is_some_and(|size| fills(cx.model, place, size));
+        let fits = |ty: &TensorType| ty.size_of(&tensor.dims).is_some_and(|size| place.is_filled_by(cx.model, size));
         let types: Vec<TensorType> = TensorType::current().filter(is_plausible).filter(fits).collect();
         let surplus = cx.model.files.parts[place.part]
             .file
