@@ -65,10 +65,6 @@ pub(crate) fn open(path: &Path) -> io::Result<Data> {
     origin.open(origin.path())
 }
 
-pub(crate) fn is_folder(path: &Path) -> bool {
-    Origin::of(path).and_then(|origin| origin.is_folder()).unwrap_or(false)
-}
-
 /// `None` for a file that does not exist; any other failure stays one.
 pub(crate) fn if_present<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
     match opened {
