@@ -129,7 +129,7 @@ impl Trials {
     /// Leaves out one optional tensor after another, for as long as the model computes.
     ///
     /// A tensor that cannot be left out alone may go once another has, as the experts do after their router.
-    fn strip(&mut self, grower: &mut Grower, start: &Rc<Sample>, backwards: bool) -> Result<()> {
+    pub fn strip(&mut self, grower: &mut Grower, start: &Rc<Sample>, backwards: bool) -> Result<Rc<Sample>> {
         let mut here = start.clone();
         loop {
             let before = here.clone();
@@ -147,7 +147,7 @@ impl Trials {
                 here = self.runs.get(known).or_else(earlier).map_or(here, |run| run.sample.clone());
             }
             if here.plan == before.plan {
-                return Ok(());
+                return Ok(here);
             }
         }
     }

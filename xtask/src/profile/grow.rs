@@ -45,17 +45,17 @@ pub struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(architecture: &'a str, probe: &'a mut Probe, seed: u64) -> Result<Self> {
-        Ok(Self {
+    pub fn new(architecture: &'a str, guide: Guide, probe: &'a mut Probe, seed: u64) -> Self {
+        Self {
             architecture,
             probe,
-            guide: Guide::of(architecture)?,
+            guide,
             knobs: Vec::new(),
             optional: BTreeSet::new(),
             peeked: BTreeSet::new(),
             samples: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
-        })
+        }
     }
 
     pub fn full_name(&self, key: &str) -> String {
@@ -74,6 +74,18 @@ impl<'a> Grower<'a> {
             .filter(|(key, pick)| sample.plan.pick(key) != *pick)
             .map(|(key, n)| Change::Pick(key.clone(), n))
             .collect()
+    }
+
+    /// Every key with every value that it could have in `sample`.
+    pub fn possible_keys(&self, sample: &Sample) -> Vec<Key> {
+        let values = |knob: &Knob| {
+            (0..knob.choices.len()).filter_map(|pick| knob.value(pick, &sample.facts)).collect::<Vec<_>>()
+        };
+        let keys = self
+            .knobs
+            .iter()
+            .flat_map(|knob| values(knob).into_iter().map(|value| Key::new(self.full_name(&knob.name), value)));
+        keys.collect()
     }
 
     /// The model of this plan, with a value for each key that proves to be required.

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail};
 use ggufix_format::{Array, TensorType, Value, ValueType};
 use ggufix_profile::{Facts, Formula, Terms};
 
-const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"), include_str!("families.txt"));
+const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"));
+const FAMILIES: &str = include_str!("families.txt");
 
 /// The guide as it applies to one architecture.
 #[derive(Default)]
@@ -47,9 +48,18 @@ pub fn term_lines() -> impl Iterator<Item = &'static str> {
 
 impl Guide {
     pub fn of(architecture: &str) -> Result<Self> {
+        Self::with(architecture, "")
+    }
+
+    /// The same with `more` lines, which come between those for all architectures and those for some.
+    pub fn with(architecture: &str, more: &'static str) -> Result<Self> {
         let mut guide = Self::default();
         let mut applies = true;
-        for line in GUIDE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        for line in [GUIDE, more, FAMILIES]
+            .into_iter()
+            .flat_map(str::lines)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
             if let Some(names) = line.strip_prefix('[') {
                 applies = names.trim_end_matches(']').split(' ').any(|name| name == architecture);
             } else if applies {
@@ -57,6 +67,10 @@ impl Guide {
             }
         }
         Ok(guide)
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.statements.contains(&"support draft")
     }
 
     fn read(&mut self, line: &'static str) -> Result<()> {

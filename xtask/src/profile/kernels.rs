@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 use ggufix_format::{Header, TensorType};
 
-use super::compute::{MOST_WEIGHTS, Trials};
+use super::compute::{MOST_WEIGHTS, Run, Trials};
 use super::grow::Grower;
+use super::guide::Guide;
 use super::loader::{Column, UNKNOWN, columns, flag};
 use super::probe::{Outcome, Probe};
+use super::rows::Rows;
 use super::sample::{Change, EVERY_BLOCK, Plan, name_in_block};
 use super::table::{Table, separate};
 
@@ -23,15 +25,8 @@ const SAMPLE_TYPES: [TensorType; 4] = [TensorType::F32, TensorType::F16, TensorT
 
 /// The types that each common use takes.
 pub fn common_uses(probe: &mut Probe, types: &[TensorType]) -> Result<Vec<(&'static str, Vec<TensorType>)>> {
-    let mut grower = Grower::new("llama", probe, 0)?;
     // A row that holds whole blocks of every type.
-    let wide = grower.guide.parse_choices("256")?;
-    grower
-        .guide
-        .choices
-        .iter_mut()
-        .filter(|(key, _)| *key == ".embedding_length")
-        .for_each(|entry| entry.1 = wide.clone());
+    let mut grower = Grower::new("llama", Guide::with("llama", "try .embedding_length: 256")?, probe, 0);
     let llama = grower.grow(Plan::default().with(&Change::Offer("output.weight".into(), 1)))?;
     let model = llama.model(&grower.guide, u64::MAX).context("this build loads no llama")?;
     let measure = |(name, tensor, _): (&'static str, &str, _)| {
@@ -91,13 +86,7 @@ pub fn clauses(grower: &mut Grower, trials: &Trials, table: &Table) -> Result<Ha
     Ok(clauses)
 }
 
-fn types(
-    grower: &mut Grower,
-    trials: &Trials,
-    table: &Table,
-    column: &Column,
-    used: &super::rows::Rows,
-) -> Result<Option<String>> {
+fn types(grower: &mut Grower, trials: &Trials, table: &Table, column: &Column, used: &Rows) -> Result<Option<String>> {
     let places =
         || used.iter().map(|row| (&trials.runs[table.rows[row].0], name_in_block(column.stem, table.rows[row].1)));
     let operations: BTreeSet<&str> = places().flat_map(|(run, name)| &run.uses[&name]).map(String::as_str).collect();
@@ -110,7 +99,7 @@ fn types(
 
     // In one model for each way in which it is used, and a claim only where they all agree.
     let mut ways = BTreeSet::new();
-    let roomy = |(run, name): &(&super::compute::Run, String)| {
+    let roomy = |(run, name): &(&Run, String)| {
         run.sample.requests.iter().any(|r| r.dims.first().is_some_and(|row| row % 32 == 0) && r.name() == *name)
     };
     let witnesses: Vec<_> =

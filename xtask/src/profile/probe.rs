@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -50,7 +50,7 @@ impl Probe {
 
     /// Writes `header` as a file of zeros, and asks about it.
     pub fn ask(&mut self, verb: &str, header: &Header, words: &str) -> Result<Answer> {
-        let path = self.scratch_file();
+        let path = self.folder().join("model.gguf");
         write_model(&path, header)?;
         self.ask_about(verb, &path, words)
     }
@@ -73,8 +73,9 @@ impl Probe {
         }
     }
 
-    fn scratch_file(&self) -> PathBuf {
-        self.scratch.path().join("model.gguf")
+    /// A folder that goes when the probe does.
+    pub fn folder(&self) -> &Path {
+        self.scratch.path()
     }
 }
 

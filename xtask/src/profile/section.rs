@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::compute::{MOST_WEIGHTS, Trials};
 use super::explore::{Walk, first_model};
 use super::grow::{Grower, NO_SUCH_FILE};
+use super::guide::Guide;
 use super::limits::{Failures, expected, explain, gist};
 use super::loader::{self, Tensor, flag, only_if};
 use super::probe::{Outcome, Probe};
@@ -28,7 +29,7 @@ pub struct Section {
 }
 
 pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
-    let grower = &mut Grower::new(architecture, probe, 1)?;
+    let grower = &mut Grower::new(architecture, Guide::of(architecture)?, probe, 1);
     let mut section = Section::default();
     let first = first_model(grower)?;
     if let Some(said) = &first.refusal {
@@ -41,7 +42,7 @@ pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
     let mut walk = Walk::start(grower, first.clone())?;
     walk.go(grower, FIRST_STEPS)?;
 
-    let is_draft = grower.guide.statements.contains(&"support draft");
+    let is_draft = grower.guide.is_draft();
     let mut trials = if is_draft { Trials::default() } else { Trials::start(grower, &first)? };
     trials.explore(grower, COMPUTING_STEPS)?;
     if trials.runs.is_empty() && !is_draft {
