@@ -1,55 +1,46 @@
-//! Recognises diffusion models by their tensor names, from `data/diffusion-families.toml`.
+//! Diffusion models: their families, and what their tensor names say about each tensor.
 
-use std::sync::LazyLock;
+mod family;
+mod layout;
+pub(crate) mod shapes;
 
-use serde::Deserialize;
+pub(crate) use family::Family;
+#[cfg(test)]
+pub(crate) use family::families;
+pub(crate) use layout::{Layout, Role};
 
 use crate::Model;
 use crate::model::keys;
+use crate::runtimes::image::COMFYUI;
 
 /// All-in-one checkpoints put this before the names of the diffusion model's own tensors.
-const PREFIX: &str = "model.diffusion_model.";
+pub(crate) const PREFIX: &str = "model.diffusion_model.";
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Families {
-    family: Vec<Family>,
-}
+/// Followed by a tensor's stored name, the key in which ComfyUI-GGUF keeps its true shape.
+pub(crate) const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Family {
-    pub(crate) name: String,
-    /// The value of `general.architecture` that ComfyUI-GGUF accepts for it.
-    pub(crate) architecture: String,
-    /// Whether ComfyUI-GGUF finds it by itself when that key is absent.
-    pub(crate) comfyui_detects: bool,
-    /// A file belongs to the family if it has all tensors of any one list.
-    markers: Vec<Vec<String>>,
-}
-
-fn families() -> &'static [Family] {
-    static FAMILIES: LazyLock<Families> =
-        LazyLock::new(|| toml::from_str(include_str!("../../data/diffusion-families.toml")).unwrap_or_default());
-    &FAMILIES.family
-}
-
-/// The first family whose markers the model has.
 pub(crate) fn family(model: &Model) -> Option<&'static Family> {
-    if model.get(keys::TOKENS).is_some() {
-        return None;
-    }
-    let has = |name: &String| model.tensor(name).or_else(|| model.tensor(format!("{PREFIX}{name}"))).is_some();
-    families().iter().find(|family| family.markers.iter().any(|markers| markers.iter().all(has)))
+    Layout::of(model)?.family
 }
 
 pub(crate) fn is_diffusion(model: &Model) -> bool {
-    let labelled = || families().iter().any(|family| model.architecture() == Some(&family.architecture));
-    let prefixed = || model.tensors().iter().any(|tensor| tensor.name.starts_with(PREFIX.as_bytes()));
-    model.get(keys::TOKENS).is_none() && (family(model).is_some() || labelled() || prefixed())
+    if is_text_encoder(model) {
+        return false;
+    }
+    let known = &COMFYUI.architectures;
+    let mut labels = known.image.iter().chain(&known.image_in_forks).chain(&known.placeholders);
+    let layout = Layout::read(model);
+    layout.family.is_some() || layout.is_prefixed() || labels.any(|label| model.architecture() == Some(label))
 }
 
-#[test]
-fn the_data_file_parses() {
-    assert!(families().iter().any(|family| family.architecture == "qwen_image"));
+/// Whether it is a language model, under llama.cpp's tensor names or Hugging Face's.
+pub(crate) fn is_text_encoder(model: &Model) -> bool {
+    const EMBEDDINGS: [&str; 5] = [
+        "token_embd.weight",
+        "shared.weight",
+        "encoder.embed_tokens.weight",
+        "model.embed_tokens.weight",
+        "text_model.embeddings.token_embedding.weight",
+    ];
+    model.get(keys::TOKENS).is_some() || EMBEDDINGS.iter().any(|name| model.tensor(name).is_some())
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod image;
 pub(crate) mod llama;
+pub(crate) mod ollama;
 
 use std::fmt;
 use std::str::FromStr;
@@ -57,7 +58,11 @@ impl Runtime {
 
     /// Whether the rules know all that this runtime asks of `model`, so that no finding means that it runs.
     pub(crate) fn covers(self, model: &Model) -> bool {
-        if self.is_llama() { llama::covers(self, model) } else { image::covers(self, model) }
+        match self {
+            Self::Ollama => ollama::covers(model),
+            _ if self.is_llama() => llama::covers(self, model),
+            _ => image::covers(self, model),
+        }
     }
 }
 

@@ -1,55 +1,73 @@
-use crate::dialects::{self, Dialect};
-use crate::rules::{Context, Found};
+use super::strangers;
+use crate::dialects::{self, Dialect, Translation};
+use crate::model::keys::ARCHITECTURE;
+use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
 use crate::{Finding, Model, Runtime, Severity};
 
 rule! {
-    /// The file uses another program's names for its architecture, keys or tensors.
+    /// The file uses another program's names or layout for its architecture, keys or tensors.
     ///
-    /// Forks often support a model before llama.cpp does, and llama.cpp then settles on other names. The weights are
-    /// the same. ggufix knows `dflash-draft`, the DFlash and DSpark draft models, also where some names were changed
-    /// by hand already. It is a warning where llama.cpp loads the file but overlooks a key.
+    /// Ollama and forks of llama.cpp often support a model first, and llama.cpp then settles on other names. Ollama also
+    /// keeps the vision and audio encoders inside the model. The weights are the same. ggufix knows Ollama's `gemma3`,
+    /// `gemma4`, `gptoss`, `lfm2`, `mistral3`, `qwen35` and `qwen35moe`, and the `dflash-draft` of DFlash and DSpark
+    /// draft models, also where some names were changed by hand already. It is a warning where llama.cpp loads the file
+    /// but overlooks something, and a note for Ollama, which runs its own layouts.
     ///
-    /// Repair, exact: everything is renamed. It is declined where an old and a new name both exist and disagree.
+    /// Repair, exact: everything is translated, and encoders go to `mmproj-OUT.gguf` beside the output. It is declined
+    /// where an old and a new name both exist and disagree.
     name: "foreign-dialect",
-    messages: ["unknown model architecture: 'dflash-draft'", "DFlash model requires 'target_layers'"],
+    messages: [
+        "unknown model architecture: 'dflash-draft'",
+        "unknown model architecture: 'gptoss'",
+        "DFlash model requires 'target_layers'",
+        "rope.dimension_sections has wrong array length; expected 4, got 3",
+        "wrong number of tensors; expected *, got",
+        "missing tensor 'token_embd_norm.weight'",
+        "missing tensor 'blk.0.ssm_dt.bias'",
+        "rope_scaling_type_train != LLAMA_ROPE_SCALING_TYPE_UNSPECIFIED",
+    ],
     check: check,
 }
 
+const BEHIND: &[&str] = &["implied-value", "model", "role", "tokenizer"];
+
 fn check(cx: &Context) -> Found {
-    let finding = dialects::candidates(cx.model).find_map(|dialect| judge(dialect, cx.model));
-    Ok(finding
-        .map(|finding| finding.only_for(Runtime::LLAMA).hides(&["model", "role", "tokenizer"]))
-        .into_iter()
-        .collect())
+    let Some(dialect) = dialects::of(cx.model) else { return NOTHING };
+    let message = format!("the file is {}", dialect.description);
+    let finding = match dialect.translate(cx.model) {
+        Ok(translation) if translation.edits.is_empty() => return NOTHING,
+        _ if !strangers(dialect).iter().any(|runtime| cx.runtimes.contains(runtime)) => {
+            let note = Finding::note(message).advice("Ollama runs it as it is; `fix --for llama.cpp` translates it");
+            return Ok(vec![note.only_for(&[Runtime::Ollama]).hides(BEHIND)]);
+        }
+        Ok(translation) => translatable(dialect, cx.model, message, translation),
+        Err(conflict) => Finding::error(message)
+            .evidence(format!("it cannot be translated: {conflict}"))
+            .advice("remove or correct what is wrong with `ggufix edit`, then fix again"),
+    };
+    Ok(vec![finding.only_for(strangers(dialect)).hides(BEHIND)])
 }
 
-fn judge(dialect: &Dialect, model: &Model) -> Option<Finding> {
-    let message = format!("the file is {}", dialect.description);
-    let (translated, edits) = match dialect.translate(model) {
-        Ok((_, edits)) if edits.is_empty() => return None,
-        Ok(translation) => translation,
-        Err(conflict) => {
-            let finding = Finding::error(message).evidence(conflict.to_string());
-            return Some(finding.advice("remove the wrong one of the two with `ggufix edit`, then fix again"));
-        }
-    };
-    let new_key = dialect.required_keys.iter().find(|key| model.get(key).is_none() && translated.get(key).is_some());
-    let new_tensor = translated.tensors().iter().find(|tensor| model.tensor(&tensor.name).is_none());
-    let refusal = match model.get(crate::model::keys::ARCHITECTURE).and_then(|value| value.as_text()) {
-        Some(old) if translated.architecture() != model.architecture() => {
-            Some(format!("unknown model architecture: '{old}'"))
-        }
-        _ => new_key
-            .map(|key| format!("key not found in model: {key}"))
-            .or(new_tensor.map(|tensor| format!("tensor '{}' not found", tensor.name))),
-    };
+fn translatable(dialect: &Dialect, model: &Model, message: String, translation: Translation) -> Finding {
+    let refusal = translation.refusal.or_else(|| refusal(dialect, model, &translation.model));
+    let changes = &translation.model.changes;
     let mut finding = Finding::new(if refusal.is_some() { Severity::Error } else { Severity::Warning }, message)
-        .evidence_of(translated.changes.iter().map(ToString::to_string));
+        .evidence_of(changes.iter().map(ToString::to_string));
     if let Some(refusal) = refusal {
         finding = finding.llama_says(refusal);
     }
-    Some(
-        finding.exact(format!("translate from {}: {}", dialect.name, count(translated.changes.len(), "change")), edits),
-    )
+    let projector = if translation.model.projector.is_some() { ", and a projector beside the output" } else { "" };
+    let summary = format!("translate from {}: {}{projector}", dialect.name, count(changes.len(), "change"));
+    finding.exact(summary, translation.edits)
+}
+
+/// What llama.cpp says of a name that it misses in the file.
+fn refusal(dialect: &Dialect, model: &Model, translated: &Model) -> Option<String> {
+    let old = model.get(ARCHITECTURE)?.as_text().filter(|_| translated.architecture() != model.architecture());
+    let key = dialect.required_keys.iter().find(|key| model.get(key).is_none() && translated.get(key).is_some());
+    let tensor = translated.tensors().iter().find(|tensor| model.tensor(&tensor.name).is_none());
+    (old.map(|old| format!("unknown model architecture: '{old}'")))
+        .or(key.map(|key| format!("key not found in model: {key}")))
+        .or(tensor.map(|tensor| format!("missing tensor '{}'", tensor.name)))
 }

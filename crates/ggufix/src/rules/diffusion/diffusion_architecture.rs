@@ -1,35 +1,75 @@
+use crate::diffusion::Layout;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::{Edit, Finding, Runtime, Severity, diffusion};
+use crate::runtimes::image::COMFYUI;
+use crate::{Edit, Finding, Runtime};
 
 rule! {
-    /// A diffusion model does not name its architecture, which ComfyUI asks for.
+    /// A diffusion model's architecture is missing, a placeholder, or not on ComfyUI's list.
     ///
-    /// stable-diffusion.cpp writes no keys. Without `general.architecture`, ComfyUI-GGUF recognises some families by
-    /// their tensor names and refuses the rest, Qwen-Image among them. For the former this is only a note.
+    /// stable-diffusion.cpp writes no keys, and some converters write `pig` or `cow`. ComfyUI-GGUF then recognises some
+    /// families by their tensor names and refuses the rest, Qwen-Image among them. For the former this is a note, though
+    /// older versions refuse the placeholders. Any other value that is off its list is refused, even a true one such as
+    /// `qwen_image21`. The value is only a gate: ComfyUI picks the model by the tensor names.
     ///
-    /// Repair, exact: the key is added, with the value that the tensor names give. Neither stable-diffusion.cpp nor
-    /// diffusers reads it.
+    /// Repair, exact: the key is set to the listed value for the family. Neither stable-diffusion.cpp nor diffusers
+    /// reads it.
     name: "diffusion-architecture",
-    messages: ["Unknown model architecture!", "Model architecture not allowed for conversion!"],
+    messages: [
+        "Unknown model architecture!",
+        "Model architecture not allowed for conversion!",
+        "This model is not currently supported",
+        "Unexpected architecture type in GGUF file",
+        "Bad type for GGUF general.architecture key",
+        "This gguf model file is loaded in compatibility mode",
+    ],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(family) = diffusion::family(cx.model).filter(|_| cx.model.get(ARCHITECTURE).is_none()) else {
-        return NOTHING;
+    let (Some(layout), known) = (cx.diffusion_model(), &COMFYUI.architectures) else { return NOTHING };
+    let is_among = |names: &[String]| names.iter().any(|name| cx.model.architecture() == Some(name));
+    let (state, refusal) = match cx.model.get(ARCHITECTURE) {
+        _ if is_among(&known.image) => return NOTHING,
+        None => ("missing".into(), detection_failure(&layout)),
+        Some(value) if is_among(&known.placeholders) => {
+            (format!("the placeholder {value}"), detection_failure(&layout))
+        }
+        Some(value) => {
+            let refusal = match value.as_text() {
+                Some(name) => format!("Unexpected architecture type in GGUF file: '{name}'"),
+                None => format!("Bad type for GGUF {ARCHITECTURE} key"),
+            };
+            (format!("{value}, which {} does not list", COMFYUI.version), Some(refusal))
+        }
     };
-    // With the key, ComfyUI-GGUF no longer mends the shapes of an SDXL file from stable-diffusion.cpp.
-    if family.architecture == "sdxl" {
-        return NOTHING;
+    let message = format!("{ARCHITECTURE} is {state}");
+    let finding = match (layout.family, &refusal) {
+        // Versions that are newer than the profile may well know the model.
+        (None, _) => Finding::note(message)
+            .evidence("the tensor names are of no family that ggufix knows")
+            .advice("the model needs a newer ComfyUI-GGUF, or a fork of it"),
+        (Some(_), None) => Finding::note(message),
+        (Some(_), Some(_)) => Finding::error(message),
+    };
+    let mut finding = finding.only_for(&[Runtime::ComfyUi]);
+    if let Some(words) = refusal {
+        finding = finding.symptom(Runtime::ComfyUi, format!("\"{words}\""));
     }
-    let severity = if family.comfyui_detects { Severity::Note } else { Severity::Error };
-    let mut finding = Finding::new(severity, format!("{ARCHITECTURE} is missing"))
-        .evidence(format!("the tensor names are those of {}", family.name))
-        .only_for(&[Runtime::ComfyUi]);
-    if !family.comfyui_detects {
-        finding = finding.symptom(Runtime::ComfyUi, "\"Unknown model architecture!\"");
+    if let Some(family) = layout.family {
+        let set = Edit::set_key(ARCHITECTURE, family.architecture.as_str());
+        finding = finding
+            .evidence(format!("the tensor names are those of {}", family.name))
+            .exact(format!("set it to \"{}\"", family.architecture), [set]);
     }
-    let set = Edit::set_key(ARCHITECTURE, family.architecture.as_str());
-    Ok(vec![finding.exact(format!("set it to \"{}\"", family.architecture), [set])])
+    Ok(vec![finding])
+}
+
+/// What ComfyUI-GGUF says if it has to go by the tensor names and cannot.
+fn detection_failure(layout: &Layout) -> Option<String> {
+    let has = |name: &String| layout.has_usual_prefix() && layout.get(name).is_some();
+    match COMFYUI.architectures.detection.iter().find(|detection| detection.tensors.iter().all(has)) {
+        Some(detection) => detection.refused.then(|| "Model architecture not allowed for conversion!".into()),
+        None => Some("Unknown model architecture!".into()),
+    }
 }

@@ -1,8 +1,108 @@
-//! Diffusion models, as ComfyUI, stable-diffusion.cpp and diffusers read them.
+//! Diffusion models and their text encoders, as ComfyUI, stable-diffusion.cpp and diffusers read them.
 
 mod diffusion_architecture;
+mod diffusion_prefix;
+mod dropped_dimension;
+mod encoder_projector;
+mod fallback_reader;
+mod folded_convolution;
+mod image_tensor_type;
+mod linear_as_convolution;
+mod missing_convolution;
+mod mixed_prefix;
 mod quantized_norm;
+mod reshaped_tensor;
+mod shape_key;
+mod text_encoder;
+mod undecoded_tensor;
+mod unread_shards;
+mod wrong_loader;
 
-use super::Rule;
+use ggufix_format::TensorType;
 
-pub(super) const RULES: &[Rule] = &[quantized_norm::RULE, diffusion_architecture::RULE];
+use super::{Context, Rule};
+use crate::diffusion::Layout;
+use crate::runtimes::image;
+use crate::words::shape;
+use crate::{Finding, Runtime, Tensor};
+
+/// Names come before shapes, and shapes before types, because each is told from the one before.
+pub(super) const RULES: &[Rule] = &[
+    wrong_loader::RULE,
+    unread_shards::RULE,
+    mixed_prefix::RULE,
+    diffusion_prefix::RULE,
+    shape_key::RULE,
+    missing_convolution::RULE,
+    reshaped_tensor::RULE,
+    folded_convolution::RULE,
+    dropped_dimension::RULE,
+    linear_as_convolution::RULE,
+    quantized_norm::RULE,
+    undecoded_tensor::RULE,
+    image_tensor_type::RULE,
+    diffusion_architecture::RULE,
+    fallback_reader::RULE,
+    text_encoder::RULE,
+    encoder_projector::RULE,
+];
+
+/// The runtimes that build torch modules, which take shapes and types literally.
+const TORCH: &[Runtime] = &[Runtime::ComfyUi, Runtime::Diffusers];
+
+impl<'a> Context<'a> {
+    /// The diffusion model in the file, if there is one and an image runtime was asked about.
+    fn diffusion_model(&self) -> Option<Layout<'a>> {
+        self.runtimes.iter().any(|runtime| !runtime.is_llama()).then(|| Layout::of(self.model))?
+    }
+
+    /// An error for the runtimes that `fail`. If none of those was asked about, a note for the `others`.
+    fn error_or_note(&self, message: String, fail: &[Runtime], others: &[Runtime]) -> Finding {
+        if fail.iter().any(|runtime| self.runtimes.contains(runtime)) {
+            Finding::error(message).only_for(fail)
+        } else {
+            let unharmed: Vec<Runtime> = others.iter().copied().filter(|other| !fail.contains(other)).collect();
+            Finding::note(message).only_for(&unharmed)
+        }
+    }
+}
+
+/// Whether torch gets the tensor as plain bytes, which only some layers know how to decode.
+fn is_packed(tensor: &Tensor) -> bool {
+    tensor.ty.is_quantized() || tensor.ty == TensorType::BF16
+}
+
+/// Whether `runtime` turns this packed tensor into numbers.
+fn decodes<'a>(runtime: Runtime, layout: &Layout<'a>, tensor: &'a Tensor) -> bool {
+    let profile = image::profile(runtime);
+    profile.decodes.contains(&layout.role(tensor))
+        || (profile.widens_bf16_vectors && tensor.ty == TensorType::BF16 && layout.true_dims(tensor).len() == 1)
+        || (runtime == Runtime::Diffusers && layout.lists(|family| &family.diffusers_decodes, tensor))
+}
+
+/// The runtimes that leave any of these packed tensors undecoded.
+fn not_decoding<'a>(layout: &Layout<'a>, packed: &[&'a Tensor]) -> Vec<Runtime> {
+    TORCH.iter().copied().filter(|&runtime| packed.iter().any(|tensor| !decodes(runtime, layout, tensor))).collect()
+}
+
+/// A shape as torch prints it, outermost first.
+fn torch_size(dims: &[u64]) -> String {
+    format!("torch.Size({})", shape(&dims.iter().rev().copied().collect::<Vec<_>>()))
+}
+
+/// Adds what the torch runtimes say of a tensor that should have the shape `expected`.
+fn size_mismatch(finding: Finding, tensor: &Tensor, expected: &[u64]) -> Finding {
+    let (name, found, expected) = (&tensor.name, torch_size(&tensor.dims), torch_size(expected));
+    let diffusers = match is_packed(tensor) {
+        true => format!("\"has an expected shape of: {expected}, but the loaded GGUF weight decodes to shape\""),
+        false => format!("\"expected shape {expected}, but got {found}\""),
+    };
+    finding
+        .symptom(Runtime::ComfyUi, format!("\"size mismatch for {name}: copying a param with shape {found}\""))
+        .symptom(Runtime::Diffusers, diffusers)
+}
+
+/// The evidence that `tensor` should have the shape `dims`.
+fn stored_and_true((tensor, dims): &(&Tensor, Vec<u64>)) -> String {
+    format!("{} is stored as {} and is really {}", tensor.name, tensor.describe(), shape(dims))
+}

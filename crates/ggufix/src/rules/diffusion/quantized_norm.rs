@@ -1,51 +1,47 @@
-use ggufix_format::TensorType;
-
+use super::{TORCH, decodes, is_packed, not_decoding};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
-use crate::{Edit, Finding, Kind, Runtime, Select, Tensor};
+use crate::{Edit, Runtime, Select, Severity, Tensor};
 
 rule! {
     /// A one-dimensional tensor of a diffusion model is quantized or BF16.
     ///
     /// stable-diffusion.cpp's converter quantizes every tensor whose length divides into blocks, and its loader
     /// decodes them again. ComfyUI and diffusers decode only the weights of certain layers and take the bytes of any
-    /// other tensor for numbers, so a 128-wide Q8_0 norm arrives as 136 of them. ComfyUI widens BF16 by itself.
+    /// other tensor for numbers, so a 128-wide Q8_0 norm arrives as 136 of them. ComfyUI copes with BF16, with biases
+    /// and with LayerNorms; where those are all, this is a note.
     ///
     /// Repair, exact: every such tensor is decoded to F32. No runtime is harmed by that.
     name: "quantized-norm",
-    messages: ["got weight of shape * and normalized_shape", "The size of tensor a (*) must match the size of tensor b"],
+    messages: [
+        "got weight of shape * and normalized_shape",
+        "The size of tensor a (*) must match the size of tensor b",
+        "The expanded size of the tensor (*) must match the existing size",
+    ],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    let is_packed =
-        |tensor: &&Tensor| tensor.dims.len() == 1 && (tensor.ty.is_quantized() || tensor.ty == TensorType::BF16);
-    let packed: Vec<&Tensor> = cx.model.tensors().iter().filter(is_packed).collect();
-    let quantized = packed.iter().find(|tensor| tensor.ty.is_quantized());
-    let Some(example) =
-        quantized.or(packed.first()).filter(|_| matches!(cx.model.kind(), Kind::Diffusion | Kind::Unknown))
-    else {
+    let Some(layout) = cx.diffusion_model() else { return NOTHING };
+    let packed: Vec<&Tensor> = layout.tensors().filter(|it| is_packed(it) && layout.true_dims(it).len() == 1).collect();
+    let gravest = |runtime| packed.iter().find(|tensor| !decodes(runtime, &layout, tensor));
+    let Some(example) = gravest(Runtime::ComfyUi).or(gravest(Runtime::Diffusers)).or(packed.first()) else {
         return NOTHING;
     };
-    let (bytes, weights) = (example.size, example.dims[0]);
-    let finding =
-        Finding::error(format!("{} not stored as plain floats", count(packed.len(), "one-dimensional tensor")))
-            .evidence(list(packed.iter().map(|tensor| &tensor.name)))
-            .evidence(format!(
-                "{} is {}: {bytes} bytes, which are taken for {bytes} numbers",
-                example.name,
-                example.describe()
-            ))
+    let message = format!("{} not stored as plain floats", count(packed.len(), "one-dimensional tensor"));
+    let mut finding = cx
+        .error_or_note(message, &not_decoding(&layout, &packed), TORCH)
+        .evidence(list(packed.iter().map(|tensor| &tensor.name)));
+    if finding.severity == Severity::Error {
+        let (name, bytes, weights) = (&example.name, example.size, example.elements().unwrap_or_default());
+        finding = finding
+            .evidence(format!("{name} is {}: {bytes} bytes, which are taken for {bytes} numbers", example.describe()))
             .symptom(Runtime::ComfyUi, format!("\"got weight of shape [{bytes}] and normalized_shape = [{weights}]\""))
             .symptom(
                 Runtime::Diffusers,
                 format!("\"The size of tensor a ({weights}) must match the size of tensor b ({bytes})\""),
-            )
-            .only_for(if quantized.is_some() {
-                &[Runtime::ComfyUi, Runtime::Diffusers]
-            } else {
-                &[Runtime::Diffusers]
-            });
+            );
+    }
     let tensors = Select::names(packed.iter().map(|tensor| &tensor.name));
-    Ok(vec![finding.exact("decode them to F32", [Edit::Cast { tensors, to: TensorType::F32 }])])
+    Ok(vec![finding.exact("decode them to F32", [Edit::Cast { tensors, to: ggufix_format::TensorType::F32 }])])
 }

@@ -1,0 +1,81 @@
+//! Keys whose values follow from tensors or from other keys.
+
+use ggufix_format::{Array, Escaped, Text, Value};
+
+use super::{key_named, tensor_named};
+use crate::Model;
+use crate::edit::{Change, Outcome, Refusal, Select, keys};
+use crate::model::keys::{SCORES, TOKEN_TYPES, TOKENS};
+use crate::words::{count, list};
+
+/// The keys that llama.cpp reads for each layer or section are a few hundred items long.
+const MOST_PADDED_ITEMS: usize = 1 << 16;
+
+fn as_u32(name: &Text, number: u64) -> Result<Value, Refusal> {
+    u32::try_from(number).map(Value::from).map_err(|_| Refusal::Impossible(format!("{name} cannot hold {number}")))
+}
+
+pub(super) fn from_shape(model: &mut Model, name: &Text, tensor: &Text, dim: usize) -> Outcome {
+    let size = tensor_named(model, tensor)?.dims.get(dim).copied().unwrap_or(1);
+    keys::set(model, name, as_u32(name, size)?)
+}
+
+pub(super) fn pad_items(model: &mut Model, name: &Text, len: usize) -> Outcome {
+    let array = key_named(model, name)?.as_array();
+    let zero = array.and_then(|array| Value::from_integer(array.item_type(), 0)).filter(|_| len <= MOST_PADDED_ITEMS);
+    let padded = array
+        .zip(zero)
+        .and_then(|(array, zero)| array.clone().extended(std::iter::repeat_n(zero, len.saturating_sub(array.len()))));
+    let refusal = || Refusal::Impossible(format!("{name} cannot be padded to {}", count(len, "integer")));
+    keys::set(model, name, padded.ok_or_else(refusal)?.into())
+}
+
+pub(super) fn collapse(model: &mut Model, name: &Text, interval: &Text, usual: u32) -> Outcome {
+    let Some(array) = key_named(model, name)?.as_array() else { return Ok(()) };
+    let counts: Vec<Option<u64>> = array.iter().map(|item| item.as_u64()).collect();
+    let first = (1..).zip(&counts).find_map(|(layer, count)| Some((layer, count.filter(|&count| count > 0)?)));
+    let is_regular = |&(step, common): &(u64, u64)| {
+        (1u64..).zip(&counts).all(|(layer, count)| *count == Some(if layer % step == 0 { common } else { 0 }))
+    };
+    let (step, common) = first
+        .filter(is_regular)
+        .ok_or_else(|| Refusal::Impossible(format!("{name} is {array}, which is not one count in every n-th layer")))?;
+    let (common, stated) = (as_u32(name, common)?, model.get(interval).and_then(Value::as_u64));
+    if stated.unwrap_or(usual.into()) != step {
+        keys::set(model, interval, as_u32(interval, step)?)?;
+    }
+    keys::set(model, name, common)
+}
+
+pub(super) fn trim_tokens(model: &mut Model, embedding: &Text) -> Outcome {
+    let rows = tensor_named(model, embedding)?.dims.get(1).copied().unwrap_or(1);
+    let Some(tokens) = model.get_strings(TOKENS).filter(|tokens| tokens.len() as u64 > rows) else { return Ok(()) };
+    let (rows, surplus) = (rows as usize, tokens.len() - rows as usize);
+    let dropped = list(tokens.iter().skip(rows).map(|token| format!("\"{}\"", Escaped(token))));
+    model.changes.push(Change::removed(format!("{} without a row in {embedding}", count(surplus, "token")), dropped));
+    for name in [TOKENS, SCORES, TOKEN_TYPES] {
+        if model.get(name).and_then(Value::as_array).is_some_and(|array| array.len() > rows) {
+            keys::trim_items(model, &name.into(), rows)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn type_tokens(model: &mut Model, chosen: &Select, to: i32) -> Outcome {
+    let types = key_named(model, &TOKEN_TYPES.into())?.as_array();
+    let Some((tokens, types)) = model.get_strings(TOKENS).zip(types) else { return Ok(()) };
+    let (mut new, mut retyped): (Vec<Value>, _) = (types.iter().collect(), Vec::new());
+    for (token, ty) in tokens.iter().zip(&mut new).filter(|(_, ty)| ty.as_integer() != Some(to.into())) {
+        if chosen.has_name(&token.into()) {
+            *ty = Value::from_integer(types.item_type(), to.into()).unwrap_or(to.into());
+            retyped.push(format!("\"{}\"", Escaped(token)));
+        }
+    }
+    let new = Array::new(types.item_type(), new)
+        .ok_or_else(|| Refusal::Impossible(format!("{TOKEN_TYPES} cannot hold the type {to}")))?;
+    if let Some(key) = model.keys.iter_mut().find(|key| key.name == TOKEN_TYPES).filter(|_| !retyped.is_empty()) {
+        key.value = new.into();
+        model.changes.push(Change::altered(format!("the type of {}", list(retyped)), "another", to));
+    }
+    Ok(())
+}

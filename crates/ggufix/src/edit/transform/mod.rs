@@ -1,0 +1,108 @@
+//! Edits that compute keys or tensors from others.
+
+mod computed_keys;
+mod rearrange;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ggufix_format::{TensorType, Text};
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Edit, Outcome, Refusal, Renaming, Select};
+use crate::Model;
+use crate::words::{count, list};
+
+/// A key or tensor computed from others. It is made by reading a recipe or a dialect; `docs/ollama.md` lists the forms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Transform(Form);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+enum Form {
+    /// Sets a key to one dimension of a tensor.
+    KeyFromShape { name: Text, tensor: Text, dim: usize },
+    /// Lengthens an array of integers with zeros.
+    PadItems { name: Text, len: usize },
+    /// Replaces a count for each layer, which is 0 in all but every n-th, by the one count. `interval` is the key for n,
+    /// and `usual` what its absence means.
+    CollapseLayers { name: Text, interval: Text, usual: u32 },
+    /// Drops the tokens for which this embedding has no row.
+    TrimTokens(Text),
+    /// Gives tokens a type.
+    TypeTokens { tokens: Select, to: i32 },
+
+    /// Joins the tensors that get the same name along their outermost dimension, in the order of the patterns.
+    Join(Vec<Renaming>),
+    /// Deals the slices of a tensor along `dim` out to one new tensor for each pattern, in turn.
+    Deal { dim: usize, into: Vec<Renaming> },
+    /// Gives `dim` this size, at the expense of the next dimension.
+    Regroup { tensors: Select, dim: usize, size: u64 },
+    /// In each head, puts the rows that rotate together side by side. `heads` is the key with their number.
+    PairRows { tensors: Select, heads: Text },
+    /// Copies the row of a token out of an embedding, as F32.
+    TokenRow { token: Text, from: Text, into: Text },
+    /// Adds a tensor with these little-endian bytes.
+    AddTensor {
+        name: Text,
+        dims: Vec<u64>,
+        #[serde(rename = "type")]
+        ty: TensorType,
+        base64: String,
+    },
+}
+
+impl Transform {
+    pub(crate) fn add_tensor(name: Text, dims: Vec<u64>, ty: TensorType, bytes: Vec<u8>) -> Self {
+        Self(Form::AddTensor { name, dims, ty, base64: BASE64_STANDARD.encode(bytes) })
+    }
+}
+
+pub(super) fn apply(model: &mut Model, transform: &Transform) -> Outcome {
+    match &transform.0 {
+        Form::KeyFromShape { name, tensor, dim } => computed_keys::from_shape(model, name, tensor, *dim),
+        Form::PadItems { name, len } => computed_keys::pad_items(model, name, *len),
+        Form::CollapseLayers { name, interval, usual } => computed_keys::collapse(model, name, interval, *usual),
+        Form::TrimTokens(embedding) => computed_keys::trim_tokens(model, embedding),
+        Form::TypeTokens { tokens, to } => computed_keys::type_tokens(model, tokens, *to),
+        Form::Join(patterns) => rearrange::join(model, patterns),
+        Form::Deal { dim, into } => rearrange::deal(model, *dim, into),
+        Form::Regroup { tensors, dim, size } => rearrange::regroup(model, tensors, *dim, *size),
+        Form::PairRows { tensors, heads } => rearrange::pair_rows(model, tensors, heads),
+        Form::TokenRow { token, from, into } => rearrange::token_row(model, token, from, into),
+        Form::AddTensor { name, dims, ty, base64 } => {
+            let bytes = BASE64_STANDARD.decode(base64).map_err(|why| Refusal::Impossible(format!("{name}: {why}")))?;
+            rearrange::add(model, name, dims, *ty, crate::data::Data::new(bytes))
+        }
+    }
+}
+
+fn tensor_named<'a>(model: &'a Model, name: &Text) -> Result<&'a crate::Tensor, Refusal> {
+    model.tensor(name).ok_or_else(|| super::tensors::no_match(model, &Select::names([name])))
+}
+
+fn key_named<'a>(model: &'a Model, name: &Text) -> Result<&'a ggufix_format::Value, Refusal> {
+    model.get(name).ok_or_else(|| super::keys::no_match(model, &Select::names([name])))
+}
+
+pub(super) fn split_off_projector(model: &mut Model, select: &Select, edits: &[Edit]) -> Outcome {
+    if model.projector.is_some() {
+        return Err(Refusal::Impossible("a projector has been split off already".into()));
+    }
+    let mut projector = model.clone();
+    projector.tensors_mut().retain(|tensor| select.has_tensor(tensor));
+    if projector.tensors().is_empty() {
+        return Err(super::tensors::no_match(model, select));
+    }
+    let moved = projector.tensors().iter().map(|tensor| &tensor.name);
+    let subject = format!("{} ({})", count(moved.len(), "tensor"), list(moved));
+    let change = Change::altered(subject, "in the model", "in a projector beside it");
+    projector.changes = vec![change.clone()];
+    for edit in [&Edit::MergeShards].into_iter().chain(edits) {
+        projector.apply_if_matching(edit).map_err(|why| Refusal::Impossible(format!("in the projector, {why}")))?;
+    }
+    model.tensors_mut().retain(|tensor| !select.has_tensor(tensor));
+    model.changes.push(change);
+    model.projector = Some(Box::new(projector));
+    Ok(())
+}

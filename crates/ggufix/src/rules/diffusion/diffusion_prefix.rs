@@ -1,0 +1,38 @@
+use crate::diffusion::PREFIX;
+use crate::rules::{Context, Found, NOTHING};
+use crate::runtimes::image::DIFFUSERS;
+use crate::{Edit, Finding, Runtime};
+
+rule! {
+    /// The tensor names begin with `model.diffusion_model.`, which diffusers does not strip for this family.
+    ///
+    /// stable-diffusion.cpp's converter writes the prefix. diffusers removes it for most families, but for Qwen-Image,
+    /// Flux 2, AuraFlow, Hunyuan Video and Cosmos it then finds none of the weights.
+    ///
+    /// Repair: the prefix is removed. It is exact unless stable-diffusion.cpp is to read the file too, whose `-m` flag
+    /// needs the prefix; then it is a guess. An all-in-one checkpoint is left alone.
+    name: "diffusion-prefix",
+    messages: ["Cannot copy out of meta tensor", "Some weights of the model checkpoint were not used when initializing"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(layout) = cx.diffusion_model().filter(|layout| layout.is_prefixed()) else { return NOTHING };
+    let Some(family) = layout.family.filter(|family| DIFFUSERS.refuses_prefix.contains(&family.name)) else {
+        return NOTHING;
+    };
+    let finding = Finding::error(format!("diffusers does not find the tensors of {} behind {PREFIX}", family.name))
+        .symptom(Runtime::Diffusers, "\"Cannot copy out of meta tensor\", or a KeyError")
+        .only_for(&[Runtime::Diffusers]);
+    if layout.others().next().is_some() {
+        return Ok(vec![finding.advice("diffusers needs a file with the diffusion model alone")]);
+    }
+    let strip = Edit::RenameTensors(layout.tensors().map(|it| (it.name.clone(), layout.name(it).into())).collect());
+    Ok(vec![match cx.runtimes.contains(&Runtime::SdCpp) {
+        true => finding.guess("remove the prefix", [strip]).advice(
+            "choose: without the prefix, sd.cpp takes the file with --diffusion-model but no longer with -m; \
+             --for comfyui --for sd.cpp keeps the prefix, and --for diffusers removes it",
+        ),
+        false => finding.exact("remove the prefix", [strip]),
+    }])
+}

@@ -1,0 +1,36 @@
+use super::{TORCH, size_mismatch, stored_and_true};
+use crate::rules::{Context, Found, NOTHING};
+use crate::words::count;
+use crate::{Edit, Finding};
+
+rule! {
+    /// Tensors have lost an outer dimension of size 1.
+    ///
+    /// ggml's writer drops such dimensions, so they vanish when a model is quantized, and torch insists on them. It
+    /// happens to SD3's and AuraFlow's position tables, Wan's modulations and Z-Image's padding tokens.
+    ///
+    /// Repair, exact: the dimension is put back. Only the header changes, and no runtime is harmed.
+    name: "dropped-dimension",
+    messages: [
+        "size mismatch for *: copying a param with shape",
+        "expected shape torch.Size([1, *]), but got",
+        "has an expected shape of: torch.Size([1,",
+    ],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(layout) = cx.diffusion_model() else { return NOTHING };
+    let Some(family) = layout.family else { return NOTHING };
+    let flattened = layout.tensors().filter(|tensor| layout.keyed_dims(tensor).is_none()).filter_map(|tensor| {
+        let (_, rank) = family.ranks.iter().find(|(glob, _)| glob.matches(layout.name(tensor)))?;
+        (tensor.dims.len() + 1 == *rank).then(|| (tensor, [&tensor.dims[..], &[1]].concat()))
+    });
+    let flattened: Vec<_> = flattened.collect();
+    let Some((first, dims)) = flattened.first() else { return NOTHING };
+    let finding = Finding::error(format!("{} without the outer dimension of 1", count(flattened.len(), "tensor")))
+        .evidence_of(flattened.iter().map(stored_and_true))
+        .only_for(TORCH);
+    let edits = flattened.iter().map(|(tensor, dims)| Edit::Reshape { name: tensor.name.clone(), dims: dims.clone() });
+    Ok(vec![size_mismatch(finding, first, dims).exact("put it back", edits)])
+}

@@ -1,0 +1,73 @@
+use crate::diffusion::shapes::{self, GGML_RANK};
+use crate::rules::{Context, Found, NOTHING};
+use crate::runtimes::image::SD_CPP;
+use crate::words::{list, shape};
+use crate::{Edit, Finding, Model, Runtime, Select, Tensor};
+
+rule! {
+    /// stable-diffusion.cpp needs its fallback reader for this file, and that reader cannot step over array keys.
+    ///
+    /// It first tries ggml's reader, which refuses a tensor with five dimensions, a name of 160 bytes and gaps between
+    /// tensors. The errors that it logs then are harmless, and this is a note, unless the file also has a key with an
+    /// array in it, such as `general.tags`.
+    ///
+    /// Repair, exact: gaps are closed, and five dimensions are folded into four, with a key that lets ComfyUI unfold
+    /// them. diffusers cannot read that, so if it is to read the file too, the array keys must go. That needs `--guess`,
+    /// unless they only repeat the shapes of tensors.
+    name: "fallback-reader",
+    messages: ["read meta data failed", "failed to open '*' with GGUFReader", "has invalid number of dimensions: 5 > 4"],
+    check: check,
+}
+
+pub(super) const CHOICE: &str = "choose: --for comfyui --for sd.cpp stores four dimensions, --for comfyui --for \
+    diffusers stores five, and --guess serves all three by removing the array keys";
+
+fn check(cx: &Context) -> Found {
+    if !cx.runtimes.contains(&Runtime::SdCpp) {
+        return NOTHING;
+    }
+    let tensors = || cx.model.tensors().iter();
+    let deep: Vec<&Tensor> = tensors().filter(|tensor| tensor.dims.len() > GGML_RANK).collect();
+    let long = tensors().find(|tensor| SD_CPP.longest_name.is_some_and(|longest| tensor.name.len() > longest));
+    let causes: Vec<String> = (deep.iter().map(|tensor| format!("{} is {}", tensor.name, shape(&tensor.dims))))
+        .chain(long.map(|tensor| format!("the name {} has {} bytes", tensor.name, tensor.name.len())))
+        .chain(has_gaps(cx.model).then(|| "the tensors have gaps between them, or are out of order".into()))
+        .collect();
+    if causes.is_empty() {
+        return NOTHING;
+    }
+    let arrays: Vec<_> = shapes::arrays(cx.model).map(|key| &key.name).collect();
+    if arrays.is_empty() {
+        let finding = Finding::note("sd.cpp logs errors for this file, and then reads it with its fallback reader");
+        return Ok(vec![finding.evidence_of(causes).only_for(&[Runtime::SdCpp])]);
+    }
+    let finding = Finding::error("the file needs sd.cpp's fallback reader, which cannot read its array keys")
+        .evidence_of(causes)
+        .evidence(format!("arrays: {}", list(&arrays)))
+        .symptom(Runtime::SdCpp, "\"read meta data failed\"")
+        .only_for(&[Runtime::SdCpp]);
+
+    let remove = Edit::RemoveKeys(Select::names(arrays.iter().copied()));
+    let (idle, needed): (Vec<_>, Vec<_>) = shapes::keyed(cx.model).partition(|(tensor, dims)| tensor.dims == *dims);
+    let fold = |it: &&Tensor| shapes::store_as(it, shapes::folded(&it.dims)).chain(shapes::set_key(it, &it.dims));
+    Ok(vec![match long {
+        None if deep.is_empty() => finding.exact("lay the tensors out without gaps", [Edit::Repack]),
+        None if !cx.runtimes.contains(&Runtime::Diffusers) => {
+            finding.exact("store four dimensions, and write the five in a key for ComfyUI", deep.iter().flat_map(fold))
+        }
+        _ if idle.len() == arrays.len() => finding.exact("remove the keys, which only repeat shapes", [remove]),
+        _ if !needed.is_empty() => finding.advice("ComfyUI needs some of those keys; make one file for each runtime"),
+        None => finding.guess("remove the array keys", [remove]).advice(CHOICE),
+        Some(_) => finding.guess("remove the array keys", [remove]),
+    }])
+}
+
+/// Any edit lays the file out anew, so only a model without changes can have gaps.
+fn has_gaps(model: &Model) -> bool {
+    let follows = |pair: &[Tensor]| {
+        let (Some(first), Some(second)) = (pair[0].place, pair[1].place) else { return true };
+        let padded = pair[0].size.checked_next_multiple_of(model.files.parts[first.part].alignment());
+        first.part != second.part || second.start.checked_sub(first.start) == padded
+    };
+    model.changes.is_empty() && !model.tensors().windows(2).all(follows)
+}

@@ -1,0 +1,36 @@
+use super::{TORCH, stored_and_true};
+use crate::model::keys::ARCHITECTURE;
+use crate::rules::{Context, Found, NOTHING};
+use crate::words::count;
+use crate::{Edit, Runtime};
+
+rule! {
+    /// The projections of an SDXL model are stored as 1x1 convolutions, and should be matrices.
+    ///
+    /// Older versions of stable-diffusion.cpp write them so. ComfyUI-GGUF undoes it, but only while the file has no
+    /// `general.architecture`, so adding that key alone breaks a file that worked.
+    ///
+    /// Repair, exact: the two dimensions of 1 are removed. Only the header changes; stable-diffusion.cpp reads both.
+    name: "linear-as-convolution",
+    messages: ["Could not detect model type of", "proj_in.weight expected shape"],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    let Some(layout) = cx.diffusion_model() else { return NOTHING };
+    let plain = layout.tensors().filter(|it| layout.keyed_dims(it).is_none() && it.dims.len() == 4);
+    let widened = plain
+        .filter(|tensor| layout.lists(|family| &family.linear, tensor))
+        .filter_map(|tensor| Some((tensor, tensor.dims.strip_prefix(&[1, 1])?.to_vec())));
+    let widened: Vec<_> = widened.collect();
+    if widened.is_empty() {
+        return NOTHING;
+    }
+    let failing = if cx.model.get(ARCHITECTURE).is_some() { TORCH } else { &[Runtime::Diffusers] };
+    let edits = widened.iter().map(|(tensor, dims)| Edit::Reshape { name: tensor.name.clone(), dims: dims.clone() });
+    let finding = cx
+        .error_or_note(format!("{} stored as 1x1 convolutions", count(widened.len(), "projection")), failing, TORCH)
+        .evidence_of(widened.iter().map(stored_and_true))
+        .hides(&["diffusion-architecture"]);
+    Ok(vec![finding.exact("store them as matrices", edits)])
+}

@@ -1,0 +1,26 @@
+use crate::rules::{Context, Found, NOTHING};
+use crate::words::count;
+use crate::{Edit, Finding, Runtime};
+
+rule! {
+    /// The model is split into shards, and the image runtimes read only the file that they are given.
+    ///
+    /// ComfyUI, stable-diffusion.cpp and diffusers know nothing of `split.*` keys. The tensors of the other shards are
+    /// missing for them, and ComfyUI fills missing weights with zeros.
+    ///
+    /// Repair, exact: the shards are merged into one file.
+    name: "unread-shards",
+    messages: ["tensor '*' not in model metadata", "tensor '*' not in model file", "unet missing: ["],
+    check: check,
+}
+
+fn check(cx: &Context) -> Found {
+    if cx.model.later_shards.is_empty() || !cx.model.files.is_whole() {
+        return NOTHING;
+    }
+    let shards = count(cx.model.later_shards.len() + 1, "shard");
+    let finding = Finding::error(format!("the model is split into {shards}, of which only one would be read"))
+        .symptom(Runtime::SdCpp, "\"tensor '...' not in model metadata\"")
+        .only_for(Runtime::IMAGE);
+    Ok(vec![finding.exact("merge them into one file", [Edit::MergeShards])])
+}
