@@ -1,0 +1,243 @@
+"""Small random checkpoints of the families that Ollama converts, laid out as the published ones are."""
+
+import json
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+from tokenizers.pre_tokenizers import ByteLevel
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+VOCABULARY = 320
+TEXT = {
+    "vocab_size": VOCABULARY,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 32,
+}
+VISION = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+@dataclass
+class Checkpoint:
+    model: Any
+    # The side of a square image that llama.cpp does not resize, and the embeddings of such an image.
+    side: int = 0
+    see: Callable[[Any], Any] | None = None
+    hear: Callable[[Any], Any] | None = None
+
+
+def save(model: Any, folder: Path, top: dict[str, Any] | None = None, text: dict[str, Any] | None = None) -> Any:
+    """Saves it with random weights. `top` and `text` are fields of the published config.json that Ollama reads."""
+    for name, weight in model.named_parameters():
+        mean = float(weight.mean().round()) if weight.ndim == 1 and "norm" in name else 0.0
+        # Through BF16, every weight is exact in both of the 16-bit types that Ollama writes.
+        weight.copy_(weight.normal_(mean, 0.15).bfloat16())
+    model.save_pretrained(folder)
+    config = json.loads((folder / "config.json").read_text()) | (top or {})
+    config.get("text_config", config).update(text or {})
+    (folder / "config.json").write_text(json.dumps(config))
+    return model.eval()
+
+
+def rewrite(folder: Path, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    path = folder / "model.safetensors"
+    save_file({name: weight.clone() for name, weight in change(load_file(path)).items()}, path)
+
+
+def write_bpe(folder: Path, special: list[str], letters: list[str] | None = None, space: str = "Ġ") -> None:
+    merges = [[space, "t"], ["h", "e"], [f"{space}t", "he"]]
+    special = ["<pad>", "<eos>", "<bos>", *special]
+    tokens = [*special, *(letters or sorted(ByteLevel.alphabet())), *map("".join, merges)]
+    added = [{"id": at, "content": token, "special": True} for at, token in enumerate(special)]
+    model = {"type": "BPE", "vocab": {token: at for at, token in enumerate(tokens)}, "merges": merges}
+    (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": added, "model": model}))
+    roles = {"pad_token": "<pad>", "eos_token": "<eos>", "bos_token": "<bos>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(roles))
+
+
+def write_sentencepiece(folder: Path) -> None:
+    """As Gemma 3's: as many pieces as the embedding has rows, and then one added token."""
+    normal, unknown, control, byte = 1, 2, 3, 6
+    pieces = [("<pad>", control), ("<eos>", control), ("<bos>", control), ("<unk>", unknown)]
+    pieces += [(text, byte) for text in BYTES] + [(text, normal) for text in ["▁", "<start_of_image>", "<end_of_image>"]]
+    pieces += [(f"w{at}", normal) for at in range(len(pieces), VOCABULARY)]
+    proto = b""
+    for at, (text, kind) in enumerate(pieces):
+        piece = bytes([0x0A, len(text.encode())]) + text.encode() + struct.pack("<BfBB", 0x15, -at, 0x18, kind)
+        proto += bytes([0x0A, len(piece)]) + piece
+    (folder / "tokenizer.model").write_bytes(proto)
+    (folder / "added_tokens.json").write_text(json.dumps({"<image_soft_token>": VOCABULARY}))
+    write_bpe(folder, [])
+    added = json.loads((folder / "tokenizer.json").read_text())["added_tokens"]
+    (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": added}))
+
+
+def pixels(image: Any, mean: list[float], deviation: list[float]) -> Any:
+    return ((image / 255 - torch.tensor(mean)) / torch.tensor(deviation)).permute(2, 0, 1)[None]
+
+
+def gemma3_text(**more: Any) -> dict[str, Any]:
+    return {**TEXT, "num_hidden_layers": 6, "query_pre_attn_scalar": 32, "sliding_window": 8, **more}
+
+
+def gemma3(folder: Path) -> Checkpoint:
+    text = gemma3_text(rope_scaling={"rope_type": "linear", "factor": 8.0})
+    vision = {**VISION, "image_size": 112, "patch_size": 14, "vision_use_head": False}
+    config = transformers.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4)
+    # Ollama knows the heads of the published sizes, and looks here for those of any other.
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    model = save(transformers.Gemma3ForConditionalGeneration(config), folder, heads)
+    tower = "vision_tower.vision_model."
+    rewrite(folder, lambda all: {name.replace(tower, "vision_tower.").replace("vision_tower.", tower): it for name, it in all.items()})
+    write_sentencepiece(folder)
+    return Checkpoint(model, 112, lambda image: model.get_image_features(pixels(image, [0.5], [0.5])).pooler_output)
+
+
+def gemma3_without_vision(folder: Path) -> Checkpoint:
+    config = transformers.Gemma3TextConfig(**gemma3_text(rope_local_base_freq=500.0, max_position_embeddings=32768))
+    model = save(transformers.Gemma3ForCausalLM(config), folder, {"rope_local_base_freq": 500.0})
+    write_sentencepiece(folder)
+    return Checkpoint(model)
+
+
+def gemma4_with(folder: Path, audio: dict[str, Any] | None, **more: Any) -> Checkpoint:
+    text = {**TEXT, "num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2, **more}
+    text |= {"sliding_window": 8, "global_head_dim": 64, "vocab_size_per_layer_input": VOCABULARY}
+    vision = {**VISION, "num_key_value_heads": 2, "head_dim": 16, "position_embedding_size": 64}
+    config = transformers.Gemma4Config(text_config=text, vision_config=vision, audio_config=audio)
+    model = save(transformers.Gemma4ForConditionalGeneration(config), folder, text={"global_head_dim": 64})
+    # The published bounds of clipped layers are finite, and Ollama reads no others.
+    rewrite(folder, lambda all: {name: it.clamp(-1e4, 1e4) for name, it in all.items()})
+    markers = ["<|image>", "<image|>", "<|audio>", "<audio|>", "<|channel>"]
+    write_bpe(folder, markers, [*BYTES, "▁", "t", "h", "e"], "▁")
+
+    def see(image: Any) -> Any:
+        patches = (image / 255).reshape(6, 16, 6, 16, 3).transpose(1, 2).reshape(1, 36, -1)
+        places = torch.cartesian_prod(torch.arange(6), torch.arange(6)).flip(1)[None]
+        return model.get_image_features(patches, places).pooler_output[0]
+
+    def hear(sound: Any) -> Any:
+        heard = transformers.Gemma4AudioFeatureExtractor()([sound.numpy()], return_tensors="pt")
+        return model.model.get_audio_features(heard["input_features"], heard["input_features_mask"]).pooler_output
+
+    return Checkpoint(model, 96, see, hear if audio else None)
+
+
+def gemma4(folder: Path) -> Checkpoint:
+    audio = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "output_proj_dims": 64}
+    return gemma4_with(folder, audio, hidden_size_per_layer_input=32, num_kv_shared_layers=2)
+
+
+def gemma4_with_experts(folder: Path) -> Checkpoint:
+    experts = {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 32}
+    return gemma4_with(folder, None, hidden_size_per_layer_input=0, **experts)
+
+
+def qwen35_with(folder: Path, name: str, **more: Any) -> Checkpoint:
+    rope = {"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.5, "mrope_section": [3, 3, 2]}
+    text = {**TEXT, "num_hidden_layers": 4, "rope_parameters": rope | {"mrope_interleaved": True}, **more}
+    text |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
+    text |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16}
+    vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
+    config = getattr(transformers, f"{name}Config")(text_config=text, vision_config=vision | {"num_position_embeddings": 16})
+    model = save(getattr(transformers, f"{name}ForConditionalGeneration")(config), folder)
+    rewrite(folder, lambda all: all | {"mtp.fc.weight": torch.ones(64, 128), "mtp.norm.weight": torch.ones(64)})
+    write_bpe(folder, ["<|vision_start|>", "<|vision_end|>"])
+
+    def see(image: Any) -> Any:
+        # Patches go in groups of two by two, and a still image is two equal frames.
+        patches = pixels(image, [0.5], [0.5]).reshape(3, 2, 2, 16, 2, 2, 16).permute(1, 4, 2, 5, 0, 3, 6)
+        frames = patches.reshape(16, 3, 1, 256).expand(-1, -1, 2, -1).reshape(16, -1)
+        return model.get_image_features(frames, torch.tensor([[1, 4, 4]])).pooler_output[0]
+
+    return Checkpoint(model, 64, see)
+
+
+def qwen35(folder: Path) -> Checkpoint:
+    return qwen35_with(folder, "Qwen3_5")
+
+
+def qwen35moe(folder: Path) -> Checkpoint:
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+    layers = ["linear_attention", "full_attention"] * 2
+    return qwen35_with(folder, "Qwen3_5Moe", shared_expert_intermediate_size=32, layer_types=layers, **experts)
+
+
+def gptoss(folder: Path) -> Checkpoint:
+    # Ollama writes the published ids of the special tokens, whatever the vocabulary.
+    sizes = {**TEXT, "vocab_size": 200_064, "num_hidden_layers": 2, "num_local_experts": 4, "num_experts_per_tok": 2}
+    model = transformers.GptOssForCausalLM(transformers.GptOssConfig(**sizes, sliding_window=8))
+    model = save(model, folder, {"experts_per_token": 2, "initial_context_length": 4096, "rope_theta": 150_000})
+
+    def with_mxfp4_experts(weights: dict[str, Any]) -> dict[str, Any]:
+        for name, weight in model.named_parameters():
+            if name.endswith(("gate_up_proj", "down_proj")):
+                experts, inputs, outputs = weights.pop(name).shape
+                blocks = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+                scales = torch.randint(121, 124, blocks.shape[:-1], dtype=torch.uint8)
+                weight.copy_(convert_moe_packed_tensors(blocks, scales))
+                weights |= {f"{name}_blocks": blocks, f"{name}_scales": scales}
+        return weights
+
+    rewrite(folder, with_mxfp4_experts)
+    write_bpe(folder, [])
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"rope_scaling": config["rope_parameters"]}))
+    return Checkpoint(model)
+
+
+def mistral3_with(folder: Path, rope: dict[str, Any], model_type: str) -> Checkpoint:
+    text = {**TEXT, "model_type": model_type, "num_hidden_layers": 2, "max_position_embeddings": 128}
+    text |= {"rope_parameters": rope | {"rope_theta": 1e6}, "sliding_window": None}
+    vision = {**VISION, "model_type": "pixtral", "image_size": 224, "patch_size": 14, "hidden_act": "silu"}
+    config = transformers.Mistral3Config(text_config=text, vision_config=vision, tie_word_embeddings=False)
+    model = save(transformers.Mistral3ForConditionalGeneration(config), folder)
+    write_bpe(folder, ["[IMG_BREAK]", "[IMG_END]"])
+
+    def see(image: Any) -> Any:
+        given = pixels(image, [0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
+        rows = model.get_image_features(given, torch.tensor([[56, 56]])).pooler_output[0]
+        return torch.cat([rows[:2], model.get_input_embeddings().weight[3:4], rows[2:]])
+
+    return Checkpoint(model, 56, see)
+
+
+def mistral3(folder: Path) -> Checkpoint:
+    return mistral3_with(folder, {"rope_type": "default"}, "mistral")
+
+
+def mistral3_with_yarn(folder: Path) -> Checkpoint:
+    yarn = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 8, "llama_4_scaling_beta": 0.1}
+    yarn |= {"beta_fast": 32.0, "beta_slow": 1.0, "mscale": 1.0, "mscale_all_dim": 1.0}
+    return mistral3_with(folder, yarn, "ministral3")
+
+
+def lfm2(folder: Path) -> Checkpoint:
+    sizes = {name: size for name, size in TEXT.items() if name != "head_dim"}
+    layers = {"num_hidden_layers": 3, "layer_types": ["conv", "full_attention", "conv"], "block_multiple_of": 32}
+    model = save(transformers.Lfm2ForCausalLM(transformers.Lfm2Config(**sizes, **layers)), folder)
+    write_bpe(folder, [])
+    return Checkpoint(model)
+
+
+FAMILIES = [
+    gemma3,
+    gemma3_without_vision,
+    gemma4,
+    gemma4_with_experts,
+    qwen35,
+    qwen35moe,
+    gptoss,
+    mistral3,
+    mistral3_with_yarn,
+    lfm2,
+]
