@@ -35,7 +35,11 @@ class Stored:
     keys: dict[str, Any] = field(default_factory=dict)
 
     def blocks(self) -> Any:
-        return gguf.quants.quantize(self.values.reshape(self.shape), self.type)
+        blocks = gguf.quants.quantize(self.values.reshape(self.shape), self.type)
+        if self.type == Type.Q8_0:
+            # diffusers decodes in 16 bits, which is exact only if a block's scale has no more than four.
+            blocks[..., ::34] &= 0x80
+        return blocks
 
 
 Damage = Callable[[Stored], Stored | None]

@@ -15,6 +15,7 @@ pub(super) enum Condition {
     Is(Text, Value),
     IsNot(Text, Value),
     AtLeast(Text, u64),
+    Any(Vec<Condition>),
 }
 
 impl Condition {
@@ -29,6 +30,7 @@ impl Condition {
             Self::Is(name, value) => model.get(name) == Some(value),
             Self::IsNot(name, value) => model.get(name) != Some(value),
             Self::AtLeast(name, least) => model.get(name).and_then(Value::as_u64) >= Some(*least),
+            Self::Any(conditions) => conditions.iter().any(|condition| condition.holds(model)),
         }
     }
 }

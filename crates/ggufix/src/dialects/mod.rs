@@ -9,15 +9,19 @@ use condition::Condition;
 pub(crate) use implied::Implied;
 use serde::Deserialize;
 
-use crate::{Edit, Model, Result, Select};
+use crate::words::count;
+use crate::{CheckOptions, Edit, Kind, Model, Result, Select, Severity};
 
+/// The first dialect whose architecture and signs fit is the one.
 const FILES: &[&str] = &[
     include_str!("../../data/dialects/dflash-draft.toml"),
+    include_str!("../../data/dialects/ollama-embeddinggemma.toml"),
     include_str!("../../data/dialects/ollama-gemma3.toml"),
     include_str!("../../data/dialects/ollama-gemma4.toml"),
     include_str!("../../data/dialects/ollama-gptoss.toml"),
     include_str!("../../data/dialects/ollama-lfm2.toml"),
     include_str!("../../data/dialects/ollama-mistral3.toml"),
+    include_str!("../../data/dialects/ollama-others.toml"),
     include_str!("../../data/dialects/ollama-qwen35.toml"),
 ];
 
@@ -42,6 +46,7 @@ pub(crate) struct Dialect {
     #[serde(default)]
     pub(crate) required_keys: Vec<String>,
     /// Those that match nothing are passed over, so a file may be translated in part already.
+    #[serde(default)]
     edit: Vec<Step>,
     /// It is split off after the edits.
     projector: Option<Projector>,
@@ -56,6 +61,8 @@ struct Step {
     when: Vec<Condition>,
     /// What llama.cpp says of a file that needs this edit, if it refuses it.
     refusal: Option<String>,
+    /// What the output lacks for this edit. It completes "leave out ...".
+    loss: Option<String>,
     #[serde(flatten)]
     edit: Edit,
 }
@@ -75,6 +82,8 @@ pub(crate) struct Translation {
     /// The edits that changed anything.
     pub(crate) edits: Vec<Edit>,
     pub(crate) refusal: Option<String>,
+    /// What leaves the model, and where it goes.
+    pub(crate) remarks: Vec<String>,
 }
 
 /// A dialect for one architecture. Its patterns are compiled only when a model has that architecture.
@@ -106,18 +115,29 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 pub(crate) fn of(model: &Model) -> Option<&'static Dialect> {
     let entries = ENTRIES.iter().filter(|entry| model.architecture() == Some(&entry.architecture));
     let mut dialects = entries.filter_map(|entry| entry.dialect.get_or_init(|| entry.parse().ok()).as_ref());
-    dialects.find(|dialect| dialect.signs.is_empty() || dialect.signs.iter().any(|sign| sign.holds(model)))
+    // A projector that was just split off may have taken the only signs with it.
+    let was_split = |dialect: &Dialect| model.projector.is_some() && dialect.projector.is_some();
+    dialects.find(|it| it.signs.is_empty() || was_split(it) || it.signs.iter().any(|sign| sign.holds(model)))
 }
 
 impl Dialect {
+    /// A dialect without edits is only recognised.
+    pub(crate) fn is_translated(&self) -> bool {
+        !self.edit.is_empty()
+    }
+
     pub(crate) fn translate(&self, model: &Model) -> Result<Translation> {
         let mut done = Translation::of(model);
-        done.take(&self.edit)?;
+        self.edit.iter().try_for_each(|step| done.take(step))?;
         let Some(projector) = &self.projector else { return Ok(done) };
         let (mut inner, listed) = (Translation::of(&done.model), done.model.tensors().len());
         inner.model.tensors_mut().retain(|tensor| projector.tensors.has_tensor(tensor));
         if let moved @ 1.. = inner.model.tensors().len() {
-            inner.take(&projector.edit)?;
+            // An encoder that is not as expected keeps its tensors all the same, and does not cost the user the model.
+            let failures: Vec<_> = projector.edit.iter().filter_map(|step| inner.take(step).err()).collect();
+            let doubt = failures.first().map(ToString::to_string).or_else(|| first_error(&inner.model));
+            let doubt = doubt.map(|why| format!(", which llama.cpp will refuse ({why})")).unwrap_or_default();
+            done.remarks.push(format!("move {} to a projector beside the output{doubt}", count(moved, "tensor")));
             done.make(Edit::SplitOffProjector { tensors: projector.tensors.clone(), edits: inner.edits })?;
             done.make(Edit::RemoveKeys(projector.keys.clone()))?;
             let refusal =
@@ -128,18 +148,24 @@ impl Dialect {
     }
 }
 
+fn first_error(projector: &Model) -> Option<String> {
+    // Anything else would be translated again.
+    let is_projector = projector.kind() == Kind::Projector;
+    let findings = is_projector.then(|| crate::check(projector, &CheckOptions::default()))?.ok()?.findings;
+    findings.into_iter().find(|finding| finding.severity == Severity::Error).map(|finding| finding.message)
+}
+
 impl Translation {
     fn of(model: &Model) -> Self {
         let mut model = model.clone();
         model.changes.clear();
-        Self { model, edits: Vec::new(), refusal: None }
+        Self { model, edits: Vec::new(), refusal: None, remarks: Vec::new() }
     }
 
-    fn take(&mut self, steps: &[Step]) -> Result<()> {
-        for step in steps {
-            if step.when.iter().all(|condition| condition.holds(&self.model)) && self.make(step.edit.clone())? {
-                self.refusal = self.refusal.take().or_else(|| step.refusal.clone());
-            }
+    fn take(&mut self, step: &Step) -> Result<()> {
+        if step.when.iter().all(|condition| condition.holds(&self.model)) && self.make(step.edit.clone())? {
+            self.refusal = self.refusal.take().or_else(|| step.refusal.clone());
+            self.remarks.extend(step.loss.iter().map(|loss| format!("leave out {loss}")));
         }
         Ok(())
     }
@@ -157,7 +183,7 @@ fn every_dialect_parses() {
         toml::from_str::<toml::Table>(text).unwrap();
         assert!(ENTRIES.iter().any(|entry| entry.text == *text));
     }
-    ENTRIES.iter().for_each(|entry| assert!(!entry.parse().unwrap().edit.is_empty()));
+    ENTRIES.iter().for_each(|entry| drop(entry.parse().unwrap()));
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/data/dialects")).unwrap();
     assert_eq!(folder.count(), FILES.len(), "a file in data/dialects is not listed in FILES");
 }

@@ -113,7 +113,7 @@ fn comfyui_copes_with_bf16_vectors_biases_and_layer_norms_and_diffusers_does_not
 fn every_family_is_recognised_with_and_without_a_prefix() {
     const FLUX: &str = "double_blocks.0.img_attn.proj.weight";
     const LUMINA: &str = "context_refiner.0.attention.qkv.weight";
-    let families: [(&str, &str, &[&str]); 17] = [
+    let families: [(&str, &str, &[&str]); 18] = [
         ("Flux", "flux", &[FLUX]),
         ("Flux 2", "flux", &[FLUX, "double_stream_modulation_img.lin.weight"]),
         ("Chroma", "flux", &[FLUX, "distilled_guidance_layer.layers.0.in_layer.weight"]),
@@ -130,6 +130,7 @@ fn every_family_is_recognised_with_and_without_a_prefix() {
         ("Cosmos", "cosmos", &["blocks.0.mlp.layer1.weight", "blocks.0.adaln_modulation_cross_attn.1.weight"]),
         ("LTX", "ltxv", &["adaln_single.emb.timestep_embedder.linear_2.weight", "patchify_proj.weight"]),
         ("Hunyuan Video", "hyvid", &[FLUX, "txt_in.individual_token_refiner.blocks.0.adaLN_modulation.1.weight"]),
+        ("Hunyuan Video 1.5", "hyvid", &[FLUX, "byt5_in.fc1.weight", "vision_in.proj.0.weight"]),
         ("Wan", "wan", &["head.modulation"]),
         ("Lumina 2", "lumina2", &["cap_embedder.1.weight", LUMINA]),
         ("Z-Image", "lumina2", &["cap_embedder.1.weight", LUMINA, "cap_pad_token"]),

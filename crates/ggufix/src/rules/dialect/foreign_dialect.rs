@@ -1,4 +1,4 @@
-use super::strangers;
+use super::{BEHIND, strangers};
 use crate::dialects::{self, Dialect, Translation};
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
@@ -14,23 +14,21 @@ rule! {
     /// draft models, also where some names were changed by hand already. It is a warning where llama.cpp loads the file
     /// but overlooks something, and a note for Ollama, which runs its own layouts.
     ///
-    /// Repair, exact: everything is translated, and encoders go to `mmproj-OUT.gguf` beside the output. It is declined
-    /// where an old and a new name both exist and disagree.
+    /// Repair, exact: everything is translated, and encoders go to `mmproj-OUT.gguf` beside the output. The repair names
+    /// whatever it leaves out. It is declined where an old and a new name both exist and disagree.
     name: "foreign-dialect",
     messages: [
         "unknown model architecture: 'dflash-draft'",
         "unknown model architecture: 'gptoss'",
         "DFlash model requires 'target_layers'",
         "rope.dimension_sections has wrong array length; expected 4, got 3",
-        "wrong number of tensors; expected *, got",
+        "wrong number of tensors",
         "missing tensor 'token_embd_norm.weight'",
         "missing tensor 'blk.0.ssm_dt.bias'",
         "rope_scaling_type_train != LLAMA_ROPE_SCALING_TYPE_UNSPECIFIED",
     ],
     check: check,
 }
-
-const BEHIND: &[&str] = &["implied-value", "model", "role", "tokenizer"];
 
 fn check(cx: &Context) -> Found {
     let Some(dialect) = dialects::of(cx.model) else { return NOTHING };
@@ -57,9 +55,8 @@ fn translatable(dialect: &Dialect, model: &Model, message: String, translation: 
     if let Some(refusal) = refusal {
         finding = finding.llama_says(refusal);
     }
-    let projector = if translation.model.projector.is_some() { ", and a projector beside the output" } else { "" };
-    let summary = format!("translate from {}: {}{projector}", dialect.name, count(changes.len(), "change"));
-    finding.exact(summary, translation.edits)
+    let summary = format!("translate from {}: {}", dialect.name, count(changes.len(), "change"));
+    finding.exact([&[summary], &translation.remarks[..]].concat().join("; "), translation.edits)
 }
 
 /// What llama.cpp says of a name that it misses in the file.
