@@ -10,7 +10,7 @@ use super::Rule;
 use crate::Runtime;
 use crate::dialects::Dialect;
 
-pub(super) const RULES: &[Rule] = 
+pub(super) const RULES: &[Rule] =
     &[ollama_limit::RULE, ollama_layers::RULE, untranslated_layout::RULE, foreign_dialect::RULE, implied_value::RULE];
 
 /// What would see only the consequences of a dialect that is not translated.
