@@ -3,7 +3,7 @@
 /// Keys in one file.
 pub const KEYS: u64 = 1 << 18;
 /// Tensors in one file.
-pub const TENSORS: u64 = 1 << 20;
+pub const TENSORS: u64 = 1 << 18;
 /// Dimensions of one tensor.
 pub const RANK: u64 = 255;
 /// Bytes in the name of a key or tensor; the GGUF specification's limit for keys.
