@@ -65,6 +65,13 @@ impl Locks {
     }
 }
 
+impl Drop for Locks {
+    /// Closing is not enough: a child that another thread is just starting shares the descriptor.
+    fn drop(&mut self) {
+        self.0.iter().for_each(|locked| drop(locked.file().unlock()));
+    }
+}
+
 fn busy(path: &Path) -> Error {
     Error::in_place(path, "another process is writing it and holds its lock")
 }

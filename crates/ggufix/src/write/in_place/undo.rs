@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk::{Disk, System};
+use super::disk::{Disk, System, block_size};
 use super::guard::{self, Locked, Locks};
 use super::journal::{self, FileSwap, HeadSwap, Journal};
 use crate::checksum::{fingerprint, sample};
@@ -224,7 +224,7 @@ impl Observer<'_> {
         disk: &dyn Disk,
     ) -> Result<()> {
         let (file, old_len) = (locked.contents(path)?, swap.old_head.len() as u64);
-        if start != old_len && !disk.can_shift(path) {
+        if start != old_len && !(start.abs_diff(old_len).is_multiple_of(block_size(path)) && disk.can_shift(path)) {
             let old = Data::chain([Data::new(swap.old_head.clone()), file.slice(start, swap.data_len)]);
             return self.write_anew(old, path, locked, disk);
         }
@@ -237,7 +237,7 @@ impl Observer<'_> {
         if restored { Ok(()) } else { Err(self.refusal(path, "it reads back differently")) }
     }
 
-    /// For a model that has moved, with its undo file, to a file system that cannot shift data.
+    /// For a model that has moved, with its undo file, to a file system that cannot shift data, or not by this step.
     fn write_anew(&mut self, bytes: Data, path: &Path, locked: &Locked, disk: &dyn Disk) -> Result<()> {
         let (temps, file) = ([super::stand_in(path, locked, self.number)?], PlannedFile::exact(bytes));
         copy::fill(&temps, [&file.bytes].into_iter(), path, self.progress)?;
