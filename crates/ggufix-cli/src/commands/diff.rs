@@ -11,8 +11,15 @@ use crate::render::style::{GOOD, paint};
 use crate::render::{changes, json};
 use crate::{Status, output};
 
+const MORE: &str = "\
+Exit code: 0 if the files are the same byte for byte, 1 if they differ, 2 on trouble.
+
+Examples:
+  ggufix diff model-f16.gguf model-q4_0.gguf
+  ggufix diff model.gguf model.fixed.gguf --patch fix.patch";
+
 #[derive(clap::Args)]
-#[command(after_help = "Exit code: 0 if the files are the same byte for byte, 1 if they differ, 2 on trouble.")]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     a: PathBuf,

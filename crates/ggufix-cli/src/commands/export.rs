@@ -9,8 +9,15 @@ use ggufix::{Model, Select, Tensor};
 use crate::render::style::{GOOD, paint};
 use crate::{Status, output};
 
+const MORE: &str = "\
+Shapes are written as NumPy and PyTorch have them, with the length of a row last.
+
+Examples:
+  ggufix export model.gguf --tensors token_embd.weight -o embedding.npy
+  ggufix export model.gguf --tensors 'blk.0.*' --type F16 -o layer.safetensors";
+
 #[derive(clap::Args)]
-#[command(after_help = "Shapes are written as NumPy and PyTorch have them, with the length of a row last.")]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,

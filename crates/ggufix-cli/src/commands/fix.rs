@@ -11,11 +11,17 @@ use crate::output::{self, Output};
 use crate::render::style::{ERROR, GOOD, paint};
 use crate::render::{changes, findings, json};
 
+const MORE: &str = "\
+Exit code: 0 if the output is written and no error remains, 1 if an error would remain or nothing could be repaired,
+2 if the tool could not do its job.
+
+Examples:
+  ggufix fix model.gguf -o model.fixed.gguf
+  ggufix fix model.gguf --in-place --source original/
+  ggufix fix model.gguf --dry-run --recipe-out repair.toml";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit code: 0 if the output is written and no error remains, 1 if an error would remain or nothing \
-could be repaired, 2 if the tool could not do its job."
-)]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,

@@ -9,11 +9,16 @@ use ggufix::{Model, Select, Tensor};
 use crate::render::json;
 use crate::{Status, complain};
 
+const MORE: &str = "\
+A string is printed byte for byte, without a newline added; on a terminal it is escaped. An array is printed as JSON.
+Exit code 1: the key or tensor is absent.
+
+Examples:
+  ggufix get model.gguf tokenizer.chat_template > template.jinja
+  ggufix get model.gguf --tensor output_norm.weight --values 64";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "A string is printed byte for byte, without a newline added; on a terminal it is escaped. An array \
-is printed as JSON. Exit code 1: the key or tensor is absent."
-)]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,

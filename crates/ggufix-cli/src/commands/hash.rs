@@ -8,11 +8,16 @@ use ggufix::{Algorithm, Hash, HashOptions, Manifest, Model, without_secrets};
 use crate::Status;
 use crate::progress::Bar;
 
+const MORE: &str = "\
+The flags and the lines are those of llama-gguf-hash.
+Exit code with --check: 0 if the manifest agrees, 1 if it does not or lacks the model, 2 if it cannot be read.
+
+Examples:
+  ggufix hash model.gguf --sha256 > model.manifest
+  ggufix hash model.gguf --check model.manifest";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "The flags and the lines are those of llama-gguf-hash. Exit code with --check: 0 if the manifest \
-agrees, 1 if it does not or lacks the model, 2 if it cannot be read."
-)]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file. Of a set, only this shard is hashed
     model: PathBuf,

@@ -7,7 +7,13 @@ use ggufix::{Model, Plan};
 use crate::Status;
 use crate::output::Output;
 
+const MORE: &str = "\
+Examples:
+  ggufix merge model-00001-of-00003.gguf -o model.gguf
+  ggufix merge model.gguf.part1of2 -o model.gguf";
+
 #[derive(clap::Args)]
+#[command(after_help = MORE)]
 pub struct Args {
     /// Any one shard or slice of the set; the others are found by its name
     #[arg(value_name = "FIRST")]

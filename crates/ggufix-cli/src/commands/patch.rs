@@ -7,8 +7,15 @@ use ggufix::{Model, Patch};
 use crate::Status;
 use crate::output::Output;
 
+const MORE: &str = "\
+The result is the other model byte for byte. Any base but the patch's own is refused.
+
+Examples:
+  ggufix patch model.gguf fix.patch -o model.fixed.gguf
+  ggufix patch model.gguf fix.patch --in-place";
+
 #[derive(clap::Args)]
-#[command(after_help = "The result is the other model byte for byte. Any base but the patch's own is refused.")]
+#[command(after_help = MORE)]
 pub struct Args {
     /// The model that the patch was made from: a file, or any shard of a set
     model: PathBuf,

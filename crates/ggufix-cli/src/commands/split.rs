@@ -9,7 +9,13 @@ use ggufix::{Edit, Model, Plan, Sharding};
 use crate::Status;
 use crate::output::{Output, notice};
 
+const MORE: &str = "\
+Examples:
+  ggufix split model.gguf -o shards/model --max-size 48G
+  ggufix split model.gguf -o model --max-tensors 128 --no-tensor-first-split";
+
 #[derive(clap::Args)]
+#[command(after_help = MORE)]
 #[command(group = clap::ArgGroup::new("limit").args(["max_size", "max_tensors"]).required(true).multiple(true))]
 pub struct Args {
     /// A file, or any shard of a set

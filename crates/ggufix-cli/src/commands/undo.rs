@@ -7,7 +7,15 @@ use ggufix::words::{count, list, quote_path};
 use crate::render::style::{GOOD, paint};
 use crate::{Status, output};
 
+const MORE: &str = "\
+It restores the earlier bytes exactly, whether the edit finished or was interrupted. Run it again for the edit before.
+
+Examples:
+  ggufix undo model.gguf
+  ggufix undo model.gguf --forget";
+
 #[derive(clap::Args)]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,

@@ -1,5 +1,6 @@
 //! Tensors as NumPy or safetensors files.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use ggufix_format::{ByteOrder, TensorType, element_count};
@@ -25,6 +26,8 @@ const PLAIN: &[(TensorType, &str, Option<&str>)] = &[
 /// A tensor as the other format has it.
 struct Exported {
     dtype: &'static str,
+    /// The bytes of one value.
+    width: Option<u64>,
     /// The outermost dimension comes first.
     shape: Vec<u64>,
     data: Data,
@@ -80,12 +83,13 @@ impl Model {
         let stated = self.get([SHAPE_KEY.as_bytes(), &tensor.name].concat()).and_then(|value| value.as_array());
         let stated = stated.and_then(|dims| dims.iter().map(|dim| dim.as_u64()).collect::<Option<Vec<u64>>>());
         let stated = stated.filter(|dims| dims.len() <= 64 && element_count(dims) == tensor.elements());
-        Ok(Exported { dtype, shape: stated.unwrap_or_else(|| tensor.dims.iter().rev().copied().collect()), data })
+        let shape = stated.unwrap_or_else(|| tensor.dims.iter().rev().copied().collect());
+        Ok(Exported { dtype, width: to.size_of(&[1]), shape, data })
     }
 }
 
 /// Version 1.0 of NumPy's format, whose data begins at a multiple of 64.
-fn npy(Exported { dtype, shape, data }: Exported) -> Data {
+fn npy(Exported { dtype, shape, data, .. }: Exported) -> Data {
     const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
     let shape: String = shape.iter().map(|dim| format!("{dim},")).collect();
     let header = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}");
@@ -94,11 +98,13 @@ fn npy(Exported { dtype, shape, data }: Exported) -> Data {
     Data::chain([Data::new([MAGIC, &(len as u16).to_le_bytes(), header.as_bytes()].concat()), data])
 }
 
-fn safetensors(tensors: Vec<(&Tensor, Exported)>) -> Result<Data> {
+fn safetensors(mut tensors: Vec<(&Tensor, Exported)>) -> Result<Data> {
+    // The format has no padding, so only with the widest types first is every tensor aligned.
+    tensors.sort_by_key(|(_, exported)| Reverse(exported.width));
     let (mut entries, mut end) = (Map::new(), 0u64);
     // transformers refuses a file that does not name a framework.
     entries.insert("__metadata__".into(), json!({ "format": "pt" }));
-    for (tensor, Exported { dtype, shape, data }) in &tensors {
+    for (tensor, Exported { dtype, shape, data, .. }) in &tensors {
         let offsets = [end, end.saturating_add(data.len())];
         let entry = json!({ "dtype": dtype, "shape": shape, "data_offsets": offsets });
         if tensor.name.as_str().is_none_or(|name| entries.insert(name.into(), entry).is_some()) {

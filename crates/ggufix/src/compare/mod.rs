@@ -6,6 +6,7 @@ mod keys;
 mod manifest;
 mod patch;
 mod tensors;
+mod twins;
 mod values;
 
 use std::collections::VecDeque;
@@ -58,7 +59,7 @@ pub fn compare(a: &Model, b: &Model, progress: &dyn Progress) -> Result<Comparis
         model.ensure_readable()?;
     }
     let pairs = tensors::by_name_or_bytes(a, b, progress)?;
-    let tensors = tensors::differences(&pairs, b, progress)?;
+    let tensors = tensors::differences(&pairs, a, b, progress)?;
     let identical = tensors.iter().filter(|(_, identical)| *identical).count();
 
     let mut differences: Vec<Difference> = layout_changes(a, b).into_iter().map(Difference::from).collect();

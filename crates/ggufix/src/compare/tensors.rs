@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::twins::Twins;
 use super::values::{self, NumericError};
 use super::{Difference, pair_up};
 use crate::checksum::fingerprint;
@@ -64,13 +65,25 @@ pub(super) fn entry_change((old, new): Pair) -> Option<Change> {
 /// For each pair how it differs, if it does, and whether its bytes are identical.
 pub(super) fn differences(
     pairs: &[Pair],
+    a: &Model,
     b: &Model,
     progress: &dyn Progress,
 ) -> Result<Vec<(Option<Difference>, bool)>> {
     progress.begin(Stage::Reading, total(pairs.iter().filter_map(|(old, new)| new.and(*old))));
+    let twins = Twins::of(a)?;
+    // Where layers were renumbered or a tensor was copied, the old name is still in use.
+    let origin = |new: &Tensor| -> Result<Option<String>> {
+        let twin = twins.at_start_of(&new.data).cannot("compare", b.path())?.filter(|twin| twin.size == new.size);
+        Ok(twin.map(|twin| format!("the second has here the bytes that the first has as {}", twin.name)))
+    };
     let compare = |&pair: &Pair| {
         let mut difference = entry_change(pair).map(Difference::from);
-        let (Some(old), Some(new)) = pair else { return Ok((difference, false)) };
+        let (Some(old), Some(new)) = pair else {
+            if let Some((difference, added)) = difference.as_mut().zip(pair.1) {
+                difference.details.extend(origin(added)?);
+            }
+            return Ok((difference, false));
+        };
         if progress.cancelled() {
             return Err(Error::Cancelled);
         }
@@ -82,6 +95,7 @@ pub(super) fn differences(
                 difference.get_or_insert_with(|| Change::altered(subject, old.describe(), "other bytes").into());
             let place = first.map(|at| format!("the first difference is at byte {}", number(at)));
             difference.details.extend(error.as_ref().map(NumericError::to_string).or(place));
+            difference.details.extend(if first.is_some() { origin(new)? } else { None });
             difference.error = error;
         }
         progress.advance(old.data.len());

@@ -110,6 +110,12 @@ impl Form {
         json.filter(|form| !matches!(form, Self::String(_) | Self::Typed(_) | Self::Word { .. }))
     }
 
+    /// A number that JSON would not take, such as `+7`, `007` or `.5`. Only a key's type says that one is meant.
+    fn number(text: &str) -> Option<Self> {
+        let float = || text.trim().parse().ok().filter(|x: &f64| x.is_finite()).map(Self::Float);
+        text.trim().parse().ok().map(Self::Integer).or_else(float)
+    }
+
     fn infer(&self) -> Result<Shape, String> {
         Ok(Shape::One(match self {
             Self::Bool(_) => ValueType::Bool,
@@ -143,7 +149,7 @@ impl Form {
             (Self::String(text) | Self::Word { word: text }, Shape::One(ValueType::String)) => {
                 Some(text.as_str().into())
             }
-            (Self::String(text) | Self::Word { word: text }, _) => match Self::read(text) {
+            (Self::String(text) | Self::Word { word: text }, _) => match Self::read(text).or(Self::number(text)) {
                 Some(form) => return form.convert(shape),
                 None => None,
             },

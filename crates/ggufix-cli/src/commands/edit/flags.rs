@@ -31,6 +31,7 @@ const KEYS: &[Flag] = &[
 #[rustfmt::skip]
 const TENSORS: &[Flag] = &[
     ("rename-tensor", "OLD=NEW", "Rename a tensor", |to, text| to.make(Edit::RenameTensors([owned(halves(text)?)].into()))),
+    ("rename-tensor-table", "FILE", "Rename tensors all at once, by a file with an old and a new name on each line", |to, file| to.follow(Recipe::from_rename_table(file)?)),
     ("rename-tensor-pattern", "REGEX=NEW", "Rename the tensors that match as a whole", |to, text| to.make(Edit::RenameTensorPattern(renaming(text)?))),
     ("drop", "TENSORS", "Remove tensors", |to, tensors| to.make(Edit::DropTensors(tensors.parse()?))),
     ("cast", "TENSORS=TYPE", "Convert tensors to F32, F16, BF16 or Q8_0", cast),
@@ -41,7 +42,7 @@ const TENSORS: &[Flag] = &[
 
 const WHOLE: &[Flag] = &[
     ("byte-order", "ORDER", "Turn the header and the weights little, big or native", byte_order),
-    ("recipe", "FILE", "Make the edits of a TOML file", recipe),
+    ("recipe", "FILE", "Make the edits of a TOML file", |to, file| to.follow(Recipe::open(file)?)),
 ];
 
 const SECTIONS: [(&str, &[Flag]); 3] = [("Keys", KEYS), ("Tensors", TENSORS), ("The whole model", WHOLE)];
@@ -105,6 +106,11 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn make(&mut self, edit: Edit) -> Result<()> {
         Ok(self.model.apply(&edit)?)
+    }
+
+    fn follow(&mut self, recipe: Recipe) -> Result<()> {
+        self.inputs.extend_from_slice(recipe.paths());
+        Ok(recipe.apply(self.model)?)
     }
 
     fn reading(&mut self, file: &str) -> &mut Self {
@@ -202,10 +208,4 @@ fn byte_order(to: &mut Editor, order: &str) -> Result<()> {
         "big" => ByteOrder::Big,
         _ => bail!("{} is not little, big or native", quote(order)),
     }))
-}
-
-fn recipe(to: &mut Editor, file: &str) -> Result<()> {
-    let recipe = Recipe::open(file)?;
-    to.inputs.extend_from_slice(recipe.paths());
-    Ok(recipe.apply(to.model)?)
 }

@@ -9,7 +9,7 @@ use ggufix::words::count;
 use ggufix::{CheckOptions, Model, Plan, Runtime};
 
 use crate::output::Output;
-use crate::render::{changes, findings};
+use crate::render::findings;
 use crate::{Status, complain};
 
 const MORE: &str = "\

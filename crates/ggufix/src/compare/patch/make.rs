@@ -9,6 +9,7 @@ use super::Patch;
 use super::index::{Base, Index, LARGEST, Piece, Source, Target};
 use crate::checksum::fingerprint;
 use crate::compare::tensors;
+use crate::compare::twins::{Twins, beginning};
 use crate::data::{Buffer, CHUNK_BYTES, Data, first_difference};
 use crate::error::IoContext;
 use crate::model::{Part, Place, Storage};
@@ -20,6 +21,8 @@ const WINDOW: usize = 64;
 /// A tensor that has changed is compared in blocks of at least this size, and in no more than so many.
 const SMALLEST_BLOCK: u64 = 4096;
 const MOST_BLOCKS: u64 = 1024;
+/// The most tensors of the base that are looked for in one of the result.
+const MOST_STACKED: usize = 4096;
 
 impl Patch {
     /// Writes the patch that turns `base` into `result`, and returns its size. It is tried before it is saved.
@@ -53,7 +56,8 @@ fn make(base: &Model, result: &Model, out: &Path, progress: &dyn Progress) -> Re
         let old = old.filter(|old| old.data.len() == new.data.len()).or_else(|| old.filter(|old| old.ty == new.ty));
         spans[place.part].push((place.start, new.data.len(), old.and_then(|old| old.place)));
     }
-    let mut maker = Maker { base, index: Index::default(), tail: Vec::new(), tail_len: 0, pieces: Vec::new() };
+    let twins = Twins::of(base)?;
+    let mut maker = Maker { base, twins, index: Index::default(), tail: Vec::new(), tail_len: 0, pieces: Vec::new() };
     progress.begin(Stage::Reading, result.files.parts.iter().map(|part| part.file.len()).sum());
     for (shard, (part, spans)) in result.files.parts.iter().zip(spans).enumerate() {
         maker.file(shard, part, spans).cannot("compare", &part.path)?;
@@ -73,6 +77,7 @@ fn head_len(part: &Part) -> u64 {
 
 struct Maker<'a> {
     base: &'a Model,
+    twins: Twins<'a>,
     index: Index,
     tail: Vec<Data>,
     tail_len: u64,
@@ -89,10 +94,7 @@ impl Maker<'_> {
         for (start, len, old) in spans.into_iter().filter(|(_, len, _)| *len > 0) {
             let Some(gap) = start.checked_sub(done) else { continue };
             self.gap(part.file.slice(done, gap))?;
-            match old {
-                Some(old) => self.tensor(&part.file.slice(start, len), old)?,
-                None => self.add_new(part.file.slice(start, len)),
-            }
+            self.tensor(&part.file.slice(start, len), old)?;
             done = start + len;
         }
         self.gap(part.file.slice(done, u64::MAX))
@@ -122,8 +124,26 @@ impl Maker<'_> {
         Ok(())
     }
 
+    /// A tensor that does not begin as its `counterpart` does may be a copy of another, or a stack of others.
+    fn tensor(&mut self, new: &Data, counterpart: Option<Place>) -> io::Result<()> {
+        let in_base = |place: Place| self.base.files.parts[place.part].file.slice(place.start, new.len());
+        let begins_alike = counterpart.map(|place| beginning(&in_base(place))).transpose()? == Some(beginning(new)?);
+        let mut done = 0;
+        for _ in (0..MOST_STACKED).take_while(|_| !begins_alike) {
+            let twin = self.twins.at_start_of(&new.slice(done, u64::MAX))?;
+            let Some((twin, place)) = twin.and_then(|twin| Some((twin, twin.place?))) else { break };
+            self.add(Source::Base(place.part), place.start, twin.data.len());
+            done += twin.data.len();
+        }
+        let rest = new.slice(done, u64::MAX);
+        match counterpart {
+            Some(place) => self.blocks(&rest, Place { start: place.start.saturating_add(done), ..place }),
+            None => self.gap(rest),
+        }
+    }
+
     /// Copies the blocks that are as in the base, so that a few mended weights cost a few blocks.
-    fn tensor(&mut self, new: &Data, place: Place) -> io::Result<()> {
+    fn blocks(&mut self, new: &Data, place: Place) -> io::Result<()> {
         let old = self.base.files.parts[place.part].file.slice(place.start, new.len());
         let block = (new.len() / MOST_BLOCKS).next_power_of_two().clamp(SMALLEST_BLOCK, CHUNK_BYTES as u64);
         let [left, right] = &mut <[Buffer; 2]>::default();

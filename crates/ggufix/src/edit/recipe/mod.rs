@@ -2,6 +2,7 @@
 
 mod expect;
 mod read;
+mod table;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -50,7 +51,7 @@ impl Recipe {
     pub fn apply(&self, model: &mut Model) -> Result<()> {
         let at = |line: usize, why: String| Error::Edit(format!("{}, line {line}: {why}", quote_path(&self.paths[0])));
         for (line, expectation) in &self.expectations {
-            expectation.check(model).map_err(|why| at(*line, format!("the recipe is for another model: {why}")))?;
+            expectation.check(model).map_err(|why| at(*line, format!("the model is not as expected: {why}")))?;
         }
         let mut edited = model.clone();
         for Step { line, edit, optional } in &self.steps {
