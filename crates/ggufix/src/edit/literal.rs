@@ -166,9 +166,8 @@ impl Form {
             (Self::Integer(n @ 0..=1), Shape::One(ValueType::Bool)) => Some((*n == 1).into()),
             (Self::Integer(n), Shape::One(ty)) => Value::from_integer(ty, (*n).into()).or_else(|| float(ty, *n as f64)),
             (Self::Large(n), Shape::One(ty)) => Value::from_integer(ty, (*n).into()).or_else(|| float(ty, *n as f64)),
-            (Self::Float(x), Shape::One(ty)) => {
-                float(ty, *x).or_else(|| Value::from_integer(ty, *x as i128).filter(|_| x.fract() == 0.0))
-            }
+            (Self::Float(x), Shape::One(ty @ (ValueType::F32 | ValueType::F64))) => float(ty, *x),
+            (Self::Float(x), Shape::One(ty)) => Value::from_integer(ty, *x as i128).filter(|_| x.fract() == 0.0),
             _ => None,
         };
         converted.ok_or_else(|| match shape {

@@ -8,12 +8,12 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::support::{Case, Gguf};
 
-fn config(cases: u32) -> Config {
+pub fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 /// A well-formed file of any version, byte order, alignment, types and ranks.
-fn any_file() -> impl Strategy<Value = Gguf> {
+pub fn any_file() -> impl Strategy<Value = Gguf> {
     let tensor = (select(TensorType::current().collect::<Vec<_>>()), prop::collection::vec(1u64..4, 1..6));
     (1u32..=3, any::<bool>(), 3u32..9, prop::collection::vec(tensor, 0..6)).prop_map(|(version, big, bits, tensors)| {
         let mut model = Gguf::default().key("general.alignment", 1u32 << bits).key("a.text", "é\0");

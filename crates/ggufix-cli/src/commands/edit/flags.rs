@@ -25,7 +25,7 @@ const KEYS: &[Flag] = &[
     ("chat-template", "TEXT", "Set the chat template, or all of them from a JSON list", chat_template),
     ("chat-template-file", "FILE", "The same from a Jinja file, or from tokenizer_config.json", |to, file| to.reading(file).make(Edit::chat_template_from(file)?)),
     ("special-token", "ROLE=TEXT", "Choose the token for bos, eos, eot, padding, unknown and so on by its text", |to, text| special(to, text, |text| Ok(Token::Text(text.into())))),
-    ("special-token-id", "ROLE=ID", "The same by its id", |to, text| special(to, text, |id| Ok(Token::Id(id.parse()?)))),
+    ("special-token-id", "ROLE=ID", "The same by its id", |to, text| special(to, text, token_id)),
 ];
 
 #[rustfmt::skip]
@@ -183,6 +183,10 @@ fn chat_template(to: &mut Editor, text: &str) -> Result<()> {
 fn special(to: &mut Editor, text: &str, token: fn(&str) -> Result<Token>) -> Result<()> {
     let (role, value) = halves(text)?;
     to.make(Edit::SpecialTokens([(role.to_ascii_lowercase(), token(value)?)].into()))
+}
+
+fn token_id(id: &str) -> Result<Token> {
+    id.trim().parse().ok().map(Token::Id).with_context(|| format!("{} is no id", quote(id)))
 }
 
 pub fn tensor_type(name: &str) -> Result<TensorType> {

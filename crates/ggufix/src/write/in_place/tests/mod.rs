@@ -215,7 +215,8 @@ fn an_edit_is_undone_after_the_folder_has_moved_to_a_disk_that_cannot_shift() {
 /// Only this order survives a power cut. `create` syncs the file, names it, and syncs the folder.
 #[test]
 fn each_change_is_on_the_disk_before_the_next_depends_on_it() {
-    let (first, last) = ("create m.gguf.undo-pending", ["rename m.gguf.undo-pending", "sync the folder of m.gguf.undo-1"]);
+    let (first, last) =
+        ("create m.gguf.undo-pending", ["rename m.gguf.undo-pending", "sync the folder of m.gguf.undo-1"]);
     let around = |changes: &[&'static str]| [&[first], changes, &last].concat();
     let head = ["move the data of m.gguf", "write m.gguf", "sync m.gguf"];
     let anew = [
@@ -259,7 +260,10 @@ fn later_edits_reuse_the_padding_key() {
     for file_system in [FileSystem::Shifting, FileSystem::Portable] {
         let file = &scene.finished(file_system).files["m.gguf"];
         let keys = Gguf::parse(file).header.keys;
-        assert_eq!(keys.iter().map(|key| key.name.to_string()).collect::<Vec<_>>(), ["number", "text", "ggufix.padding"]);
+        assert_eq!(
+            keys.iter().map(|key| key.name.to_string()).collect::<Vec<_>>(),
+            ["number", "text", "ggufix.padding"]
+        );
         assert_eq!(file.len(), grown.files["m.gguf"].len());
     }
 }

@@ -56,7 +56,8 @@ impl Fault {
             Some("sync") => &[Extent::Nothing],
             _ => &[Extent::Nothing, Extent::All],
         };
-        let of_one = |(at, change): (usize, &String)| extents(change).iter().map(move |&extent| Self { at, extent, fatal });
+        let of_one =
+            |(at, change): (usize, &String)| extents(change).iter().map(move |&extent| Self { at, extent, fatal });
         changes.iter().enumerate().flat_map(of_one).collect()
     }
 }
@@ -103,7 +104,8 @@ impl Disk for Rig {
             FileSystem::Real => System.try_shift(file, from, to),
             FileSystem::Shifting => {
                 assert!(from.abs_diff(to).is_multiple_of(4096), "a shift from {from} to {to}");
-                let (hole, rest) = (vec![0; to.saturating_sub(from) as usize], read(file, from.saturating_sub(to), len)?);
+                let (hole, rest) =
+                    (vec![0; to.saturating_sub(from) as usize], read(file, from.saturating_sub(to), len)?);
                 write_at(file, 0, &[hole, rest].concat())?;
                 file.set_len(len + to - from)
             }
@@ -124,7 +126,11 @@ impl Disk for Rig {
     }
 
     fn try_link(&self, path: &Path, name: &Path) -> io::Result<()> {
-        if self.file_system == FileSystem::Bare { Err(io::ErrorKind::Unsupported.into()) } else { fs::hard_link(path, name) }
+        if self.file_system == FileSystem::Bare {
+            Err(io::ErrorKind::Unsupported.into())
+        } else {
+            fs::hard_link(path, name)
+        }
     }
 
     fn try_write_head(&self, file: &File, head: &[u8]) -> io::Result<()> {
