@@ -6,7 +6,7 @@ use ggufix_fuzz::{Folder, SOUND, seal, seed, unseal};
 
 fn seeds() -> [Vec<u8>; 2] {
     let (folder, mut changed) = (Folder::default(), SOUND.clone());
-    changed[70] ^= 1;
+    changed[SOUND.windows(5).position(|text| text == b"llama").unwrap()] ^= 1;
     changed[60_000] ^= 1;
     let (base, result) = (folder.model("base.gguf", &SOUND), folder.model("result.gguf", &changed));
     Patch::create(&base, &result, folder.path("patch"), &WriteOptions::default()).unwrap();
