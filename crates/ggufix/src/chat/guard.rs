@@ -9,6 +9,8 @@ use super::lexer::{Kind, Rewriter, Tag, Token, line_at};
 pub(super) const PAID: &str = "_paid";
 pub(super) const TIMES: &str = "_times";
 
+/// The fuel pays for a literal up to this length.
+const FREE_BYTES: usize = 256;
 const KEYWORDS: [&str; 7] = ["and", "or", "not", "in", "is", "if", "else"];
 
 pub(super) fn rewrite(source: &str, tags: &[Tag]) -> Result<String, Failure> {
@@ -84,7 +86,11 @@ fn guard(tokens: &[Token], rewriter: &mut Rewriter) -> Option<()> {
             continue;
         }
         let is_test = before == "is" || (before == "not" && text(at.checked_sub(2)) == "is");
-        if !is_test && (token.kind != Kind::Literal || before == ".") {
+        // Jinja joins strings that follow one another.
+        let is_string = |text: &str| text.starts_with(['"', '\'']);
+        let is_free = token.kind == Kind::Literal
+            && (is_string(next) || (before != "." && !is_string(before) && token.text.len() <= FREE_BYTES));
+        if !is_test && !is_free {
             rewriter.append_to(token, &format!("|{PAID}"));
         }
         if term.multiplying && !matches!(next, "|" | "**") {

@@ -49,6 +49,12 @@ pub(super) fn environment() -> Environment<'static> {
 
 fn method(state: &State, value: &Value, name: &str, args: &[Value]) -> Result<Value, Error> {
     prepay(state, name, value, args)?;
+    // pycompat's own never ends for an empty text.
+    if let ("count", Some(text), [part]) = (name, value.as_str(), args)
+        && let Some(part) = part.as_str()
+    {
+        return Ok(text.matches(part).count().into());
+    }
     paid(state, pycompat::unknown_method_callback(state, value, name, args)?)
 }
 

@@ -66,14 +66,13 @@ pub(super) fn find_error(source: &str, tags: &[Tag]) -> Option<Failure> {
     let what = error.detail().filter(|_| error.kind() == ErrorKind::SyntaxError)?;
     let is_certain = match what.strip_prefix("unknown statement ") {
         Some(name) => !RARE_STATEMENTS.contains(&name),
-        // Jinja also has names beyond ASCII, tuples without brackets, and a colon after a block's head.
+        // Jinja also has names beyond ASCII, tuples without brackets, a colon after a block's head, and a plus sign.
         None if what == "unexpected character" => {
             tags.iter().flat_map(|tag| &tag.tokens).all(|token| token.kind != Kind::Name || token.text.is_ascii())
         }
         None => {
-            what.starts_with("unexpected ")
-                && !what.starts_with("unexpected `,`")
-                && !what.starts_with("unexpected `:`")
+            let token = what.strip_prefix("unexpected ");
+            token.is_some_and(|token| !["`,`", "`:`", "`+`"].iter().any(|lacking| token.starts_with(lacking)))
         }
     };
     is_certain.then(|| Failure::Syntax { line: error.line().unwrap_or(1), what: Escaped(what.as_bytes()).to_string() })

@@ -15,6 +15,7 @@ pub(crate) const TOKENIZER_MODEL: &str = "tokenizer.ggml.model";
 pub(crate) const PRE_TOKENIZER: &str = "tokenizer.ggml.pre";
 pub(crate) const TOKENS: &str = "tokenizer.ggml.tokens";
 pub(crate) const TOKEN_TYPES: &str = "tokenizer.ggml.token_type";
+pub(crate) const SEGMENT_COUNT: &str = "tokenizer.ggml.token_type_count";
 pub(crate) const SCORES: &str = "tokenizer.ggml.scores";
 pub(crate) const MERGES: &str = "tokenizer.ggml.merges";
 pub(crate) const CHAT_TEMPLATE: &str = "tokenizer.chat_template";

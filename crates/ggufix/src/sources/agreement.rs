@@ -45,12 +45,16 @@ impl Tokenizer {
     }
 }
 
-/// Whether the two texts differ only as converters make them: in padding, and in how they decode added tokens.
+/// Whether the two texts differ only as converters make them: in padding, in how they decode added tokens, and in
+/// whether WordPiece's `[unused0]` begins a word.
 fn is_respelled(entry: &Entry, vocabulary: &Vocabulary) -> bool {
     let own = vocabulary.text(entry.id);
     let bare = |text: &[u8]| String::from_utf8_lossy(text).replace(WORD_START, "").replace(' ', "");
     let is_added = entry.ty == token_type::USER_DEFINED || vocabulary.ty(entry.id) == token_type::USER_DEFINED;
     let is_lost = own.is_empty() || vocabulary.is_placeholder(entry.id);
     let is_decoded = entry.ty == token_type::USER_DEFINED && !entry.text.is_ascii() && !markers::is_marker(&entry.text);
-    spelling::is_padding(&entry.text) || (!is_lost && (is_decoded || (is_added && bare(own) == bare(&entry.text))))
+    let is_unmarked = matches!(own, [b'[', .., b']']) && entry.text.strip_prefix(WORD_START.as_bytes()) == Some(own);
+    spelling::is_padding(&entry.text)
+        || is_unmarked
+        || (!is_lost && (is_decoded || (is_added && bare(own) == bare(&entry.text))))
 }

@@ -27,7 +27,7 @@ pub(crate) use tokenizer::{Certainty, Entry, Splitting, Tokenizer};
 
 use crate::error::IoContext;
 use crate::input::Origin;
-use crate::{Model, Result};
+use crate::{Model, Result, ollama};
 
 /// The original of a model, to compare it with and to take missing parts from.
 #[derive(Clone)]
@@ -47,7 +47,8 @@ pub struct Source {
 impl Source {
     /// Reads a folder, one of a folder's files, or the header of a GGUF file. Of a shard set, only the first is read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let origin = Origin::of(path.as_ref())?;
+        let blob = ollama::resolve(path.as_ref())?;
+        let origin = Origin::of(blob.as_deref().unwrap_or(path.as_ref()))?;
         let (given, is_folder) = (origin.path().to_owned(), origin.is_folder()?);
         let start = || origin.open(&given).and_then(|file| file.read_up_to(0, MAGIC.len())).cannot("open", &given);
         if !is_folder && start()? == MAGIC {

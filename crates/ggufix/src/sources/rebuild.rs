@@ -1,7 +1,9 @@
 //! The keys of a whole tokenizer, made from a source.
 
+use foldhash::{HashMap, HashSet};
 use ggufix_format::{Array, Key, Strings, Value};
 
+use super::config::Settings;
 use super::{Entry, Source, Splitting, Tokenizer, template_key};
 use crate::Model;
 use crate::model::keys;
@@ -17,23 +19,36 @@ impl Source {
         let tokenizer = &self.tokenizer;
         let last = tokenizer.tokens.last().ok_or("the source has no vocabulary")?;
         let label = tokenizer.label.as_deref().ok_or("llama.cpp has no tokenizer of the source's kind")?;
-        let size = tokenizer.size_for(model, last)?;
-        match &self.gguf {
-            Some(donor) => Ok(donor.keys().iter().filter(|key| key.name.starts_with(b"tokenizer.")).cloned().collect()),
-            None => tokenizer.keys(model, label, size),
+        let size = tokenizer.size_for(model, last, self.configured("vocab_size"))?;
+        if let Some(donor) = &self.gguf {
+            return Ok(donor.keys().iter().filter(|key| key.name.starts_with(b"tokenizer.")).cloned().collect());
         }
+        Ok(tokenizer.keys(model, label, size)?.into_iter().chain(self.segment_count(model)).collect())
+    }
+
+    fn configured(&self, name: &str) -> Option<u64> {
+        Settings(self.config.as_deref()?).get(name)?.as_u64()
+    }
+
+    /// BERT and its kin do not load without the number of segments that a text may have.
+    fn segment_count(&self, model: &Model) -> Option<Key> {
+        let is_needed = model.architecture()?.contains("bert") && model.get(keys::SEGMENT_COUNT).is_none();
+        let rows = model.tensor("token_types.weight").map(|table| table.dims.get(1).copied().unwrap_or(1));
+        let count = rows.or(self.configured("type_vocab_size")).filter(|_| is_needed)?;
+        Some(Key::new(keys::SEGMENT_COUNT, u32::try_from(count).ok()?))
     }
 }
 
 impl Tokenizer {
     /// How many tokens `model` needs: one for each row of its embedding.
-    fn size_for(&self, model: &Model, last: &Entry) -> Result<u32, String> {
+    fn size_for(&self, model: &Model, last: &Entry, configured: Option<u64>) -> Result<u32, String> {
         let (own, known) = (u64::from(last.id) + 1, self.tokens.len() as u64);
         let (name, rows) = embedding_rows(model).unwrap_or(("the vocabulary", own));
         // Tokens that were added without a row are left out, as llama.cpp's converter does.
         let has_no_row = |entry: &Entry| u64::from(entry.id) >= rows && entry.ty == token_type::NORMAL;
-        let fits =
-            is_near(known, rows) && rows.saturating_sub(known) <= MOST_PADDING && !self.tokens.iter().any(has_no_row);
+        let fits = (is_near(known, rows) || configured == Some(rows))
+            && rows.saturating_sub(known) <= MOST_PADDING
+            && !self.tokens.iter().any(has_no_row);
         u32::try_from(rows).ok().filter(|_| fits).ok_or_else(|| {
             format!(
                 "the source is another model's: it has {}, and {name} has {} rows",
@@ -56,7 +71,8 @@ impl Tokenizer {
             return Err("the source has no merges".into());
         }
 
-        let entries = || (0..size).map(|id| (id, self.entry(id)));
+        let kept = self.left_out(model, size);
+        let entries = || (0..size).map(|id| (id, self.entry(id).or(kept.get(&id))));
         let mut tokens = Strings::default();
         entries().for_each(|(id, entry)| match entry {
             Some(entry) => tokens.push(&entry.text),
@@ -77,6 +93,24 @@ impl Tokenizer {
         keys.extend(label::has_merges(label).then(|| Key::new(keys::MERGES, self.merges.clone())));
         keys.extend(special.into_iter().chain(self.settings.clone()).chain(self.template_keys()));
         Ok(keys)
+    }
+
+    /// The sound tokens of `model` whose ids the source leaves free, as a bare vocabulary does those of added tokens.
+    fn left_out(&self, model: &Model, size: u32) -> HashMap<u32, Entry> {
+        let Some(tokens) = model.get_strings(keys::TOKENS) else { return HashMap::default() };
+        let own = Vocabulary::new(tokens, model.get(keys::TOKEN_TYPES).and_then(Value::as_array));
+        if self.why_foreign(&own).is_some() {
+            return HashMap::default();
+        }
+        let taken: HashSet<&[u8]> = self.tokens.iter().map(|entry| &*entry.text).collect();
+        let is_sound = |id: u32| {
+            own.id(own.text(id)) == Some(id)
+                && !taken.contains(own.text(id))
+                && own.malformed().binary_search(&id).is_err()
+        };
+        let score = |id: u32| Some(model.get(keys::SCORES)?.as_array()?.get(id as usize)?.as_f64()? as f32);
+        let ids = (0..size.min(own.len())).filter(|&id| self.entry(id).is_none() && is_sound(id));
+        ids.map(|id| (id, Entry { ty: own.ty(id), ..Entry::new(id, own.text(id), score(id)) })).collect()
     }
 
     /// The name that llama.cpp has for the source's splitting rules.

@@ -29,8 +29,13 @@ pub(super) fn read(
     let text_config = config.and_then(|config| config.get("text_config")?.as_object());
     let by_text = [&settings, &map].into_iter().flat_map(roles_by_text);
     let by_id = config.into_iter().chain(text_config).chain([&generation]).flat_map(roles_by_id);
-    // A model's config.json often keeps the ids that its class has by default, so the tokenizer's own files come first.
-    tokenizer.roles = by_text.chain(std::mem::take(&mut tokenizer.roles)).chain(by_id).collect();
+    // The tokens that are really put around a text come first. A model's config.json often keeps the ids that its class
+    // has by default, so it comes last.
+    let is_added = |end: End| tokenizer.adds(end) == Some((true, Certainty::Stated));
+    let added_roles: Vec<Role> = End::BOTH.into_iter().filter(|&end| is_added(end)).map(End::role).collect();
+    let (around, others): (Vec<_>, Vec<_>) =
+        tokenizer.roles.drain(..).partition(|(role, _)| added_roles.contains(role));
+    tokenizer.roles = around.into_iter().chain(by_text).chain(others).chain(by_id).collect();
 
     if !tokenizer.tokens.is_empty() {
         let added = added.into_iter().flat_map(|table| table.0);
@@ -94,8 +99,10 @@ fn read_flags(tokenizer: &mut Tokenizer, settings: &Settings) {
     for end in End::BOTH {
         let Some(stated) = flag(&format!("add_{}_token", end.role().name)) else { continue };
         tokenizer.flags[end as usize] = Some(match tokenizer.adds(end) {
-            Some((done, Certainty::Stated)) if done != stated && !obeys_flags => (done, Certainty::Disputed),
-            Some((done, _)) if done != stated && !obeys_flags => (stated, Certainty::Disputed),
+            Some((done, Certainty::Stated)) if done != stated => {
+                (if obeys_flags { stated } else { done }, Certainty::Disputed)
+            }
+            Some((done, _)) if done != stated => (stated, Certainty::Configured),
             _ => (stated, Certainty::Stated),
         });
     }

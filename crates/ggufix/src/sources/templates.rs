@@ -9,8 +9,7 @@ use crate::model::keys::CHAT_TEMPLATE;
 
 const JINJA: &str = "chat_template.jinja";
 const JSON: &str = "chat_template.json";
-/// The one further template that llama.cpp's chat uses.
-const TOOL_USE: &str = "additional_chat_templates/tool_use.jinja";
+const FURTHER: &str = "additional_chat_templates";
 
 /// The key that holds the template with this name.
 pub(crate) fn template_key(name: &str) -> String {
@@ -21,10 +20,12 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer, settings: &Se
     let mut templates = Vec::new();
     let jinja = if folder.was_given(JSON) { None } else { folder.text(JINJA)? };
     if let Some(default) = jinja {
-        let tool_use = folder.text(TOOL_USE)?.map(|template| ("tool_use", template));
+        templates.push(("default".to_owned(), default));
+        for name in further_names(folder) {
+            templates.extend(folder.text(&format!("{FURTHER}/{name}.jinja"))?.map(|template| (name, template)));
+        }
         // Python, and so llama.cpp's converter, reads every kind of line end as a line feed.
-        let files = [("default", default)].into_iter().chain(tool_use);
-        templates.extend(files.map(|(name, text)| (name.to_owned(), text.replace("\r\n", "\n").replace('\r', "\n"))));
+        templates.iter_mut().for_each(|(_, text)| *text = text.replace("\r\n", "\n").replace('\r', "\n"));
     } else {
         let own_file: Option<Settings> = folder.json(JSON)?;
         let field = own_file.iter().chain([settings]).find_map(|file| file.get("chat_template"));
@@ -34,6 +35,12 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer, settings: &Se
     let templates = templates.into_iter().filter(|(name, template)| !name.is_empty() && !template.trim().is_empty());
     tokenizer.templates = templates.map(|(name, template)| (plain(name), template.into())).collect();
     Ok(())
+}
+
+/// The templates that have files of their own. A server is only asked for the one that llama.cpp's chat uses.
+fn further_names(folder: &Folder) -> Vec<String> {
+    let Ok(files) = folder.path(FURTHER).read_dir() else { return vec!["tool_use".into()] };
+    files.filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".jinja")?.into())).collect()
 }
 
 /// One template, a list of named ones, or a table of them.

@@ -55,6 +55,8 @@ pub(crate) enum Certainty {
     Stated,
     /// No file says so, but that is what Hugging Face's libraries do then.
     Implied,
+    /// Only `tokenizer_config.json` says so, which some libraries and converters ignore.
+    Configured,
     /// Two files disagree, and this is the likelier.
     Disputed,
 }

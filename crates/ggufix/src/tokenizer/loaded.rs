@@ -1,11 +1,12 @@
 //! A model's tokenizer as llama.cpp sets it up, with the defaults that it fills in.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use ggufix_format::{Strings, Value};
 
-use super::merges::Survey;
+use super::merges::{self, Survey};
 use super::vocabulary::Index;
 use super::{Cache, End, Role, Vocabulary, label, markers, splitting, token_type};
 use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, SpecialTokens, Trial};
@@ -49,6 +50,18 @@ impl<'a> Loaded<'a> {
         let merges = self.model.get_strings(MERGES).filter(|_| matches!(self.label, label::BPE | label::GEMMA4))?;
         let survey = || Survey::new(&self.vocabulary, merges);
         Some((merges, self.cache.survey.get(self.model, &[TOKENS, TOKEN_TYPES, MERGES], survey)))
+    }
+
+    /// What merges make that no token has, each with the id that follows the token of the merge before.
+    pub(crate) fn lost_texts(&self) -> BTreeMap<u32, Vec<u8>> {
+        let Some((all, survey)) = self.merges() else { return BTreeMap::new() };
+        let lost = survey.broken.iter().filter_map(|&at| {
+            let (left, right) = merges::halves(all.get(at)?)?;
+            let after_last = at.checked_sub(1).and_then(|last| survey.made_by(last)).map(|id| id + 1);
+            let id = after_last.or_else(|| survey.made_by(at + 1)?.checked_sub(1))?;
+            Some((id, [left, right].concat())).filter(|(_, text)| self.vocabulary.id(text).is_none())
+        });
+        lost.collect()
     }
 
     /// The default chat template. llama.cpp takes an empty one for none.
@@ -109,9 +122,15 @@ impl<'a> Loaded<'a> {
     pub(crate) fn stops_at(&self, id: u32, runtime: Runtime) -> bool {
         let (known, text) = (markers::known(), self.vocabulary.text(id));
         let has = |text: &str| self.vocabulary.id(text).is_some();
-        // In the harmony format, <|end|> only ends one message of an answer.
-        if text == b"<|end|>" && (has("<|call|>") || has("<|calls|>")) && (has("<|return|>") || has("<|flush|>")) {
-            return false;
+        match text {
+            // In the harmony format, it only ends one message of an answer.
+            b"<|end|>" if (has("<|call|>") || has("<|calls|>")) && (has("<|return|>") || has("<|flush|>")) => {
+                return false;
+            }
+            // In Gemma 4, it is a tag of HTML.
+            b"</s>" if has("<|tool_response>") => return false,
+            b"<|user|>" | b"<|observation|>" if self.pre == "flint" => return true,
+            _ => {}
         }
         let newer = known.newer_stops.iter().filter(|_| runtime != Runtime::LlamaCpp9222);
         known.stops.iter().chain(newer).any(|stop| stop.as_bytes() == text)

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::{for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::sources::Entry;
-use crate::tokenizer::{Loaded, merges, spelling, token_type};
+use crate::tokenizer::{Loaded, spelling, token_type};
 use crate::words::count;
 use crate::{Edit, Finding};
 
@@ -57,7 +57,7 @@ fn from_source<'a>(cx: &Context<'a>, loaded: &Loaded, repeats: &[(u32, u32)]) ->
 }
 
 fn guess(loaded: &Loaded, repeats: &[(u32, u32)], finding: Finding) -> Finding {
-    let lost = lost_texts(loaded);
+    let lost = loaded.lost_texts();
     let (mut texts, mut unused) = (BTreeMap::new(), Vec::new());
     for &(first, id) in repeats {
         match [id, first].into_iter().find_map(|copy| lost.get_key_value(&copy).filter(|_| !texts.contains_key(&copy)))
@@ -76,16 +76,4 @@ fn guess(loaded: &Loaded, repeats: &[(u32, u32)], finding: Finding) -> Finding {
     };
     let retyping: Option<Edit> = (!unused.is_empty()).then(|| repairs::set_types(loaded, &unused)).flatten();
     finding.guess(summary, [repairs::set_texts(texts)].into_iter().chain(retyping))
-}
-
-/// What merges make that no token has, each with the id that follows the token of the merge before.
-fn lost_texts(loaded: &Loaded) -> BTreeMap<u32, Vec<u8>> {
-    let Some((all, survey)) = loaded.merges() else { return BTreeMap::new() };
-    let lost = survey.broken.iter().filter_map(|&at| {
-        let (left, right) = merges::halves(all.get(at)?)?;
-        let after_last = survey.made_by(at.checked_sub(1)?).map(|id| id + 1);
-        let id = after_last.or_else(|| survey.made_by(at + 1)?.checked_sub(1))?;
-        Some((id, [left, right].concat())).filter(|(_, text)| loaded.vocabulary.id(text).is_none())
-    });
-    lost.collect()
 }

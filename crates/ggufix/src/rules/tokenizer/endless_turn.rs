@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::{for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, Role};
@@ -29,7 +31,7 @@ fn at_turn_end(cx: &Context, loaded: &Loaded, stated: &[u32]) -> Option<Finding>
     let builds = cx.builds_where(|build| !turn_end.tokens.iter().any(|&id| loaded.stops_at(id, build)));
     let certain = turn_end.tokens.iter().copied().find(|id| stated.contains(id)).or(turn_end.certain);
     let id = certain.or(turn_end.likely).filter(|_| !builds.is_empty())?;
-    let role = [Role::EOT, Role::EOM].into_iter().find(|role| loaded.stated_id(*role).is_none()).unwrap_or(Role::EOS);
+    let role = free_roles(loaded).next().unwrap_or(Role::EOS);
     let kind = if certain.is_some() && role != Role::EOS { RepairKind::Exact } else { RepairKind::Guess };
     let eos = loaded.id(Role::EOS).map(|eos| format!("the EOS token is {}", vocabulary.describe(eos)));
     let finding =
@@ -43,9 +45,20 @@ fn at_turn_end(cx: &Context, loaded: &Loaded, stated: &[u32]) -> Option<Finding>
 
 fn in_source(loaded: &Loaded, stated: &[u32]) -> Option<Finding> {
     let runs_on = |id: &u32| !loaded.stops_at(*id, Runtime::LlamaCpp) && !loaded.is_ordinary(*id);
-    let ids: std::collections::BTreeSet<u32> = stated.iter().skip(1).copied().filter(runs_on).collect();
-    let first = ids.first().filter(|_| loaded.id(Role::EOS).is_some())?;
-    let advice = format!("if answers run on, `ggufix edit --set {}={first}` makes it stop", Role::EOT.key);
-    let tokens = list(ids.iter().map(|&id| loaded.vocabulary.describe(id)));
-    Some(Finding::note(format!("the source also stops at {tokens}, and llama.cpp does not")).advice(advice))
+    let ids: BTreeSet<u32> = stated.iter().copied().filter(runs_on).collect();
+    let tokens = (!ids.is_empty()).then(|| list(ids.iter().map(|&id| loaded.vocabulary.describe(id))))?;
+    let finding = Finding::note(format!("the source also stops at {tokens}, and llama.cpp does not"));
+    let (roles, edits): (Vec<_>, Vec<_>) =
+        free_roles(loaded).zip(ids).map(|(role, id)| (role.key, Edit::set_key(role.key, id))).unzip();
+    Some(if edits.is_empty() {
+        finding
+    } else {
+        let advice = "if answers run on, `ggufix fix` with --guess --only endless-turn makes them stop";
+        finding.guess(format!("set {}", list(roles)), edits).advice(advice)
+    })
+}
+
+/// The roles beside EOS that can still be given to a stop token.
+fn free_roles(loaded: &Loaded) -> impl Iterator<Item = Role> {
+    [Role::EOT, Role::EOM].into_iter().filter(|role| loaded.stated_id(*role).is_none())
 }

@@ -10,8 +10,8 @@ rule! {
     /// llama.cpp prints an empty token as `[EMPTY_<id>]`, prints nothing for a token whose type is not 1 to 6, and
     /// fails on a BYTE token that is not spelled `<0x0A>`. BPE cannot encode text to a token that is not UTF-8.
     ///
-    /// Repair, exact, with `--source`: the token's text or type is restored. Otherwise a wrong type becomes NORMAL, as
-    /// a guess. No id ever moves.
+    /// Repair, exact, with `--source`: the token's text or type is restored. Otherwise a guess: a token gets the
+    /// text that its merge makes, and a wrong type becomes NORMAL. No id ever moves.
     name: "invalid-token",
     messages: ["empty token at index", "basic_string::substr: __pos (which is 3)", "invalid utf8", "invalid character"],
     check: check,
@@ -33,12 +33,19 @@ fn bad_texts(cx: &Context, loaded: &Loaded) -> Option<Finding> {
     let evidence = (!bad.is_empty()).then(|| list(bad.iter().map(|&id| vocabulary.describe(id))))?;
     let mut known = cx.original(loaded).map(|original| original.differences(vocabulary)).unwrap_or_default();
     known.retain(|entry| bad.binary_search(&entry.id).is_ok());
-    Some(if known.is_empty() {
+    let mut made = loaded.lost_texts();
+    made.retain(|id, _| bad.binary_search(id).is_ok());
+    if known.is_empty() && made.is_empty() {
         // Some published vocabularies have such a token, and their models never use it.
-        Finding::note(message).evidence(evidence)
+        return Some(Finding::note(message).evidence(evidence));
+    }
+    let finding = Finding::warning(message).evidence(evidence).hides(&["broken-merges", "unreachable-tokens"]);
+    Some(if known.is_empty() {
+        let summary = format!("restore {} from the merges", count(made.len(), "token"));
+        finding.guess(summary, [repairs::set_texts(made)]).advice(repairs::GIVE_SOURCE)
     } else {
         let summary = format!("restore {} from the source", count(known.len(), "token"));
-        Finding::warning(message).evidence(evidence).exact(summary, repairs::restore(loaded, &known))
+        finding.exact(summary, repairs::restore(loaded, &known))
     })
 }
 

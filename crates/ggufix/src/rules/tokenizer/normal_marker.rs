@@ -60,8 +60,14 @@ fn check(cx: &Context) -> Found {
 /// The tokens in the template's prompts that llama.cpp cannot arrive at, each with the type that it should have.
 fn in_template(loaded: &Loaded) -> BTreeMap<u32, i32> {
     let (vocabulary, trial) = (&loaded.vocabulary, loaded.trial());
+    let mut prompts: Vec<_> = trial.iter().flat_map(|trial| trial.prompts()).collect();
+    if prompts.is_empty() {
+        // A template that cannot be rendered still spells its markers out.
+        let written = loaded.template_markers().into_iter().filter(|marker| markers::is_fenced(marker));
+        prompts.extend(written.map(|marker| (Conversation::Plain, marker)));
+    }
     let mut wanted = BTreeMap::new();
-    for (conversation, prompt) in trial.iter().flat_map(|trial| trial.prompts()) {
+    for (conversation, prompt) in prompts {
         for (marker, id) in markers::within(prompt).filter_map(|marker| Some((marker, vocabulary.id(marker)?))) {
             if !token_type::is_special(vocabulary.ty(id)) && !loaded.is_ordinary(id) {
                 let must_show = conversation == Conversation::Tools

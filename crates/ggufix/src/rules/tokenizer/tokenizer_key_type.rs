@@ -35,6 +35,7 @@ fn check(cx: &Context) -> Found {
     let forms = [(TOKENS, ValueType::String), (TOKEN_TYPES, ValueType::I32), (SCORES, ValueType::F32)]
         .into_iter()
         .chain(label::has_merges(label).then_some((MERGES, ValueType::String)))
+        .chain((label == label::UNIGRAM).then_some((keys::CHARACTER_MAP, ValueType::U8)))
         .map(|(key, ty)| (key, Form::Many(ty)))
         .chain([TOKENIZER_MODEL, keys::PRE_TOKENIZER].map(|key| (key, Form::One(ValueType::String))))
         .chain(Role::ALL.map(|role| (role.key, Form::One(ValueType::U32))))
@@ -45,7 +46,7 @@ fn check(cx: &Context) -> Found {
 fn judge(cx: &Context, key: &str, value: &Value, wanted: Form) -> Option<Finding> {
     let form = value.as_array().map_or(Form::One(value.ty()), |array| Form::Many(array.item_type()));
     let (wanted_name, says) = match wanted {
-        _ if form == wanted => return None,
+        _ if form == wanted || (key == keys::CHARACTER_MAP && form == Form::Many(ValueType::I8)) => return None,
         Form::One(ty) => (ty.to_string(), format!("key {key} has wrong type {} but expected type {ty}", value.ty())),
         Form::Many(ty) => (format!("an array of {ty}"), format!("invalid gguf type for {key}")),
     };

@@ -3,13 +3,14 @@ use crate::model::keys::ADD_BOS;
 use crate::rules::{Context, Found, NOTHING};
 use crate::sources::{Certainty, Tokenizer};
 use crate::tokenizer::{End, Loaded, label};
-use crate::{Edit, Finding, Runtime};
+use crate::{Edit, Finding, RepairKind, Runtime, Severity};
 
 rule! {
     /// The file adds a BOS or EOS token to every text and the original does not, or the reverse.
     ///
     /// A model that was trained with a BOS token answers much worse without it, and Gemma most of all. A template that
-    /// writes the BOS token beside `add_bos_token` is no fault: llama.cpp drops the double.
+    /// writes the BOS token beside `add_bos_token` is no fault: llama.cpp drops the double. Where the source's own
+    /// files disagree, this is only a note.
     ///
     /// Repair, exact, with `--source`: the flag is set as the source has it. For a Gemma model without a source it is
     /// a guess.
@@ -29,24 +30,27 @@ fn check(cx: &Context) -> Found {
 
 fn contradiction(loaded: &Loaded, original: &Tokenizer, end: End) -> Option<Finding> {
     let (theirs, certainty) = original.adds(end).filter(|(theirs, _)| *theirs != loaded.adds(end))?;
+    // Where the template writes the BOS token, the original tokenizer has no need to.
+    let is_in_template = end == End::Front && loaded.template_writes(end);
     let is_forced = end == End::Front && loaded.pre == label::GEMMA4;
-    let counts = match certainty {
-        // Where the template writes the token, the original tokenizer has no need to.
-        _ if is_forced || (!theirs && loaded.template_writes(end)) => false,
-        Certainty::Stated => true,
-        Certainty::Implied => loaded.stated_flag(end).is_some(),
-        Certainty::Disputed => false,
+    let (severity, kind) = match certainty {
+        _ if is_forced || (is_in_template && !theirs) => return None,
+        Certainty::Implied if loaded.stated_flag(end).is_none() => return None,
+        Certainty::Configured if is_in_template => (Severity::Note, RepairKind::Guess),
+        Certainty::Disputed => (Severity::Note, RepairKind::Guess),
+        _ => (Severity::Warning, RepairKind::Exact),
     };
     let (title, flag) = (end.title(), end.flag());
     let own = loaded.stated_flag(end).map_or("missing".into(), |flag| flag.to_string());
     let effect =
         if theirs { format!("adds no {title} token") } else { format!("adds the {title} token to every text") };
-    counts.then(|| {
-        Finding::warning(format!("{flag} contradicts the source"))
-            .evidence(format!("it is {own}, and the source adds {} {title} token", if theirs { "the" } else { "no" }))
-            .symptom(Runtime::LlamaCpp, effect)
-            .exact(format!("set it to {theirs}"), [Edit::set_key(flag, theirs)])
-    })
+    let finding = Finding::new(severity, format!("{flag} contradicts the source"))
+        .evidence(format!("it is {own}, and the source adds {} {title} token", if theirs { "the" } else { "no" }))
+        .evidence_of(
+            (kind == RepairKind::Guess).then(|| "but its tokenizer.json and tokenizer_config.json disagree".into()),
+        )
+        .symptom(Runtime::LlamaCpp, effect);
+    Some(finding.repair(kind, format!("set it to {theirs}"), [Edit::set_key(flag, theirs)]))
 }
 
 fn gemma(loaded: &Loaded, source_knows: bool) -> Option<Finding> {

@@ -1,0 +1,111 @@
+use super::*;
+
+#[test]
+fn a_short_vocabulary_is_padded_with_scores_in_step() {
+    let mut short = Gguf::sound().key("tokenizer.ggml.scores", Array::from_iter([0f32; 263]));
+    for name in ["token_embd.weight", "output.weight"] {
+        short = short.tensor(name, &[32, 265], TensorType::F16);
+    }
+    let padded = short
+        .clone()
+        .edit_items(TOKENS, |tokens| tokens.extend(["[PAD263]", "[PAD264]"].map(Value::from)))
+        .edit_items(TYPES, |types| types.extend([5; 2].map(Value::I32)))
+        .edit_items("tokenizer.ggml.scores", |scores| scores.extend([-1000.0; 2].map(Value::F32)));
+    Case::of(&short).repairs("short-vocabulary", "265 rows", &padded);
+}
+
+#[test]
+fn a_short_vocabulary_gets_the_sources_tokens_before_padding() {
+    let short =
+        chatty().edit_items(TOKENS, |tokens| tokens.truncate(265)).edit_items(TYPES, |types| types.truncate(265));
+    against_source(&short).repairs("short-vocabulary", "266 rows", &chatty());
+}
+
+#[test]
+fn surplus_tokens_are_removed_unless_something_uses_them() {
+    let long = append(chatty(), &[("<|more|>", CONTROL)]);
+    Case::of(&long).repairs("long-vocabulary", "<|more|>", &chatty());
+    Case::of(&long.clone().key(EOT, 266u32)).declines("long-vocabulary", "eot_token_id uses 266");
+    Case::of(&long.key(TEMPLATE, format!("<|more|>{CHATML}"))).declines("long-vocabulary", "template uses 266");
+}
+
+#[test]
+fn types_and_scores_are_kept_as_long_as_the_tokens() {
+    let short = chatty().edit_items(TYPES, |types| types.truncate(260));
+    Case::of(&short).guesses("token-arrays", "260 items, for 266 tokens", &chatty());
+    against_source(&short).repairs("token-arrays", "toktypes", &chatty());
+    let long = chatty().edit_items(TYPES, |types| types.push(Value::I32(1)));
+    assert_eq!(Case::of(&long).finds("token-arrays", "267 items").severity, Severity::Note);
+
+    let unscored = || Case::of(&pieces().without(SCORES));
+    unscored().declines("token-arrays", "no scores");
+    unscored().source(&[("same.gguf", pieces().bytes())]).repairs("token-arrays", "no scores", &pieces());
+}
+
+#[test]
+fn keys_of_the_wrong_type_are_converted() {
+    let numbers = |model: &Gguf, key| Vec::from_iter(model.items(key).iter().map(|item| item.as_f64().unwrap()));
+    let sound = chatty().key(ADD_BOS, false);
+    for (key, value) in [
+        (EOS, Value::I32(264)),
+        (EOS, "264".into()),
+        (EOT, Value::I32(-1)),
+        (ADD_BOS, Value::U8(0)),
+        (TYPES, Array::from_iter(numbers(&sound, TYPES).into_iter().map(|ty| ty as u8)).into()),
+    ] {
+        Case::of(&sound.clone().key(key, value)).repairs("tokenizer-key-type", key, &sound);
+    }
+
+    let whole = pieces().key(SCORES, Array::from_iter(numbers(&pieces(), SCORES).into_iter().map(|it| it as i32)));
+    assert!(Case::of(&whole).check().is_sound(), "the newest build reads them");
+    Case::of(&whole).runtimes(&[Runtime::LlamaCpp9222]).repairs("tokenizer-key-type", "as floats", &pieces());
+}
+
+#[test]
+fn a_duplicate_token_is_restored_or_renamed_in_its_place() {
+    let ordinary = set_token(chatty(), 259, "he");
+    against_source(&ordinary).repairs("duplicate-token", "repeats token 257", &chatty());
+    Case::of(&ordinary).guesses("duplicate-token", "259", &chatty());
+
+    let renamed = set_type(set_token(chatty(), 265, "[PAD265]"), 265, 5);
+    for copy in ["<|im_end|>", "<|im_end|>\0cut"] {
+        Case::of(&set_token(chatty(), 265, copy)).guesses("duplicate-token", "repeats token 264", &renamed);
+    }
+}
+
+#[test]
+fn an_invalid_token_is_restored_from_the_source_or_the_merges() {
+    for text in [&b""[..], b"i\xff"] {
+        let damaged = set_token(chatty(), 259, text);
+        against_source(&damaged).repairs("invalid-token", "259", &chatty());
+        Case::of(&damaged).guesses("invalid-token", "without a valid text", &chatty());
+    }
+    assert_eq!(Case::of(&set_token(chatty(), 265, "")).finds("invalid-token", "265").severity, Severity::Note);
+    Case::of(&set_type(chatty(), 5, 9)).guesses("invalid-token", "type 9", &chatty());
+    against_source(&set_type(chatty(), 5, 6)).repairs("invalid-token", "BYTE", &chatty());
+}
+
+#[test]
+fn missing_bytes_are_a_fault_only_for_sentencepiece() {
+    let bpe = Case::of(&set_type(set_token(chatty(), 0, "<|x|>"), 0, CONTROL));
+    assert_eq!(bpe.finds("missing-byte-tokens", "0x21").severity, Severity::Note);
+    Case::of(&set_type(set_token(pieces(), 3 + 0xe2, "x"), 3 + 0xe2, 1)).declines("missing-byte-tokens", "0xE2");
+}
+
+#[test]
+fn the_label_follows_how_the_tokens_are_spelled() {
+    Case::of(&chatty().key(LABEL, "llama")).repairs("wrong-tokenizer-model", "byte not found in vocab", &chatty());
+    Case::of(&pieces().key(LABEL, "gpt2")).repairs("wrong-tokenizer-model", "SentencePiece's", &pieces());
+    Case::of(&pieces().key(LABEL, "gpt2").without(SCORES)).declines("wrong-tokenizer-model", "no scores");
+    Case::of(&chatty().key(LABEL, "bpe")).guesses("unknown-tokenizer", "bpe", &chatty());
+    against_source(&chatty().key(LABEL, "bpe")).repairs("unknown-tokenizer", "bpe", &chatty());
+}
+
+#[test]
+fn tokens_are_compared_with_the_sources() {
+    against_source(&set_token(chatty(), 265, "<|other|>")).guesses("different-tokens", "<|done|>", &chatty());
+    let padded = set_type(set_token(chatty(), 263, "[PAD263]"), 263, 5);
+    against_source(&padded).repairs("different-tokens", "padding", &chatty());
+    let other = chatty().edit_items(TOKENS, |tokens| tokens.swap(0, 1));
+    against_source(&other).declines("foreign-tokenizer", "2 of its 266 tokens differ");
+}
