@@ -113,17 +113,25 @@ def gemma4_with(folder: Path, audio: dict[str, Any] | None, **more: Any) -> Chec
     text = {**TEXT, "num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2, **more}
     text |= {"sliding_window": 8, "global_head_dim": 64, "vocab_size_per_layer_input": VOCABULARY}
     vision = {**VISION, "num_key_value_heads": 2, "head_dim": 16, "position_embedding_size": 64}
+    # As published: the models that hear clip their activations, and the others standardise what they see.
+    vision |= {"use_clipped_linears": bool(audio), "standardize": not audio}
     config = transformers.Gemma4Config(text_config=text, vision_config=vision, audio_config=audio)
-    model = save(transformers.Gemma4ForConditionalGeneration(config), folder, text={"global_head_dim": 64})
-    # The published bounds of clipped layers are finite, and Ollama reads no others.
-    rewrite(folder, lambda all: {name: it.clamp(-1e4, 1e4) for name, it in all.items()})
+    model = transformers.Gemma4ForConditionalGeneration(config)
+    for name, buffer in model.named_buffers():
+        if name.endswith(("_min", "_max")):
+            buffer.clamp_(-2, 2)
+        elif name.endswith(("std_bias", "std_scale")):
+            buffer.copy_(buffer.normal_(1, 0.15).bfloat16())
+    model = save(model, folder, text={"global_head_dim": 64})
     markers = ["<|image>", "<image|>", "<|audio>", "<audio|>", "<|channel>"]
     write_bpe(folder, markers, [*BYTES, "▁", "t", "h", "e"], "▁")
 
     def see(image: Any) -> Any:
         patches = (image / 255).reshape(6, 16, 6, 16, 3).transpose(1, 2).reshape(1, 36, -1)
         places = torch.cartesian_prod(torch.arange(6), torch.arange(6)).flip(1)[None]
-        return model.get_image_features(patches, places).pooler_output[0]
+        features = model.get_image_features(patches, places).pooler_output[0]
+        # Build 9222 normalises after the last projection, where transformers and later builds do so before it.
+        return torch.nn.functional.rms_norm(features, features.shape[-1:])
 
     def hear(sound: Any) -> Any:
         heard = transformers.Gemma4AudioFeatureExtractor()([sound.numpy()], return_tensors="pt")
