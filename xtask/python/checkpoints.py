@@ -60,7 +60,7 @@ def write_bpe(folder: Path, special: list[str], letters: list[str] | None = None
     added = [{"id": at, "content": token, "special": True} for at, token in enumerate(special)]
     model = {"type": "BPE", "vocab": {token: at for at, token in enumerate(tokens)}, "merges": merges}
     (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": added, "model": model}))
-    roles = {"pad_token": "<pad>", "eos_token": "<eos>", "bos_token": "<bos>"}
+    roles = {"pad_token": "<pad>", "eos_token": "<eos>", "bos_token": "<bos>", "add_bos_token": True}
     (folder / "tokenizer_config.json").write_text(json.dumps(roles))
 
 
@@ -176,8 +176,11 @@ def qwen35(folder: Path) -> Checkpoint:
 
 def qwen35moe(folder: Path) -> Checkpoint:
     experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
-    layers = ["linear_attention", "full_attention"] * 2
-    return qwen35_with(folder, "Qwen3_5Moe", shared_expert_intermediate_size=32, layer_types=layers, **experts)
+    return qwen35_with(folder, "Qwen3_5Moe", shared_expert_intermediate_size=32, **experts)
+
+
+def qwen35_with_more_attention(folder: Path) -> Checkpoint:
+    return qwen35_with(folder, "Qwen3_5", layer_types=["linear_attention", "full_attention"] * 2)
 
 
 def gptoss(folder: Path) -> Checkpoint:
@@ -244,6 +247,7 @@ FAMILIES = [
     gemma4_with_experts,
     qwen35,
     qwen35moe,
+    qwen35_with_more_attention,
     gptoss,
     mistral3,
     mistral3_with_yarn,

@@ -4,6 +4,7 @@ Ollama serves on loopback, with a store and a home in FOLDER and without its clo
 """
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -82,6 +83,9 @@ class Bench:
         assert done.returncode in (0, 1), done.stderr
         return dict(json.loads(done.stdout))
 
+    def store(self) -> dict[Path, int]:
+        return {path: path.stat().st_mtime_ns for path in Path(self.env["OLLAMA_MODELS"]).rglob("*")}
+
     def convert(self, folder: Path) -> Path:
         """Has Ollama convert the checkpoint, and returns the blob that it wrote."""
         (folder / "Modelfile").write_text("FROM .\n")
@@ -119,8 +123,23 @@ class Bench:
             succeed(self.encode_media, fixed, projector, media, out, 0)
             yield close("sound", out, checkpoint.hear(sound))
 
+    def repair(self, name: str, folder: Path, fixed: Path) -> None:
+        """Only Gemma 3 with vision lacks values, and the guesses must be those of its config.json."""
+        fix = [self.ggufix, "fix", name, *(word for runtime in self.builds for word in ("--for", runtime)), "-o"]
+        if folder.name != "gemma3":
+            succeed(*fix, fixed, env=self.env)
+            return
+        assert run(*fix, fixed, env=self.env).returncode == 1 and not fixed.exists()
+        source, guessed = folder / "source", folder / "guessed.gguf"
+        source.mkdir()
+        shutil.copy(folder / "config.json", source)
+        succeed(*fix, fixed, "--source", source, env=self.env)
+        succeed(*fix, guessed, "--guess", env=self.env)
+        assert guessed.read_bytes() == fixed.read_bytes()
+
     def judge(self, folder: Path, checkpoint: checkpoints.Checkpoint) -> None:
         blob, name = self.convert(folder), f"ollama://{folder.name}"
+        store = self.store()
         fixed, out = folder.parent / f"{folder.name}.gguf", folder.parent / "out"
         logits = checkpoint.model(torch.tensor([TOKENS])).logits[0, -1]
         own = self.report("check", name, "--for", "ollama")
@@ -129,8 +148,8 @@ class Bench:
             blob = in_the_first_layout(self.ggufix, blob, folder)
             name = str(blob)
         print(f"{folder.name} as Ollama wrote it: {'; '.join(self.before(name, blob, out, logits))}")
-        runtimes = [word for runtime in self.builds for word in ("--for", runtime)]
-        succeed(self.ggufix, "fix", name, "-o", fixed, "--guess", *runtimes, env=self.env)
+        self.repair(name, folder, fixed)
+        assert self.store() == store, "the store was written to"
         print(f"{folder.name} repaired, off transformers: {', '.join(self.after(fixed, out, checkpoint, logits))}")
 
 

@@ -1,5 +1,7 @@
 //! Keys whose values follow from tensors or from other keys.
 
+use std::collections::BTreeSet;
+
 use ggufix_format::{Array, Escaped, Text, Value};
 
 use super::{key_named, tensor_named};
@@ -64,9 +66,10 @@ pub(super) fn trim_tokens(model: &mut Model, embedding: &Text) -> Outcome {
 pub(super) fn type_tokens(model: &mut Model, chosen: &Select, to: i32) -> Outcome {
     let types = key_named(model, &TOKEN_TYPES.into())?.as_array();
     let Some((tokens, types)) = model.get_strings(TOKENS).zip(types) else { return Ok(()) };
-    let (mut new, mut retyped): (Vec<Value>, _) = (types.iter().collect(), Vec::new());
+    let (mut new, mut retyped, mut old): (Vec<Value>, _, _) = (types.iter().collect(), Vec::new(), BTreeSet::new());
     for (token, ty) in tokens.iter().zip(&mut new).filter(|(_, ty)| ty.as_integer() != Some(to.into())) {
         if chosen.has_name(&token.into()) {
+            old.insert(ty.to_string());
             *ty = Value::from_integer(types.item_type(), to.into()).unwrap_or(to.into());
             retyped.push(format!("\"{}\"", Escaped(token)));
         }
@@ -75,7 +78,7 @@ pub(super) fn type_tokens(model: &mut Model, chosen: &Select, to: i32) -> Outcom
         .ok_or_else(|| Refusal::Impossible(format!("{TOKEN_TYPES} cannot hold the type {to}")))?;
     if let Some(key) = model.keys.iter_mut().find(|key| key.name == TOKEN_TYPES).filter(|_| !retyped.is_empty()) {
         key.value = new.into();
-        model.changes.push(Change::altered(format!("the type of {}", list(retyped)), "another", to));
+        model.changes.push(Change::altered(format!("the type of {}", list(retyped)), list(old), to));
     }
     Ok(())
 }
