@@ -1,7 +1,7 @@
 //! Ollama's own layouts, and the limits of its parser. Each layout is made from the file that llama.cpp wants.
 
 use ggufix::Runtime::{LlamaCpp, Ollama};
-use ggufix::format::{Array, TensorType, Text, Value};
+use ggufix::format::{Array, TensorType, Text, Value, ValueType};
 use ggufix::{RepairKind, Severity, Verdict};
 
 use crate::dialect::values;
@@ -33,6 +33,14 @@ fn with_tensors(model: Gguf, prefix: &str, tensors: &[(&str, &[u64])]) -> Gguf {
 
 fn with_norms(model: Gguf, names: &[&str]) -> Gguf {
     names.iter().fold(model, |model, name| model.tensor(&format!("blk.0.{name}.weight"), &[32], F32))
+}
+
+/// Adds a copy of the first block.
+fn with_two_blocks(model: Gguf, architecture: &str) -> Gguf {
+    let copies = respelled(model.clone(), "blk.0.", "blk.1.").header.tensors;
+    let model = model.key(&format!("{architecture}.block_count"), 2u32);
+    let new = copies.iter().filter(|tensor| tensor.name.starts_with(b"blk.1."));
+    new.fold(model, |model, tensor| model.tensor(&tensor.name.to_string(), &tensor.dims, tensor.ty))
 }
 
 /// The keys of a vision encoder, and the Q, K and V of its first block.
@@ -118,8 +126,9 @@ fn gemma4() -> Gguf {
     let sizes = [("sliding_window", 8), ("key_length", 32), ("value_length", 32), ("shared_kv_layers", 0)];
     let model = with_sizes(labelled("gemma4"), "gemma4.attention", &sizes);
     let model = with_sizes(model, "gemma4.attention", &[("key_length_swa", 32), ("value_length_swa", 32)]);
-    with_norms(model, &["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"])
-        .key("gemma4.attention.sliding_window_pattern", Array::from_iter([true]))
+    let model = with_norms(model, &["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"]);
+    with_two_blocks(model, "gemma4")
+        .key("gemma4.attention.sliding_window_pattern", Array::new(ValueType::Bool, [true.into(), true.into()]).unwrap())
         .key("gemma4.embedding_length_per_layer_input", 0u32)
         .key("gemma4.rope.freq_base", 1e6f32)
         .key("tokenizer.ggml.add_bos_token", true)
@@ -134,7 +143,7 @@ fn gemma4s_eyes_and_ears_go_to_one_projector() {
     let audio = ["a.blk.0.ln2", "a.blk.0.layer_pre_norm", "a.pre_encode.out", "mm.a.fc"];
     let blob = audio.iter().fold(blob, |blob, name| blob.tensor(&format!("{name}.weight"), &[4], F32));
     let case = Case::of(&blob);
-    case.repairs(DIALECT, "wrong number of tensors; expected 24, got 16", &gemma4());
+    case.repairs(DIALECT, "wrong number of tensors; expected 37, got 29", &gemma4());
 
     // Two of the new names are the old names of other tensors.
     let (projector, new) = (projector(&case), ["a.blk.0.attn_post_norm", "a.blk.0.ln2", "a.input_projection"]);
@@ -296,10 +305,15 @@ fn mistral3s_projector_gets_paired_rows_and_a_copy_of_a_token() {
     assert_eq!(values(&after, "v.blk.0.attn_v.weight"), values(&before, "v.blk.0.attn_v.weight"));
 }
 
+/// One layer with attention and one with a convolution.
 fn lfm2() -> Gguf {
-    let model =
-        respelled(with_norms(labelled("lfm2"), &["attn_q_norm", "attn_k_norm"]), "output_norm", "token_embd_norm");
-    with_sizes(model, "lfm2", &[("shortconv.l_cache", 3), ("attention.head_count_kv", 1)])
+    let model = with_two_blocks(respelled(labelled("lfm2"), "output_norm", "token_embd_norm"), "lfm2");
+    let attention = ["q", "k", "v", "output"].map(|name| format!("blk.1.attn_{name}.weight"));
+    let model = attention.iter().fold(model, |model, name| model.without(name));
+    let convolution = [("conv.weight", &[3, 32][..]), ("in_proj.weight", &[32, 96]), ("out_proj.weight", &[32, 32])];
+    with_tensors(with_norms(model, &["attn_q_norm", "attn_k_norm"]), "blk.1.shortconv", &convolution)
+        .key("lfm2.shortconv.l_cache", 3u32)
+        .key("lfm2.attention.head_count_kv", Array::from_iter([1u32, 0]))
         .key("lfm2.rope.freq_base", 1e6f32)
         .key(PRE, "lfm2")
 }
