@@ -23,6 +23,8 @@ TEXT = {
     "head_dim": 32,
 }
 VISION = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+# Each token uses all of them, because rounding may tip a choice among experts, on some processors and not on others.
+EXPERTS = 4
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -68,7 +70,9 @@ def write_sentencepiece(folder: Path) -> None:
     """As Gemma 3's: as many pieces as the embedding has rows, and then one added token."""
     normal, unknown, control, byte = 1, 2, 3, 6
     pieces = [("<pad>", control), ("<eos>", control), ("<bos>", control), ("<unk>", unknown)]
-    pieces += [(text, byte) for text in BYTES] + [(text, normal) for text in ["▁", "<start_of_image>", "<end_of_image>"]]
+    pieces += [(text, byte) for text in BYTES] + [
+        (text, normal) for text in ["▁", "<start_of_image>", "<end_of_image>"]
+    ]
     pieces += [(f"w{at}", normal) for at in range(len(pieces), VOCABULARY)]
     proto = b""
     for at, (text, kind) in enumerate(pieces):
@@ -97,7 +101,12 @@ def gemma3(folder: Path) -> Checkpoint:
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
     model = save(transformers.Gemma3ForConditionalGeneration(config), folder, heads)
     tower = "vision_tower.vision_model."
-    rewrite(folder, lambda all: {name.replace(tower, "vision_tower.").replace("vision_tower.", tower): it for name, it in all.items()})
+    rewrite(
+        folder,
+        lambda all: {
+            name.replace(tower, "vision_tower.").replace("vision_tower.", tower): it for name, it in all.items()
+        },
+    )
     write_sentencepiece(folder)
     return Checkpoint(model, 112, lambda image: model.get_image_features(pixels(image, [0.5], [0.5])).pooler_output)
 
@@ -146,7 +155,7 @@ def gemma4(folder: Path) -> Checkpoint:
 
 
 def gemma4_with_experts(folder: Path) -> Checkpoint:
-    experts = {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 32}
+    experts = {"enable_moe_block": True, "num_experts": EXPERTS, "top_k_experts": EXPERTS, "moe_intermediate_size": 32}
     return gemma4_with(folder, None, hidden_size_per_layer_input=0, **experts)
 
 
@@ -156,7 +165,9 @@ def qwen35_with(folder: Path, name: str, **more: Any) -> Checkpoint:
     text |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
     text |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16}
     vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
-    config = getattr(transformers, f"{name}Config")(text_config=text, vision_config=vision | {"num_position_embeddings": 16})
+    config = getattr(transformers, f"{name}Config")(
+        text_config=text, vision_config=vision | {"num_position_embeddings": 16}
+    )
     model = save(getattr(transformers, f"{name}ForConditionalGeneration")(config), folder)
     rewrite(folder, lambda all: all | {"mtp.fc.weight": torch.ones(64, 128), "mtp.norm.weight": torch.ones(64)})
     write_bpe(folder, ["<|vision_start|>", "<|vision_end|>"])
@@ -175,7 +186,7 @@ def qwen35(folder: Path) -> Checkpoint:
 
 
 def qwen35moe(folder: Path) -> Checkpoint:
-    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+    experts = {"num_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 32}
     return qwen35_with(folder, "Qwen3_5Moe", shared_expert_intermediate_size=32, **experts)
 
 
@@ -185,9 +196,10 @@ def qwen35_with_more_attention(folder: Path) -> Checkpoint:
 
 def gptoss(folder: Path) -> Checkpoint:
     # Ollama writes the published ids of the special tokens, whatever the vocabulary.
-    sizes = {**TEXT, "vocab_size": 200_064, "num_hidden_layers": 2, "num_local_experts": 4, "num_experts_per_tok": 2}
+    sizes = {**TEXT, "vocab_size": 200_064, "num_hidden_layers": 2}
+    sizes |= {"num_local_experts": EXPERTS, "num_experts_per_tok": EXPERTS}
     model = transformers.GptOssForCausalLM(transformers.GptOssConfig(**sizes, sliding_window=8))
-    model = save(model, folder, {"experts_per_token": 2, "initial_context_length": 4096, "rope_theta": 150_000})
+    model = save(model, folder, {"experts_per_token": EXPERTS, "initial_context_length": 4096, "rope_theta": 150_000})
 
     def with_mxfp4_experts(weights: dict[str, Any]) -> dict[str, Any]:
         for name, weight in model.named_parameters():

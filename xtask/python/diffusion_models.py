@@ -132,6 +132,8 @@ def sdxl() -> Family:
         addition_time_embed_dim=8,
         projection_class_embeddings_input_dim=64,
     )
-    given = inputs((1, 4, 8, 8), 32, added_cond_kwargs={"text_embeds": torch.randn(1, 16), "time_ids": torch.rand(1, 6)})
+    given = inputs(
+        (1, 4, 8, 8), 32, added_cond_kwargs={"text_embeds": torch.randn(1, 16), "time_ids": torch.rand(1, 6)}
+    )
     given["sample"] = given.pop("hidden_states")
     return Family("SDXL", model, given)
