@@ -166,7 +166,7 @@ class Bench:
         return self.forward(loader(str(path), config=str(self.folder), quantization_config=quantization))
 
     def run_ggufix(self, *args: str | Path) -> dict[str, Any]:
-        flags = ["--for", "diffusers", "--json", "--source", self.folder / "original.safetensors"]
+        flags = ["--for", "diffusers", "--json", "--source", str(self.folder / "original.safetensors")]
         done = subprocess.run([self.ggufix, *args, *flags], capture_output=True, text=True, check=False)
         assert done.returncode in (0, 1), done.stderr
         return dict(json.loads(done.stdout))

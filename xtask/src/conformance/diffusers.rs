@@ -19,7 +19,10 @@ pub(super) fn torch_script(name: &str, scratch: &Path) -> Result<Command> {
     let mut python = Command::new(torch_python()?);
     python.arg(shell::root().join("xtask/python").join(name)).arg(shell::ggufix()?).arg(scratch);
     // The models are so small that threads only cost time, and nothing is to be downloaded.
-    python.env("OMP_NUM_THREADS", "1").env("HF_HUB_OFFLINE", "1").env("PYTHONPYCACHEPREFIX", shell::cache()?.join("pyc"));
+    python
+        .env("OMP_NUM_THREADS", "1")
+        .env("HF_HUB_OFFLINE", "1")
+        .env("PYTHONPYCACHEPREFIX", shell::cache()?.join("pyc"));
     Ok(python)
 }
 
@@ -28,7 +31,9 @@ fn torch_python() -> Result<PathBuf> {
     const PACKAGES: [&str; 5] = ["diffusers==0.43.0", "transformers==5.27.1", "gguf==0.19.0", "accelerate", "pillow"];
     let torch = shell::conda("pytorch-2.14.1", &["pytorch-cpu=2.14.1", "pip"])?;
     let folder = shell::cached("diffusers-0.43.0", |folder| {
-        shell::output(Command::new(torch.join("bin/python")).args(["-m", "venv", "--system-site-packages"]).arg(folder))?;
+        shell::output(
+            Command::new(torch.join("bin/python")).args(["-m", "venv", "--system-site-packages"]).arg(folder),
+        )?;
         let mut pip = Command::new(folder.join("bin/pip"));
         shell::output(pip.args(["install", "--quiet", "--no-compile"]).args(PACKAGES)).map(drop)
     })?;

@@ -128,7 +128,10 @@ fn gemma4() -> Gguf {
     let model = with_sizes(model, "gemma4.attention", &[("key_length_swa", 32), ("value_length_swa", 32)]);
     let model = with_norms(model, &["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"]);
     with_two_blocks(model, "gemma4")
-        .key("gemma4.attention.sliding_window_pattern", Array::new(ValueType::Bool, [true.into(), true.into()]).unwrap())
+        .key(
+            "gemma4.attention.sliding_window_pattern",
+            Array::new(ValueType::Bool, [true.into(), true.into()]).unwrap(),
+        )
         .key("gemma4.embedding_length_per_layer_input", 0u32)
         .key("gemma4.rope.freq_base", 1e6f32)
         .key("tokenizer.ggml.add_bos_token", true)
