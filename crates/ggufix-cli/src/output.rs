@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::words::{bytes, count, list, number, quote_path};
-use ggufix::{Plan, WriteOptions, Written};
+use ggufix::{Padding, Plan, WriteOptions, Written};
 
 use crate::Status;
 use crate::progress::Bar;
@@ -87,7 +87,8 @@ impl Output {
             writeln!(out, "{} {paths} ({size}), verified: {}", paint(GOOD, "wrote"), proof(written))?;
         }
         if let Some(padding) = written.padding {
-            writeln!(out, "key ggufix.padding: {padding}")?;
+            let what = if padding == Padding::Removed { "removed" } else { "takes up the slack" };
+            writeln!(out, "key ggufix.padding: {what}")?;
         }
         if let Some(undo) = &written.undo {
             let model = quote_path(plan.model_path());

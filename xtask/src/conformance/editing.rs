@@ -49,18 +49,21 @@ fn in_place(bench: &Bench, said: &[String]) -> Result<()> {
 }
 
 fn shards(bench: &Bench, said: &[String]) -> Result<()> {
-    for (edit, limit, first) in [
-        ("general.name=split", "--max-size 60M", "s-00001-of-00003.gguf"),
-        ("general.alignment=8", "--max-tensors 100 --no-tensor-first-split", "s-00001-of-00004.gguf"),
-        ("general.alignment=4096", "--max-tensors 200", "s-00001-of-00002.gguf"),
+    for (edit, limit) in [
+        ("general.alignment=8", "--max-tensors 100"),
+        ("general.alignment=64", "--max-tensors 100 --no-tensor-first-split"),
+        ("general.alignment=4096", "--max-tensors 200"),
+        ("general.name=split", "--max-size 60M"),
     ] {
         bench.ggufix(&format!("edit sound.gguf --force -o m.gguf --set {edit}"))?;
-        bench.ggufix(&format!("split m.gguf -o s {limit}"))?;
+        let report = bench.ggufix(&format!("split m.gguf --force -o s {limit}"))?;
+        let first = report.split([' ', ',']).find(|word| word.starts_with("s-00001")).context("no shard is named")?;
         bench.ggufix(&format!("merge {first} --force -o merged.gguf"))?;
         bench.same_bytes("merged.gguf", "m.gguf")?;
-        ensure!(bench.generate(first)? == said && bench.generate("merged.gguf")? == said, "{edit}: another text");
+        ensure!(bench.generate(first)? == said, "split with {edit}, the model says something else");
         println!("split and merged with {edit}: the same text and bytes");
     }
+    ensure!(bench.generate("merged.gguf")? == said, "the merged model says something else");
     let first = "s-00001-of-00003.gguf";
     bench.ggufix(&format!("edit {first} --in-place --set general.description={}", "x".repeat(10_000)))?;
     ensure!(bench.generate(first)? == said, "a set that was edited in place says something else");

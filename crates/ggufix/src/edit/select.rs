@@ -25,7 +25,7 @@ impl Glob {
     }
 
     /// The pattern as it was written.
-    pub fn as_str(&self) -> &str {
+    fn as_str(&self) -> &str {
         self.0.glob().glob()
     }
 }

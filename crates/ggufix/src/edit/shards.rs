@@ -9,6 +9,9 @@ use crate::model::keys::{ALIGNMENT, SPLIT, SPLIT_COUNT, SPLIT_NO, SPLIT_TENSORS}
 use crate::words::{count, number, quote_path};
 use crate::{Model, Tensor};
 
+/// ggml aborts on a mapped file whose data does not begin at a multiple of this. It is also the default alignment.
+const MAPPED_ALIGNMENT: u64 = 32;
+
 /// Where one shard ends and the next begins.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
@@ -54,8 +57,9 @@ pub(super) fn check_set(model: &Model) -> Outcome {
 
 pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
     let keys: Vec<Key> = model.keys.iter().filter(|key| !SPLIT.iter().any(|name| key.name == *name)).cloned().collect();
-    // Each shard is a GGUF file of its own, so each has to state the alignment.
-    let shared: Vec<Key> = keys.iter().filter(|key| key.name == ALIGNMENT).cloned().collect();
+    // Each shard is a GGUF file of its own, so each has to state the alignment, unless the default serves better.
+    let is_shared = |key: &&Key| key.name == ALIGNMENT && key.value.as_u64() >= Some(MAPPED_ALIGNMENT);
+    let shared: Vec<Key> = keys.iter().filter(is_shared).cloned().collect();
     let tensors = model.tensors().len() as i32;
     let numbered = |keys: &[Key], no: usize, shards: usize| {
         let split =
@@ -64,7 +68,12 @@ pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
     };
     let [first, later] =
         [&keys, &shared].map(|keys| Header { keys: numbered(keys, 0, 0), version: model.version, ..Header::default() });
-    let numbers = assign(model.tensors(), &first, &later, sharding);
+    let mut numbers = assign(model.tensors(), &first, &later, sharding);
+    let held = model.tensors().iter().take(numbers.partition_point(|shard| *shard == 0)).map(entry).collect();
+    let data_start = length(&Header { tensors: held, ..first.clone() }).next_multiple_of(first.alignment());
+    if !data_start.is_multiple_of(MAPPED_ALIGNMENT) {
+        numbers = assign(model.tensors(), &first, &later, &Sharding { keys_alone: true, ..*sharding });
+    }
     let shards = numbers.last().map_or(1, |last| last + 1);
     if shards > MOST_FILES {
         return Err(Refusal::Impossible(format!("a set has at most {} shards", number(MOST_FILES))));
@@ -76,16 +85,23 @@ pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
     Ok(())
 }
 
+fn length(header: &Header) -> u64 {
+    header.to_bytes().map_or(0, |bytes| bytes.len() as u64)
+}
+
+fn entry(tensor: &Tensor) -> TensorInfo {
+    TensorInfo::new(&tensor.name, tensor.dims.clone(), tensor.ty, 0)
+}
+
 /// The shard of each tensor, given the headers that the first and the later shards begin with.
 fn assign(tensors: &[Tensor], first: &Header, later: &Header, sharding: &Sharding) -> Vec<usize> {
-    let length = |header: &Header| header.to_bytes().map_or(0, |bytes| bytes.len() as u64);
-    let padded = |len: u64| len.checked_next_multiple_of(first.alignment()).unwrap_or(u64::MAX);
+    let padded = |len: u64| len.checked_next_multiple_of(first.alignment().max(later.alignment())).unwrap_or(u64::MAX);
     let fits =
         |header: u64, data: u64| sharding.max_size.is_none_or(|most| padded(header).saturating_add(data) <= most);
     let empty = length(later);
     let (mut shard, mut header, mut data, mut held) = (0, length(first), 0u64, 0);
     let place = |tensor: &Tensor| {
-        let tensors = vec![TensorInfo::new(&tensor.name, tensor.dims.clone(), tensor.ty, 0)];
+        let tensors = vec![entry(tensor)];
         let (entry, size) = (length(&Header { tensors, ..later.clone() }).saturating_sub(empty), padded(tensor.size));
         let too_large = !fits(header + entry, data.saturating_add(size));
         let ends = match held {

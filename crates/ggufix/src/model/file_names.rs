@@ -48,7 +48,8 @@ pub(crate) fn stem(path: &Path) -> PathBuf {
 
 /// A name for the repaired copy of the model at `path`: `m.fixed.gguf` for `m.gguf`, or for any of its shards.
 pub fn fixed_name(path: &Path) -> PathBuf {
-    let path = &crate::remote::local_name(path).unwrap_or_else(|| path.into());
+    let path =
+        &crate::remote::local_name(path).or_else(|| crate::ollama::local_name(path)).unwrap_or_else(|| path.into());
     let mut name = stem(path).into_os_string();
     name.push(".fixed.gguf");
     name.into()

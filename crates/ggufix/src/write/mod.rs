@@ -55,7 +55,17 @@ pub struct Written {
     /// The undo file of an edit in place.
     pub undo: Option<PathBuf>,
     /// What happened to the padding key, if anything.
-    pub padding: Option<&'static str>,
+    pub padding: Option<Padding>,
+}
+
+/// What became of `ggufix.padding`, the key that takes up the slack of an edit in place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Padding {
+    /// A file that was changed in place has it.
+    Present,
+    /// The input has it, and the output has not.
+    Removed,
 }
 
 impl Plan {
@@ -79,7 +89,7 @@ impl Plan {
         let paths = self.outputs(&out, options)?;
         self.model.files.keep_beside(out.as_ref(), self.size());
         write_files(&self.all_files().collect::<Vec<_>>(), &paths, self.model.path(), options)?;
-        Ok(Written { padding: self.unpadded.then_some("removed"), ..self.written(paths) })
+        Ok(Written { padding: self.unpadded.then_some(Padding::Removed), ..self.written(paths) })
     }
 
     fn written(&self, paths: Vec<PathBuf>) -> Written {

@@ -17,6 +17,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) -> Result<()> {
     for output in outputs {
+        crate::ollama::check_output(output)?;
         // Its undo file would be left to describe another file, and might hold the only copy of the old one.
         if super::interrupted(output) {
             return Err(Error::Interrupted(output.clone()));

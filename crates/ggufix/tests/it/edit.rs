@@ -262,7 +262,9 @@ proptest! {
             let bytes = std::fs::read(path).unwrap();
             let shard = Gguf::parse(&bytes);
             let most_tensors = if no == 0 && keys_alone { Some(0) } else { max_tensors };
-            prop_assert_eq!(shard.header.alignment(), file.header.alignment());
+            let (alignment, data_start) = (file.header.alignment(), ggufix::format::read(&bytes).unwrap().data_start());
+            prop_assert_eq!(shard.header.alignment(), if no == 0 { alignment } else { alignment.max(32) });
+            prop_assert!(shard.data.is_empty() || data_start.is_multiple_of(32));
             prop_assert!(most_tensors.is_none_or(|most| shard.data.len() <= most));
             prop_assert!(shard.data.len() <= 1 || max_size.is_none_or(|most| bytes.len() as u64 <= most));
         }

@@ -22,7 +22,7 @@ use self::journal::{FileSwap, HeadSwap, Journal};
 use self::method::{Job, Method};
 use super::plan::Origin;
 use super::temp::Temp;
-use super::{PADDING_KEY, Plan, PlannedFile, WriteOptions, Written, copy, target, verify};
+use super::{PADDING_KEY, Padding, Plan, PlannedFile, WriteOptions, Written, copy, target, verify};
 use crate::checksum::{fingerprint, sample};
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
@@ -133,7 +133,7 @@ impl<'a> InPlace<'a> {
             return Err(self.roll_back(error));
         }
         written.undo = Some(journal::finished(&self.paths[0], self.number));
-        written.padding = self.targets.iter().any(Target::is_padded).then_some("takes up the slack");
+        written.padding = self.targets.iter().any(Target::is_padded).then_some(Padding::Present);
         Ok(written)
     }
 
