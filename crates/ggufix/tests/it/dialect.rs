@@ -121,6 +121,7 @@ fn transforms_refuse_what_does_not_fit() {
         ("deal = { dim = 1, into = [{ from = 't', to = 'q' }] }", "q exists"),
         ("join = [{ from = 't', to = 'a' }, { from = 'q', to = 'a' }]", "does not fit"),
         ("join = [{ from = 't', to = 'a' }, { from = 'absent', to = 'a' }]", "one of 2 parts"),
+        ("shapes = { t = [5, 3], q = [16, 4] }", "cannot become [16, 4]"),
         ("regroup = { tensors = 't', dim = 0, size = 0 }", "groups of 0"),
         ("regroup = { tensors = 't', dim = 9, size = 1 }", "too few"),
         ("pair-rows = { tensors = 't', heads = 'n' }", "heads"),

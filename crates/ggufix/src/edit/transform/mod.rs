@@ -3,6 +3,8 @@
 mod computed_keys;
 mod rearrange;
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ggufix_format::{TensorType, Text};
@@ -36,6 +38,8 @@ enum Form {
     Join(Vec<Renaming>),
     /// Deals the slices of a tensor along `dim` out to one new tensor for each pattern, in turn.
     Deal { dim: usize, into: Vec<Renaming> },
+    /// Gives many tensors other shapes in one pass.
+    Shapes(BTreeMap<Text, Vec<u64>>),
     /// Gives `dim` this size, at the expense of the next dimension.
     Regroup { tensors: Select, dim: usize, size: u64 },
     /// In each head, puts the rows that rotate together side by side. `heads` is the key with their number.
@@ -53,6 +57,10 @@ enum Form {
 }
 
 impl Transform {
+    pub(crate) fn shapes(shapes: BTreeMap<Text, Vec<u64>>) -> Self {
+        Self(Form::Shapes(shapes))
+    }
+
     pub(crate) fn add_tensor(name: Text, dims: Vec<u64>, ty: TensorType, bytes: Vec<u8>) -> Self {
         Self(Form::AddTensor { name, dims, ty, base64: BASE64_STANDARD.encode(bytes) })
     }
@@ -67,6 +75,7 @@ pub(super) fn apply(model: &mut Model, transform: &Transform) -> Outcome {
         Form::TypeTokens { tokens, to } => computed_keys::type_tokens(model, tokens, *to),
         Form::Join(patterns) => rearrange::join(model, patterns),
         Form::Deal { dim, into } => rearrange::deal(model, *dim, into),
+        Form::Shapes(shapes) => rearrange::reshape(model, shapes),
         Form::Regroup { tensors, dim, size } => rearrange::regroup(model, tensors, *dim, *size),
         Form::PairRows { tensors, heads } => rearrange::pair_rows(model, tensors, heads),
         Form::TokenRow { token, from, into } => rearrange::token_row(model, token, from, into),

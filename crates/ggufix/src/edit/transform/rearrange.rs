@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use ggufix_format::{TensorType, Text};
+use ggufix_format::{TensorType, Text, element_count};
 
 use super::{key_named, tensor_named};
 use crate::data::Data;
@@ -129,11 +129,22 @@ pub(super) fn regroup(model: &mut Model, select: &Select, dim: usize, size: u64)
         let Some([inner, outer, ..]) = dims.get_mut(dim..) else { return Err("has too few dimensions".into()) };
         let both = inner.checked_mul(*outer).filter(|both| size > 0 && both % size == 0);
         (*inner, *outer) = (size, both.ok_or_else(|| format!("does not divide into groups of {size}"))? / size);
-        match tensor.ty.size_of(&dims) == Some(tensor.size) {
-            true => Ok(Tensor { dims, ..tensor }),
-            false => Err(format!("cannot become {}", shape(&dims))),
-        }
+        with_dims(tensor, &dims)
     })
+}
+
+pub(super) fn reshape(model: &mut Model, shapes: &BTreeMap<Text, Vec<u64>>) -> Outcome {
+    tensors::replace(model, &Select::names(shapes.keys()), |tensor| match shapes.get(&tensor.name) {
+        Some(dims) => with_dims(tensor, dims),
+        None => Ok(tensor),
+    })
+}
+
+fn with_dims(tensor: Tensor, dims: &[u64]) -> Result<Tensor, String> {
+    match element_count(dims) == tensor.elements() && tensor.ty.size_of(dims) == tensor.ty.size_of(&tensor.dims) {
+        true => Ok(Tensor { dims: dims.into(), ..tensor }),
+        false => Err(format!("cannot become {}", shape(dims))),
+    }
 }
 
 /// Hugging Face rotates row i of a head with row i + half; llama.cpp rotates neighbours.

@@ -1,7 +1,8 @@
 use super::{TORCH, size_mismatch, stored_and_true};
+use crate::Finding;
+use crate::diffusion::shapes;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
-use crate::{Edit, Finding};
 
 rule! {
     /// Tensors have lost an outer dimension of size 1.
@@ -31,6 +32,5 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("{} without the outer dimension of 1", count(flattened.len(), "tensor")))
         .evidence_of(flattened.iter().map(stored_and_true))
         .only_for(TORCH);
-    let edits = flattened.iter().map(|(tensor, dims)| Edit::Reshape { name: tensor.name.clone(), dims: dims.clone() });
-    Ok(vec![size_mismatch(finding, first, dims).exact("put it back", edits)])
+    Ok(vec![size_mismatch(finding, first, dims).exact("put it back", shapes::store(&flattened))])
 }

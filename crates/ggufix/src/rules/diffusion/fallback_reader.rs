@@ -49,11 +49,11 @@ fn check(cx: &Context) -> Found {
 
     let remove = Edit::RemoveKeys(Select::names(arrays.iter().copied()));
     let (idle, needed): (Vec<_>, Vec<_>) = shapes::keyed(cx.model).partition(|(tensor, dims)| tensor.dims == *dims);
-    let fold = |it: &&Tensor| shapes::store_as(it, shapes::folded(&it.dims)).chain(shapes::set_key(it, &it.dims));
     Ok(vec![match long {
         None if deep.is_empty() => finding.exact("lay the tensors out without gaps", [Edit::Repack]),
         None if !cx.runtimes.contains(&Runtime::Diffusers) => {
-            finding.exact("store four dimensions, and write the five in a key for ComfyUI", deep.iter().flat_map(fold))
+            let deep: Vec<_> = deep.into_iter().map(|tensor| (tensor, tensor.dims.clone())).collect();
+            finding.exact("store four dimensions, and write the five in a key for ComfyUI", shapes::fold(&deep))
         }
         _ if idle.len() == arrays.len() => finding.exact("remove the keys, which only repeat shapes", [remove]),
         _ if !needed.is_empty() => finding.advice("ComfyUI needs some of those keys; make one file for each runtime"),

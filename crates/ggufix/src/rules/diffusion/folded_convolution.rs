@@ -3,10 +3,10 @@ use ggufix_format::Text;
 
 use super::{size_mismatch, stored_and_true};
 use crate::diffusion::Layout;
-use crate::diffusion::shapes::{self, GGML_RANK};
+use crate::diffusion::shapes::{self, GGML_RANK, Shaped};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
-use crate::{Edit, Finding, Runtime, Select, Tensor};
+use crate::{Edit, Finding, Runtime, Select};
 
 rule! {
     /// The five-dimensional weight of a video model's convolution is stored with four dimensions.
@@ -27,12 +27,10 @@ rule! {
     check: check,
 }
 
-type Folded<'a> = (&'a Tensor, Vec<u64>);
-
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
     let keyed = shapes::keyed(cx.model).filter(|(tensor, dims)| dims.len() > GGML_RANK && tensor.dims != *dims);
-    let folded: Vec<Folded> = keyed.chain(without_a_key(&layout)).collect();
+    let folded: Vec<Shaped> = keyed.chain(without_a_key(&layout)).collect();
     let Some((first, dims)) = folded.first() else { return NOTHING };
 
     let mut failing = vec![Runtime::Diffusers];
@@ -45,7 +43,7 @@ fn check(cx: &Context) -> Found {
     Ok(vec![repair(cx, &layout, size_mismatch(finding, first, dims), &folded)])
 }
 
-fn without_a_key<'a>(layout: &Layout<'a>) -> impl Iterator<Item = Folded<'a>> {
+fn without_a_key<'a>(layout: &Layout<'a>) -> impl Iterator<Item = Shaped<'a>> {
     layout.family.iter().flat_map(|family| &family.convolutions_3d).filter_map(|layer| {
         let tensor = layout.get(&format!("{layer}.weight")).filter(|tensor| layout.keyed_dims(tensor).is_none())?;
         let (&[width, height, frames, channels], outputs) = (&tensor.dims[..], layout.outputs_of(layer)?) else {
@@ -57,19 +55,18 @@ fn without_a_key<'a>(layout: &Layout<'a>) -> impl Iterator<Item = Folded<'a>> {
     })
 }
 
-fn repair(cx: &Context, layout: &Layout, finding: Finding, folded: &[Folded]) -> Finding {
+fn repair(cx: &Context, layout: &Layout, finding: Finding, folded: &[Shaped]) -> Finding {
     let keyed = folded.iter().filter(|(tensor, _)| layout.keyed_dims(tensor).is_some());
     let own_keys: HashSet<Text> = keyed.map(|(tensor, _)| shapes::key_of(tensor)).collect();
     let arrays: Vec<&Text> =
         shapes::arrays(cx.model).map(|key| &key.name).filter(|it| !own_keys.contains(*it)).collect();
     let unfold = |keys: Vec<&Text>| {
         let remove = (!keys.is_empty()).then(|| Edit::RemoveKeys(Select::names(keys)));
-        folded.iter().flat_map(|(tensor, dims)| shapes::store_as(tensor, dims.clone())).chain(remove)
+        shapes::store(folded).into_iter().chain(remove)
     };
     let (sd_cpp, diffusers) = (cx.runtimes.contains(&Runtime::SdCpp), cx.runtimes.contains(&Runtime::Diffusers));
     if !diffusers && (sd_cpp || !arrays.is_empty()) {
-        let fold = |(it, dims): &Folded| shapes::store_as(it, shapes::folded(dims)).chain(shapes::set_key(it, dims));
-        finding.exact("keep four dimensions, and write the five in a key for ComfyUI", folded.iter().flat_map(fold))
+        finding.exact("keep four dimensions, and write the five in a key for ComfyUI", shapes::fold(folded))
     } else if !sd_cpp || arrays.is_empty() {
         finding.exact("store all five dimensions", unfold(own_keys.iter().collect()))
     } else {

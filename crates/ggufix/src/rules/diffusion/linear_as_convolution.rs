@@ -1,8 +1,9 @@
 use super::{TORCH, stored_and_true};
+use crate::Runtime;
+use crate::diffusion::shapes;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
-use crate::{Edit, Runtime};
 
 rule! {
     /// The projections of an SDXL model are stored as 1x1 convolutions, and should be matrices.
@@ -27,10 +28,9 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let failing = if cx.model.get(ARCHITECTURE).is_some() { TORCH } else { &[Runtime::Diffusers] };
-    let edits = widened.iter().map(|(tensor, dims)| Edit::Reshape { name: tensor.name.clone(), dims: dims.clone() });
     let finding = cx
         .error_or_note(format!("{} stored as 1x1 convolutions", count(widened.len(), "projection")), failing, TORCH)
         .evidence_of(widened.iter().map(stored_and_true))
         .hides(&["diffusion-architecture"]);
-    Ok(vec![finding.exact("store them as matrices", edits)])
+    Ok(vec![finding.exact("store them as matrices", shapes::store(&widened))])
 }

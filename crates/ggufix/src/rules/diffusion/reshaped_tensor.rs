@@ -42,6 +42,6 @@ fn check(cx: &Context) -> Found {
         decoded => format!("store the true shapes; {} must be decoded to F32 for that", count(decoded, "tensor")),
     };
     let remove = Edit::RemoveKeys(Select::names(reshaped.iter().map(|(tensor, _)| shapes::key_of(tensor))));
-    let edits = reshaped.iter().flat_map(|(tensor, dims)| shapes::store_as(tensor, dims.clone())).chain([remove]);
+    let edits = shapes::store(&reshaped).into_iter().chain([remove]);
     Ok(vec![size_mismatch(finding, first, dims).exact(summary, edits)])
 }

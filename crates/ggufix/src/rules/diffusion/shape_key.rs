@@ -45,12 +45,12 @@ fn misfits(model: &Model) -> Option<Finding> {
 fn mistyped(model: &Model) -> Option<Finding> {
     let is_i32 = |key: &Key| key.value.as_array().is_some_and(|array| array.item_type() == ValueType::I32);
     let retyped = with_tensors(model).filter(|(key, _)| !is_i32(key));
-    let (keys, edits): (Vec<&Key>, Vec<Edit>) =
-        retyped.filter_map(|(key, it)| Some((key, shapes::set_key(it, &shapes::dims_in(key, it)?)?))).unzip();
+    let (keys, shaped): (Vec<&Key>, Vec<_>) =
+        retyped.filter_map(|(key, it)| Some((key, (it, shapes::dims_in(key, it)?)))).unzip();
     let finding = Finding::error(format!("{} of another type than i32", count(keys.len(), "shape key")))
         .evidence_of(keys.iter().map(|key| format!("{} is {}", key.name, key.value.type_name())))
         .symptom(Runtime::ComfyUi, format!("\"Bad original shape metadata for {}\"", keys.first()?.name));
-    Some(finding.exact("write the same numbers as i32", edits))
+    Some(finding.exact("write the same numbers as i32", [shapes::set_keys(&shaped)]))
 }
 
 fn left_behind(model: &Model) -> Option<Finding> {
