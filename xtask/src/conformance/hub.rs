@@ -118,6 +118,8 @@ fn stand_in_and_cache(sound: &Gguf) -> Result<()> {
     let expected = json!({ "commit": commit_id(0), "etag": sha256(&bytes), "size": bytes.len(), "files": files });
     let learnt = user.download("owner/repo", "m.gguf", "main")?;
     ensure!(learnt == expected, "huggingface_hub reads the stand-in as {learnt}");
+    // Without a token the answer is a bare 401, which huggingface_hub interprets only for https addresses.
+    user.variables.extend([("HF_HUB_DISABLE_IMPLICIT_TOKEN", "0".into()), ("HF_TOKEN", "hf_made_up".into())]);
     for (repository, file, revision, error) in [
         ("owner/typo", "m.gguf", "main", "RepositoryNotFoundError"),
         ("owner/repo", "m.gguf", "typo", "RevisionNotFoundError"),
