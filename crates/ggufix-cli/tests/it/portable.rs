@@ -1,5 +1,7 @@
 //! Verdicts side by side, and names in Ollama's store.
 
+use std::path::PathBuf;
+
 use ggufix::format::{Array, Header, Key, TensorInfo, TensorType};
 use serde_json::json;
 
@@ -33,6 +35,13 @@ fn run(folder: &Folder, args: &[&str]) -> Run {
     Run::of(folder.command(args).env("OLLAMA_MODELS", folder.path("store")))
 }
 
+fn contents(path: PathBuf) -> Vec<(PathBuf, Vec<u8>)> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| contents(entry.unwrap().path())).collect(),
+        Err(_) => vec![(path.clone(), std::fs::read(path).unwrap())],
+    }
+}
+
 #[test]
 fn a_name_stands_for_its_blob() {
     let (folder, _) = with_store();
@@ -43,6 +52,13 @@ fn a_name_stands_for_its_blob() {
     assert_eq!(run(&folder, &["check", "ollama://tiny:4b", "--json"]).exits(1).json()["path"], "ollama://tiny:4b");
     run(&folder, &["fix", "ollama://tiny:4b", "-o", "out.gguf"]).exits(0);
     assert_eq!(folder.read("out.gguf"), folder.read("sound.gguf"));
+}
+
+#[test]
+fn a_name_is_a_source_too_and_suggests_a_local_output() {
+    let (folder, _) = with_store();
+    run(&folder, &["check", "ollama://tiny:4b"]).says("next: ggufix fix ollama://tiny:4b -o tiny-4b.fixed.gguf");
+    run(&folder, &["check", "sound.gguf", "--source", "ollama://tiny:4b"]).exits(0);
 }
 
 #[cfg(unix)]
@@ -73,6 +89,21 @@ fn what_keeps_a_name_from_resolving_is_said() {
         folder.write(&format!("store/manifests/{LIBRARY}/tiny/4b"), manifest);
         fails("ollama://tiny:4b", why);
     }
+}
+
+#[test]
+fn the_store_is_never_written() {
+    let (folder, blob) = with_store();
+    let (before, manifest) = (contents(folder.path("store")), format!("store/manifests/{LIBRARY}/tiny/4b"));
+    for model in ["ollama://tiny:4b", &blob] {
+        run(&folder, &["fix", model, "--in-place"]).exits(2).complains("-o");
+        run(&folder, &["undo", model]).exits(2);
+    }
+    for out in ["ollama://tiny:4b", &blob, &manifest, "store/blobs/new.gguf"] {
+        run(&folder, &["fix", "broken.gguf", "-o", out, "--force"]).exits(2).complains("only reads");
+    }
+    assert_eq!(contents(folder.path("store")), before);
+    run(&folder, &["fix", "ollama://tiny:4b", "-o", "store/blobs/../../out.gguf"]).exits(0);
 }
 
 #[test]
