@@ -57,7 +57,7 @@ pub fn run() -> Result<()> {
 
 type Damage = fn(Gguf) -> Vec<u8>;
 
-const DAMAGES: [(&str, Damage); 10] = [
+const DAMAGES: [(&str, Damage); 11] = [
     ("duplicate-tensor", |model| head_twice(model, TensorType::Q8_0)),
     ("duplicate-tensor", |model| head_twice(model, TensorType::F16)),
     ("short-vocabulary", |model| {
@@ -74,6 +74,12 @@ const DAMAGES: [(&str, Damage); 10] = [
         let (mut bytes, end) = (model.bytes(), model.header.to_bytes().map_or(0, |header| header.len()));
         bytes.drain(end..end.next_multiple_of(32));
         bytes
+    }),
+    ("unaligned-data", |model| {
+        let named = |name: &str| model.clone().key("general.alignment", 16u32).key("general.name", name);
+        let start = |model: &Gguf| model.header.to_bytes().map_or(0, |header| header.len().next_multiple_of(16));
+        let (short, long) = (named(""), named("sixteen letters."));
+        if start(&short) % 32 == 0 { long.bytes() } else { short.bytes() }
     }),
     ("duplicate-key", |model| model.bytes_with(|header| header.keys.push(Key::new("general.architecture", "llama")))),
     ("stale-split-keys", |model| {

@@ -42,6 +42,7 @@ const STAGES: &[&[Rule]] = &[
     model::ARCHITECTURE,
     tokenizer::RULES,
     model::RULES,
+    container::MAPPING,
     weights::RULES,
 ];
 

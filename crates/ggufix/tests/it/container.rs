@@ -109,6 +109,21 @@ fn the_alignment_is_made_to_agree_with_the_data() {
 }
 
 #[test]
+fn a_small_alignment_is_a_fault_only_where_the_data_cannot_be_mapped() {
+    let mut sound = 0;
+    for name_len in [0, 8, 16, 24] {
+        let aligned = |to: u32| Gguf::sound().key("general.alignment", to).key("general.name", "x".repeat(name_len));
+        let case = Case::of(&aligned(8));
+        if case.open().tensors()[0].offset().unwrap().is_multiple_of(32) {
+            sound += usize::from(case.check().is_sound());
+        } else {
+            case.repairs("unaligned-data", "multiple of 32", &aligned(32));
+        }
+    }
+    assert_eq!(sound, 1);
+}
+
+#[test]
 fn a_repeated_key_is_exact_only_if_the_copies_agree() {
     let repeated = |name: &str| with_header(|header| header.keys.push(Key::new("general.name", name)));
     Case::of(&repeated("ggufix sample")).repairs("duplicate-key", "general.name", &Gguf::sound());

@@ -21,6 +21,7 @@ mod tensor_overlap;
 mod tensor_shape;
 mod trailing_bytes;
 mod truncated;
+mod unaligned_data;
 mod unknown_type;
 mod unreadable_key;
 mod version_1;
@@ -63,6 +64,9 @@ pub(super) const LAYOUT: &[Rule] = &[
     long_tensor_name::RULE,
     big_endian::RULE,
 ];
+
+/// What strikes only once the model itself has been accepted.
+pub(super) const MAPPING: &[Rule] = &[unaligned_data::RULE];
 
 /// What cannot be judged while it is unclear which bytes are which tensor's.
 const NEEDS_DATA: &[&str] = &["tensor-overlap", "truncated", "tensor-gaps", "trailing-bytes", "weights"];
