@@ -76,13 +76,13 @@ fn streaming(ggufix: Ggufix, folder: &Path, targets: &mut Targets) -> Result<()>
     println!("the patch of a template, with {TOKENS} tokens: {patch_bytes} bytes (under 100,000)");
     targets.require("the size of the patch", patch_bytes < 100_000);
     empty()?;
-    ggufix("split model.gguf -o set --max-size 1G")?;
+    ggufix("split model.gguf -o set --max-tensors 30")?;
 
     let [copy, split, merge, patch] = race(
         ROUNDS,
         [
             &|| copy_and_sync(&model),
-            &|| writing("split model.gguf -o out/set --max-size 1G"),
+            &|| writing("split model.gguf -o out/set --max-tensors 30"),
             &|| writing("merge set-00001-of-00005.gguf -o out/model.gguf"),
             &|| writing("patch model.gguf template.patch -o out/model.gguf"),
         ],

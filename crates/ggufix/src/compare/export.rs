@@ -11,8 +11,10 @@ use crate::edit::SHAPE_KEY;
 use crate::words::{count, quote_path};
 use crate::{Error, Model, Result, Tensor, WriteOptions, write};
 
-/// The types that are written as they are, with their names in safetensors and, if it has them, in NumPy.
-const PLAIN: &[(TensorType, &str, Option<&str>)] = &[
+/// A type that is written as it is, with its name in safetensors and, if it has one, in NumPy.
+type Plain = (TensorType, &'static str, Option<&'static str>);
+
+const PLAIN: &[Plain] = &[
     (TensorType::F32, "F32", Some("<f4")),
     (TensorType::F16, "F16", Some("<f2")),
     (TensorType::BF16, "BF16", None),
@@ -64,7 +66,7 @@ impl Model {
         &self,
         tensor: &Tensor,
         to: Option<TensorType>,
-        name_in: fn(&(TensorType, &'static str, Option<&'static str>)) -> Option<&'static str>,
+        name_in: fn(&Plain) -> Option<&'static str>,
     ) -> Result<Exported> {
         let refusal = |why: String| Error::Edit(format!("{} ({}) {why}", tensor.name, tensor.describe()));
         let dtype = |ty: TensorType| PLAIN.iter().find(|plain| plain.0 == ty).and_then(name_in);

@@ -6,8 +6,7 @@ use foldhash::HashMap;
 use ggufix_format::Text;
 
 use super::{Change, Outcome, Refusal, Select, keys};
-use crate::model::keys::{ALIGNMENT, SPLIT};
-use crate::write::PADDING_KEY;
+use crate::model::is_layout_key;
 use crate::{Model, Tensor};
 
 fn source_of(model: &Model) -> Result<Arc<Model>, Refusal> {
@@ -20,13 +19,11 @@ fn source_of(model: &Model) -> Result<Arc<Model>, Refusal> {
 
 pub(super) fn copy_keys(model: &mut Model, select: &Select) -> Outcome {
     let source = source_of(model)?;
-    // These describe the source's own files, and would be lies in any other.
-    let is_layout = |name: &Text| SPLIT.iter().chain(&[ALIGNMENT, PADDING_KEY]).any(|key| name == key);
-    let names = || source.keys.iter().map(|key| &key.name).filter(|name| !is_layout(name));
+    let names = || source.keys.iter().map(|key| &key.name).filter(|name| !is_layout_key(name));
     if !names().any(|name| select.has_key(name)) {
         return Err(select.no_match("key of the source", names()));
     }
-    let chosen = source.keys.iter().filter(|key| select.has_key(&key.name) && !is_layout(&key.name));
+    let chosen = source.keys.iter().filter(|key| select.has_key(&key.name) && !is_layout_key(&key.name));
     keys::set_all(model, chosen.map(|key| (key.name.clone(), key.value.clone())));
     Ok(())
 }

@@ -88,11 +88,11 @@ pub(crate) struct SliceName {
 impl SliceName {
     pub(crate) fn parse(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
-        if let Some((whole, letter)) = name.rsplit_once("-split-") {
-            if matches!(letter.as_bytes(), [b'a'..=b'z']) {
-                let slices = ('a'..='z').map(|letter| path.with_file_name(format!("{whole}-split-{letter}"))).collect();
-                return Some(Self { whole: path.with_file_name(whole), slices, open_ended: true });
-            }
+        if let Some((whole, letter)) = name.rsplit_once("-split-")
+            && matches!(letter.as_bytes(), [b'a'..=b'z'])
+        {
+            let slices = ('a'..='z').map(|letter| path.with_file_name(format!("{whole}-split-{letter}"))).collect();
+            return Some(Self { whole: path.with_file_name(whole), slices, open_ended: true });
         }
         let (whole, numbers) = name.rsplit_once(".part")?;
         let (number, count) = numbers.split_once("of")?;

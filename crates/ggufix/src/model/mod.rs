@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use ggufix_format::{ByteOrder, Key, Strings, Text, Value};
 pub use kind::Kind;
 pub(crate) use open::{Files, Storage};
-pub(crate) use part::{Part, Shift};
+pub(crate) use part::{Part, Shift, is_layout_key};
 pub(crate) use tensor::Place;
 pub use tensor::Tensor;
 

@@ -4,13 +4,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use ggufix_format::{Parsed, TensorInfo};
+use ggufix_format::{Parsed, TensorInfo, Text};
 
 use super::{Place, Tensor, keys};
 use crate::data::Data;
+use crate::write::PADDING_KEY;
 
 /// The largest alignment that is looked for in a file that does not state its own.
 const LARGEST_UNSTATED_ALIGNMENT: u64 = 1 << 16;
+
+/// Whether a key describes the file that it stands in, and not the model.
+pub(crate) fn is_layout_key(name: &Text) -> bool {
+    name.starts_with(b"split.") || name == keys::ALIGNMENT || name == PADDING_KEY
+}
 
 /// A proven reason why the data is not where the header says.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +61,7 @@ impl Part {
 
     /// Whether it has the keys and all tensors of a model, whatever its name and its `split.count` say.
     pub(crate) fn holds_whole_model(&self) -> bool {
-        let has_keys = self.parsed.header.keys.iter().any(|key| !key.name.starts_with(b"split."));
+        let has_keys = self.parsed.header.keys.iter().any(|key| !is_layout_key(&key.name));
         let has_tensors = self.number(keys::SPLIT_TENSORS).is_some_and(|all| all <= self.parsed.declared_tensors);
         self.parsed.stop.is_none() && has_keys && (has_tensors || !self.is_shard())
     }

@@ -28,6 +28,7 @@ impl Temp {
         }
     }
 
+    #[cfg_attr(not(unix), allow(unused))]
     fn named(target: &Path, like: &Path) -> Result<Self> {
         let mut builder = builder();
         #[cfg(unix)]
@@ -85,6 +86,7 @@ fn builder() -> tempfile::Builder<'static, 'static> {
 }
 
 /// The permissions of a copy of `like`, before the umask. Its owner can always write it.
+#[cfg_attr(not(unix), allow(unused))]
 fn mode(like: &Path) -> u32 {
     #[cfg(unix)]
     if let Ok(metadata) = like.metadata() {

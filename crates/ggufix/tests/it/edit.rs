@@ -268,7 +268,7 @@ proptest! {
             prop_assert!(most_tensors.is_none_or(|most| shard.data.len() <= most));
             prop_assert!(shard.data.len() <= 1 || max_size.is_none_or(|most| bytes.len() as u64 <= most));
         }
-        let set = ggufix::Model::open(&paths[0]).unwrap();
+        let set = ggufix::Model::open(paths.last().unwrap()).unwrap();
         prop_assert!(output_of(&Plan::merged(&set).unwrap()) == [file.bytes()]);
     }
 }

@@ -74,6 +74,33 @@ fn a_rewrite_is_announced_and_keeps_the_old_file() {
 }
 
 #[test]
+fn a_damaged_container_is_repaired_as_a_copy_would_be() {
+    let (sound, mut gaps) = (Gguf::sound(), Gguf::sound());
+    gaps.data[1].extend([0; 96]);
+    let (bytes, end) = (sound.bytes(), sound.header.to_bytes().unwrap().len());
+    let mut unstated = sound.clone().key("general.alignment", 4096u32).bytes();
+    let key = unstated.windows(17).position(|name| name == b"general.alignment").unwrap();
+    unstated[key] = b'x';
+    for broken in [
+        [&bytes[..end], &bytes[end.next_multiple_of(32)..]].concat(),
+        sound.shards(5).iter().flat_map(Gguf::bytes).collect(),
+        sound.bytes_with(|header| header.version = 1),
+        sound.bytes_with(|header| header.keys.push(header.keys[0].clone())),
+        sound.clone().big_endian().bytes(),
+        gaps.bytes(),
+        unstated,
+    ] {
+        let case = Case::of_bytes(&broken);
+        let (before, expected) = (case.contents(), case.fixed(false).unwrap());
+        let plan = ggufix::fix(&case.open(), &case.options).unwrap().plan.unwrap();
+        plan.in_place(&WriteOptions::default()).unwrap().write().unwrap();
+        assert!(case.check().is_sound() && Gguf::parse(&case.bytes()).without(PADDING) == expected);
+        case.undo().unwrap();
+        assert!(case.contents() == before);
+    }
+}
+
+#[test]
 fn only_the_shards_that_change_are_touched_and_one_undo_restores_them() {
     let case = Case::of_set(&Gguf::sound(), 5);
     let before = case.contents();

@@ -34,7 +34,7 @@ pub(super) struct Job<'a> {
     pub(super) progress: &'a dyn Progress,
 }
 
-const DATA_CHANGES: &str = "its tensor data changes";
+const DATA_CHANGES: &str = "its tensor data changes or is laid out anew";
 const CANNOT_MOVE: &str = "its header changes size, and this file system cannot move the data after it";
 const ODD_STEP: &str = "its header must change size by other than whole disk blocks";
 
