@@ -51,13 +51,14 @@ class Original:
 
 # Its table of decompositions holds one character for each, which suits Latin letters with accents.
 HANGUL = Quirk("keeps only the first letter of a Hangul syllable", without(lambda c: "가" <= c <= "힣"))
-ACCENTS = Quirk("keeps combining marks, which BERT strips", without(lambda c: unicodedata.category(c) == "Mn"))
+# BERT strips the marks that take no space. Build 9222 strips none, and the newest all.
+MARKS = Quirk("strips other combining marks than BERT", without(lambda c: unicodedata.category(c).startswith("M")))
 ORIGINALS = [
     Original("openai-community/gpt2", ["vocab.json", "merges.txt"], "<|endoftext|>", []),
     Original("HuggingFaceTB/SmolLM2-135M-Instruct", ["vocab.json", "merges.txt"], "<|endoftext|>", []),
     Original("google-t5/t5-small", ["spiece.model"], "</s>", []),
     Original("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model"], "</s>", []),
-    Original("google-bert/bert-base-uncased", ["vocab.txt"], "[SEP]", [HANGUL, ACCENTS]),
+    Original("google-bert/bert-base-uncased", ["vocab.txt"], "[SEP]", [HANGUL, MARKS]),
 ]
 
 
@@ -212,7 +213,7 @@ def damages() -> None:
         ("missing-pre-tokenizer", {"pre": None}),
         ("wrong-pre-tokenizer", {"pre": "qwen2"}),
         ("token-id-range", {"eos_token_id": 128009}),
-        ("missing-special-token", {"eos_token_id": None, "token_type": [*types[:11], 1, *types[12:]]}),
+        ("missing-special-token", {"eos_token_id": None}),
         ("wrong-special-token", {"eos_token_id": 300}),
         ("wrong-bos-flag", {"add_bos_token": True}),
         ("normal-marker", {"token_type": [3, 1, *types[2:]]}),

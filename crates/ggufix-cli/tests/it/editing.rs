@@ -150,6 +150,7 @@ fn every_command_notices_an_interrupted_edit() {
             "show m.gguf --tensors",
             "get m.gguf general.name",
             "check m.gguf",
+            "check sound.gguf --source m.gguf",
             "fix m.gguf -o out.gguf",
             "fix m.gguf --in-place",
             "edit m.gguf --in-place --force --set a=1",

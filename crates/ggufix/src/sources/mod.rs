@@ -27,7 +27,7 @@ pub(crate) use tokenizer::{Certainty, Entry, Splitting, Tokenizer};
 
 use crate::error::IoContext;
 use crate::input::Origin;
-use crate::{Model, Result, ollama};
+use crate::{Error, Model, Result, ollama, write};
 
 /// The original of a model, to compare it with and to take missing parts from.
 #[derive(Clone)]
@@ -50,6 +50,9 @@ impl Source {
         let blob = ollama::resolve(path.as_ref())?;
         let origin = Origin::of(blob.as_deref().unwrap_or(path.as_ref()))?;
         let (given, is_folder) = (origin.path().to_owned(), origin.is_folder()?);
+        if write::interrupted(&given) {
+            return Err(Error::Interrupted(given));
+        }
         let start = || origin.open(&given).and_then(|file| file.read_up_to(0, MAGIC.len())).cannot("open", &given);
         if !is_folder && start()? == MAGIC {
             let model = gguf::open(&origin)?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ggufix_format::Value;
 
+use super::index::Index;
 use super::merges::Survey;
-use super::vocabulary::Index;
 use crate::Model;
 use crate::chat::Trial;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use ggufix_format::{Strings, Value};
 
+use super::index::Index;
 use super::merges::{self, Survey};
-use super::vocabulary::Index;
 use super::{Cache, End, Role, Vocabulary, label, markers, splitting, token_type};
 use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, SpecialTokens, Trial};
 use crate::model::keys::{CHAT_TEMPLATE, MERGES, PRE_TOKENIZER, TOKEN_TYPES, TOKENIZER_MODEL, TOKENS};

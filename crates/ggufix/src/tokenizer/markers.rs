@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::End;
+
 const LONGEST: usize = 64;
 
 #[derive(Default, Deserialize)]
@@ -12,8 +14,8 @@ pub(crate) struct Known {
     pub(super) stops: Vec<String>,
     pub(super) newer_stops: Vec<String>,
     promoted: Vec<String>,
-    pub(crate) usual_bos: Vec<String>,
-    pub(crate) usual_eos: Vec<String>,
+    usual_bos: Vec<String>,
+    usual_eos: Vec<String>,
     pub(crate) single_tokens: Vec<String>,
 }
 
@@ -24,6 +26,11 @@ pub(crate) fn known() -> &'static Known {
 }
 
 impl Known {
+    /// The usual texts of the token at this end of a text, the likeliest first.
+    pub(crate) fn usual(&self, end: End) -> &[String] {
+        if end == End::Front { &self.usual_bos } else { &self.usual_eos }
+    }
+
     /// The texts that llama.cpp treats as special whatever their type.
     pub(crate) fn always_special(&self) -> impl Iterator<Item = &String> {
         self.stops.iter().chain(&self.newer_stops).chain(&self.promoted)

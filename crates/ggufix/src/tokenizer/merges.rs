@@ -7,6 +7,7 @@ use ggufix_format::Strings;
 use rayon::prelude::*;
 
 use super::encoder::Encoder;
+use super::index::{BATCH, Probe};
 use super::{Vocabulary, markers};
 
 /// The two halves of a merge. As in llama.cpp, the first byte is never the separator.
@@ -29,10 +30,38 @@ impl<'a> Resolver<'a> {
     }
 
     /// The ids of a merge's halves and of the token that it makes, if the vocabulary has all three.
-    #[inline]
     fn resolve(&mut self, merge: &[u8]) -> Option<[u32; 3]> {
         let (left, right) = halves(merge)?;
-        let is_made = |id: &u32| self.vocabulary.text(*id).split_at_checked(left.len()) == Some((left, right));
+        Some([self.vocabulary.id(left)?, self.vocabulary.id(right)?, self.join(left, right)?])
+    }
+
+    /// Fills `made` with the token of each merge from `first` on, or `BROKEN`.
+    fn survey(&mut self, merges: &Strings, first: usize, made: &mut [u32]) {
+        let (index, mut probes) = (&*self.vocabulary.index, Vec::<[Probe; 2]>::new());
+        for (first, batch) in (first..).step_by(BATCH).zip(made.chunks_mut(BATCH)) {
+            probes.clear();
+            for (at, token) in (first..).zip(batch.iter_mut()) {
+                let pair = merges.get(at).and_then(halves);
+                *token = pair.and_then(|(left, right)| self.join(left, right)).unwrap_or(BROKEN);
+                let (left, right) = pair.unwrap_or_default();
+                probes.push([index.probe(left), index.probe(right)]);
+            }
+            index.prepare(probes.as_flattened());
+            for (token, &[left, right]) in batch.iter_mut().zip(&probes) {
+                if !(index.seems_present(left) && index.seems_present(right)) {
+                    *token = BROKEN;
+                }
+            }
+        }
+    }
+
+    /// The token that two halves make.
+    #[inline]
+    fn join(&mut self, left: &[u8], right: &[u8]) -> Option<u32> {
+        let is_made = |id: &u32| {
+            let text = self.vocabulary.text(*id);
+            text.len() == left.len() + right.len() && text.split_at(left.len()) == (left, right)
+        };
         // Nearly every merge makes the token after its predecessor's, or the same one, which spares a search.
         self.last_made = [self.last_made + 1, self.last_made].into_iter().find(is_made).or_else(|| {
             self.joined.clear();
@@ -40,7 +69,7 @@ impl<'a> Resolver<'a> {
             self.joined.extend_from_slice(right);
             self.vocabulary.id(&self.joined)
         })?;
-        Some([self.vocabulary.id(left)?, self.vocabulary.id(right)?, self.last_made])
+        Some(self.last_made)
     }
 }
 
@@ -63,10 +92,7 @@ impl Survey {
         const AT_A_TIME: usize = 8192;
         let mut made = vec![0; merges.len()];
         made.par_chunks_mut(AT_A_TIME).enumerate().for_each(|(number, chunk)| {
-            let mut resolver = Resolver::new(vocabulary);
-            for (at, token) in (number * AT_A_TIME..).zip(chunk) {
-                *token = merges.get(at).and_then(|merge| resolver.resolve(merge)).map_or(BROKEN, |ids| ids[2]);
-            }
+            Resolver::new(vocabulary).survey(merges, number * AT_A_TIME, chunk);
         });
 
         let (mut reached, mut broken) = (vec![false; vocabulary.tokens.len()], Vec::new());

@@ -2,6 +2,7 @@
 
 mod cache;
 mod encoder;
+mod index;
 mod loaded;
 pub(crate) mod markers;
 pub(crate) mod merges;

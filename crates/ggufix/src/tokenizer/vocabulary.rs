@@ -1,57 +1,11 @@
 //! A list of tokens, by id and by text.
 
-use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
 use ggufix_format::{Array, Strings, Value};
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
+use super::index::Index;
 use super::{spelling, token_type};
-
-/// Finds tokens by their text. It holds only ids, so that a large vocabulary fits the processor's cache.
-pub(super) struct Index {
-    ids: HashTable<u32>,
-    seed: RandomState,
-    /// Each token that repeats an earlier one, as the earlier id and its own.
-    repeats: Vec<(u32, u32)>,
-    /// The tokens that are empty, hold a zero byte or are no UTF-8, in order.
-    malformed: Vec<u32>,
-}
-
-impl Index {
-    pub(super) fn new(tokens: &Strings) -> Self {
-        let malformed = || (0..).zip(tokens.iter()).filter(|(_, text)| is_malformed(text)).map(|(id, _)| id).collect();
-        let (index, malformed) = rayon::join(|| Self::by_text(tokens), malformed);
-        Self { malformed, ..index }
-    }
-
-    fn by_text(tokens: &Strings) -> Self {
-        let (mut ids, seed) = (HashTable::with_capacity(tokens.len()), RandomState::default());
-        let text_of = |id: &u32| tokens.get(*id as usize).unwrap_or_default();
-        let mut repeats = Vec::new();
-        for (id, text) in (0..).zip(tokens.iter()) {
-            match ids.entry(hash(&seed, text), |other| text_of(other) == text, |other| hash(&seed, text_of(other))) {
-                Entry::Vacant(entry) => drop(entry.insert(id)),
-                // llama.cpp gives each empty token a name of its own.
-                Entry::Occupied(first) => repeats.extend((!text.is_empty()).then(|| (*first.get(), id))),
-            }
-        }
-        Self { ids, seed, repeats, malformed: Vec::new() }
-    }
-}
-
-#[inline]
-fn hash(seed: &RandomState, text: &[u8]) -> u64 {
-    let mut hasher = seed.build_hasher();
-    hasher.write(text);
-    hasher.finish()
-}
-
-fn is_malformed(text: &[u8]) -> bool {
-    text.is_empty() || text.contains(&0) || str::from_utf8(text).is_err()
-}
 
 /// Tokens with their types.
 pub(crate) struct Vocabulary<'a> {
@@ -72,8 +26,7 @@ impl<'a> Vocabulary<'a> {
     /// The lowest id with this text.
     #[inline]
     pub(crate) fn id(&self, text: impl AsRef<[u8]>) -> Option<u32> {
-        let text = text.as_ref();
-        self.index.ids.find(hash(&self.index.seed, text), |&id| self.text(id) == text).copied()
+        self.index.id(self.tokens, text.as_ref())
     }
 
     /// Empty for an id that is out of range.

@@ -1,14 +1,14 @@
 use super::{for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::{End, Loaded, label};
-use crate::{Finding, Runtime};
+use crate::tokenizer::{End, Loaded, label, markers};
+use crate::{Finding, Runtime, Severity};
 
 rule! {
-    /// No key names the BOS or EOS token, and llama.cpp's default is an ordinary token, or none.
+    /// No key names the BOS or EOS token, and llama.cpp's default is the wrong token, or none.
     ///
     /// For BPE the default is token 11, often a comma: every prompt then begins with one, or every answer ends at the
     /// first. Where there is no default and the token is to be added, llama.cpp aborts. A BOS token that nothing uses
-    /// is no fault.
+    /// is only a note, unless the source names one.
     ///
     /// Repair, exact, with `--source`: the source's id is written. Otherwise a guess: the token that ends a turn or has
     /// a usual name is chosen.
@@ -30,25 +30,37 @@ fn check(cx: &Context) -> Found {
 }
 
 fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
-    let (role, title) = (end.role(), end.title());
-    if loaded.stated_id(role).is_some() || !loaded.uses(end) {
+    let (role, title, vocabulary) = (end.role(), end.title(), &loaded.vocabulary);
+    if loaded.stated_id(role).is_some() {
         return None;
     }
     let finding = match loaded.id(role) {
-        Some(id) if loaded.is_ordinary(id) => {
-            let effect = if end == End::Front { "begins every prompt with it" } else { "ends every answer at it" };
-            Finding::warning(format!(
-                "the {title} token defaults to {}, an ordinary token",
-                loaded.vocabulary.describe(id)
-            ))
-            .symptom(Runtime::LlamaCpp, effect)
+        Some(id) => {
+            let mut theirs = cx.original(loaded).map(|original| original.ids(role, vocabulary)).unwrap_or_default();
+            theirs.retain(|&id| !loaded.is_ordinary(id));
+            let is_usual = markers::known().usual(end).iter().any(|text| text.as_bytes() == vocabulary.text(id));
+            let flaw = match theirs.is_empty() {
+                _ if loaded.is_ordinary(id) => "an ordinary token",
+                false if !theirs.contains(&id) => "which is not the source's",
+                true if loaded.label == label::BPE && !is_usual => "which has another purpose",
+                _ => return None,
+            };
+            let effect = match end {
+                End::Front if loaded.uses(end) => "begins every prompt with it",
+                End::Front => "uses it only for an empty prompt",
+                End::Back => "ends every answer at it",
+            };
+            let severity = if loaded.uses(end) || !theirs.is_empty() { Severity::Warning } else { Severity::Note };
+            Finding::new(severity, format!("the {title} token defaults to {}, {flaw}", vocabulary.describe(id)))
+                .symptom(Runtime::LlamaCpp, effect)
         }
         None if loaded.adds(end) && (label::has_merges(loaded.label) || loaded.label == label::UNIGRAM) => {
             Finding::error(format!("a {title} token is to be added to every text, but there is none"))
                 .llama_says(format!("GGML_ASSERT(vocab.token_{}() != LLAMA_TOKEN_NULL) failed", role.name))
         }
-        _ => return None,
+        None => return None,
     };
-    let finding = finding.evidence(format!("{} is missing", role.key)).hides(&["endless-turn"]);
+    let finding = finding.evidence(format!("{} is missing", role.key));
+    let finding = if end == End::Back { finding.hides(&["endless-turn"]) } else { finding };
     Some(repairs::name_special_token(cx, loaded, role, finding))
 }

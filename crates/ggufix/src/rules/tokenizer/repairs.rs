@@ -96,10 +96,7 @@ pub(super) fn name_special_token(cx: &Context, loaded: &Loaded, role: Role, find
         let (summary, edits) = set(id, "as in the source");
         return finding.exact(summary, edits);
     }
-    let usual = End::BOTH.into_iter().find(|end| end.role() == role).map(|end| match end {
-        End::Front => &markers::known().usual_bos,
-        End::Back => &markers::known().usual_eos,
-    });
+    let usual = End::BOTH.into_iter().find(|end| end.role() == role).map(|end| markers::known().usual(end));
     let turn_end = (role == Role::EOS || role == Role::EOT).then(|| loaded.turn_end()?.certain).flatten();
     let by_name = || usual?.iter().find_map(|text| vocabulary.id(text));
     let guess =

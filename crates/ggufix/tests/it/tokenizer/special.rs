@@ -20,6 +20,10 @@ fn a_default_must_not_land_on_an_ordinary_token() {
     Case::of(&chatty().without(EOS)).guesses("missing-special-token", "defaults to 11 \",\"", &chatty());
     against_source(&chatty().without(EOS)).repairs("missing-special-token", "EOS", &chatty());
     assert!(Case::of(&chatty().without(BOS)).check().is_sound(), "nothing uses it");
+    against_source(&chatty().without(BOS)).repairs("missing-special-token", "empty prompt", &chatty());
+    let special = set_type(chatty(), 11, CONTROL);
+    against_source(&special.clone().without(EOS)).repairs("missing-special-token", "not the source's", &special);
+    Case::of(&special.clone().without(EOS)).guesses("missing-special-token", "another purpose", &special);
     let adding = chatty().key(ADD_BOS, true);
     Case::of(&adding.clone().without(BOS)).guesses("missing-special-token", "begins every prompt", &adding);
 }
