@@ -62,8 +62,14 @@ fn roles_by_id(file: &Settings) -> impl Iterator<Item = (Role, Token)> {
     Role::ALL.into_iter().flat_map(|role| {
         let ids = file.get(&format!("{}_token_id", role.name));
         let ids = ids.into_iter().flat_map(|ids| ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice));
-        ids.filter_map(move |id| Some((role, Token::Id(id.as_u64()?.try_into().ok()?))))
+        ids.filter_map(move |id| Some((role, Token::Id(token_id(id)?))))
     })
+}
+
+/// Files that were edited by hand also have `"2"` and `2.0`.
+fn token_id(id: &Json) -> Option<u32> {
+    let number = id.as_f64().or_else(|| id.as_str()?.trim().parse().ok())?;
+    Some(number as u32).filter(|&id| f64::from(id) == number)
 }
 
 fn added_in(settings: &Settings) -> impl Iterator<Item = Added> {

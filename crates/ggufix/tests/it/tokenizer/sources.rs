@@ -46,6 +46,7 @@ fn special_tokens_may_be_spelled_in_every_usual_way() {
         ("special_tokens_map.json", json!({ "bos_token": object("<|endoftext|>"), "eos_token": "<|im_end|>" })),
         ("generation_config.json", json!({ "bos_token_id": 262, "eos_token_id": [264, 262] })),
         ("config.json", json!({ "bos_token_id": 262, "eos_token_id": 264, "pad_token_id": -1 })),
+        ("generation_config.json", json!({ "bos_token_id": 262.0, "eos_token_id": "264" })),
         ("config.json", json!({ "text_config": { "bos_token_id": 262, "eos_token_id": 264 } })),
     ] {
         let files = [("tokenizer.json", tokenizer_json().to_string()), (name, file.to_string())];
