@@ -1,6 +1,7 @@
 """Seeded lines of text that are awkward for tokenizers."""
 
 import random
+from collections.abc import Callable
 
 PHRASES = [
     "The ferry left the harbour a little after dawn.",
@@ -40,6 +41,7 @@ PHRASES = [
     "no\u00a0break and zero\u200bwidth",
     "🙂 🚀🚀 👩\u200d💻 🇳🇴 ❤\ufe0f",
 ]
+CASES: list[Callable[[str], str]] = [str, str, str, str, str.upper, str.title]
 GAPS = [" ", " ", " ", " ", "", "  ", "     ", "\t", "\n", "\n\n", " \n ", "\r\n", ", ", "/"]
 
 
@@ -52,7 +54,7 @@ def varied_lines(count: int) -> list[str]:
             return str(rng.randrange(10 ** rng.randint(1, 12)))
         phrase = rng.choice(PHRASES)
         start = rng.choice([0, 0, rng.randrange(len(phrase))])
-        return rng.choice([str, str, str, str, str.upper, str.title])(phrase[start : start + rng.randint(8, 80)])
+        return rng.choice(CASES)(phrase[start : start + rng.randint(8, 80)])
 
     lines = dict.fromkeys(PHRASES)
     while len(lines) < count:

@@ -1,6 +1,7 @@
-//! The memory that one rendering may use.
+//! The memory and the time that rendering may use.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use minijinja::value::{Object, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
@@ -12,6 +13,13 @@ pub(super) const BUDGET: usize = 16 << 20;
 /// What an item of a list or a table costs beside its text.
 const ITEM_BYTES: usize = 64;
 const MOST_NESTING: usize = 32;
+/// Fuel counts a search through a long text as one step. Published templates take milliseconds.
+const MOST_TIME: Duration = Duration::from_secs(3);
+
+thread_local! {
+    /// Each template has a thread of its own.
+    static STARTED: Instant = Instant::now();
+}
 
 #[derive(Debug, Default)]
 struct Spent(AtomicUsize);
@@ -32,10 +40,16 @@ pub(super) fn spend(state: &State, bytes: usize) -> Result<(), Error> {
 
 /// Pays for a value that exists.
 pub(super) fn paid(state: &State, value: Value) -> Result<Value, Error> {
-    match size(&value)? {
-        0 => Ok(value),
-        bytes => spend(state, bytes).map(|()| value),
+    if STARTED.with(Instant::elapsed) > MOST_TIME {
+        return Err(exhausted());
     }
+    let bytes = size(&value)?;
+    if bytes > 0 {
+        spend(state, bytes)?;
+    }
+    // minijinja joins and slices lists lazily, so even an empty one could stand for any amount of work.
+    let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable);
+    Ok(if is_list && value.downcast_object_ref::<Vec<Value>>().is_none() { value.try_iter()?.collect() } else { value })
 }
 
 /// The bytes in a value and all that it holds. A value that holds itself has too many.

@@ -64,7 +64,7 @@ fn failure(error: &Error) -> Failure {
     match error.kind() {
         python::RAISED => Failure::Refused(detail.to_string()),
         ErrorKind::OutOfFuel | ErrorKind::WriteFailure => {
-            Failure::NotChecked("it takes more steps or memory than ggufix allows".into())
+            Failure::NotChecked("it takes more time or memory than ggufix allows".into())
         }
         kind if error.detail().is_none() => Failure::NotChecked(format!("line {line}: {kind}")),
         kind => Failure::NotChecked(format!("line {line}: {kind}, {detail}")),

@@ -30,7 +30,7 @@ pub(super) fn environment() -> Environment<'static> {
 
     // These can make a value far larger than their arguments.
     jinja.remove_global("debug");
-    ["batch", "slice", "format"].into_iter().for_each(|name| jinja.remove_filter(name));
+    ["batch", "slice", "format", "chain", "zip"].into_iter().for_each(|name| jinja.remove_filter(name));
     for (name, filter) in [
         ("indent", Value::from_function(filters::indent)),
         ("join", Value::from_function(filters::join)),

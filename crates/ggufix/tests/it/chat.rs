@@ -70,6 +70,9 @@ fn a_template_cannot_take_all_time_or_memory() {
         often("{% set ns.a = ns.a|replace('', ns.a) %}"),
         often("{% set ns.a %}{{ ns.a }}{{ ns.a }}{% endset %}"),
         often("{% set ns.b = [ns.b] %}"),
+        often("{% set ns.b = ns.b + ns.b %}"),
+        often("{% set ns.b = ns.b[0:] %}"),
+        often("{% set a = range(99999)[99998:] %}"),
         often("{% set ns.b = ns %}{{ ns }}"),
         often(&format!("{{% set a = '{long}' 'x' ~ j %}}")),
         often(&long),
@@ -79,7 +82,7 @@ fn a_template_cannot_take_all_time_or_memory() {
         "{{ 'a\nb'|indent(99999999999) }}".into(),
         "{{ range(3000)|join('a' * 200000) }}".into(),
     ] {
-        is_not_checked(&template, "steps or memory");
+        is_not_checked(&template, "time or memory");
     }
     assert_eq!(prompt(&with("{{ 'ab'.count('') }}")), "3");
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::{Loaded, Role};
+use crate::tokenizer::{Loaded, Role, label};
 use crate::words::list;
 use crate::{Edit, Finding, RepairKind, Runtime};
 
@@ -21,7 +21,8 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
+    // BERT generates nothing.
+    let Some(loaded) = cx.working_tokenizer().filter(|loaded| loaded.label != label::WORDPIECE) else { return NOTHING };
     let stated = cx.original(&loaded).map(|original| original.ids(Role::EOS, &loaded.vocabulary)).unwrap_or_default();
     for_llama(at_turn_end(cx, &loaded, &stated).or_else(|| in_source(&loaded, &stated)))
 }

@@ -6,7 +6,7 @@ use crate::rules::{Context, Found, NOTHING};
 rule! {
     /// The chat template could not be tried, or not on every conversation.
     ///
-    /// It uses a construct that ggufix's engine lacks, takes more steps or memory than ggufix allows, or refuses all the
+    /// It uses a construct that ggufix's engine lacks, takes more time or memory than ggufix allows, or refuses all the
     /// sample conversations, as templates for speech and translation do. That says nothing against it.
     ///
     /// Repair: none is needed.
