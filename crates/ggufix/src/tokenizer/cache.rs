@@ -19,7 +19,9 @@ pub(crate) struct Cache {
 }
 
 /// An answer, with the values that it was worked out from.
-pub(super) struct Memo<T>(RefCell<Option<(Vec<Option<Value>>, Arc<T>)>>);
+pub(super) struct Memo<T>(RefCell<Option<(Inputs, Arc<T>)>>);
+
+type Inputs = Vec<Option<Value>>;
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
@@ -30,7 +32,7 @@ impl<T> Default for Memo<T> {
 impl<T> Memo<T> {
     /// Calls `work` unless no repair has touched `keys` since the last call. An array that is shared compares at once.
     pub(super) fn get(&self, model: &Model, keys: &[&str], work: impl FnOnce() -> T) -> Arc<T> {
-        let values: Vec<_> = keys.iter().map(|key| model.get(key).cloned()).collect();
+        let values: Inputs = keys.iter().map(|key| model.get(key).cloned()).collect();
         let kept = self.0.take().filter(|(old, _)| *old == values);
         let answer = kept.map_or_else(|| Arc::new(work()), |(_, answer)| answer);
         self.0.replace(Some((values, answer.clone())));
