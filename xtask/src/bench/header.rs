@@ -30,10 +30,13 @@ pub fn run() -> Result<()> {
     targets.ratio("show, 262,144 tokens", show, ggml, 0.6);
     targets.ratio("check, 262,144 tokens", check, ggml, 1.5);
 
-    // llama.cpp takes 512 blocks, so a model of 20,000 tensors is judged unfit; that is as much work.
     let judge =
         |model: &Path| cost(Command::new("sh").args(["-c", r#""$0" check "$1"; [ $? -le 1 ]"#]).args([&binary, model]));
-    let (blocks, many_blocks) = (sample("blocks.gguf", 128, 222, 512)?, sample("many-blocks.gguf", 128, 2222, 512)?);
+    // llama.cpp takes at most 512 blocks, so only a diffusion model can grow to 20,000 tensors and stay what it was.
+    let image = |blocks: u32| {
+        let path = folder.path().join(format!("image-{blocks}.gguf"));
+        samples::write_sparse(&path, samples::image_with_quantized_norms(blocks)).map(|()| path)
+    };
     let shards = |count: usize| -> Result<_> {
         let (whole, prefix) = (sample("whole.gguf", 128, count as u32, 512)?, folder.path().join("set"));
         shell::output(Command::new(&binary).arg("split").arg(whole).arg("-o").arg(prefix).arg("--max-tensors=9"))?;
@@ -41,7 +44,8 @@ pub fn run() -> Result<()> {
     };
     for (label, usual, large) in [
         ("2.6 million tokens against 262,144", model, sample("tokens.gguf", 4096, 32, 10 * TOKENS)?),
-        ("20,000 tensors against 2,000", blocks, many_blocks),
+        ("4,500 tensors against 450", sample("50.gguf", 128, 50, 512)?, sample("500.gguf", 128, 500, 512)?),
+        ("20,000 tensors against 2,000", image(286)?, image(2860)?),
         ("320 shards against 32", shards(31)?, shards(319)?),
     ] {
         let [usual, large] = race(10, [&|| judge(&usual), &|| judge(&large)])?;

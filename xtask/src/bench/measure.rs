@@ -28,7 +28,10 @@ pub fn scratch() -> Result<TempDir> {
 
 /// Runs `command`, which must succeed, and throws away its standard output.
 pub fn cost(command: &mut Command) -> Result<Cost> {
-    // A child starts with its parent's peak, so bring ours down to what is resident now.
+    // A child starts with its parent's peak, so bring ours down to what is in use now.
+    // SAFETY: it takes no pointer, and only hands freed memory back to the system.
+    #[cfg(target_env = "gnu")]
+    let _ = unsafe { libc::malloc_trim(0) };
     std::fs::write("/proc/self/clear_refs", "5").context("benchmarks need Linux")?;
     let start = Instant::now();
     let child = command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot start {command:?}"))?.id();

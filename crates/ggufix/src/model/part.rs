@@ -35,11 +35,15 @@ pub(crate) struct Part {
     pub(crate) file: Data,
     pub(crate) parsed: Parsed,
     pub(crate) shift: Option<Shift>,
+    /// What the header says, kept because looking it up takes a pass over the keys.
+    stated_alignment: u64,
 }
 
 impl Part {
     pub(crate) fn read(path: &Path, file: Data) -> io::Result<Self> {
-        let mut part = Self { path: path.into(), parsed: ggufix_format::read(&*file)?, file, shift: None };
+        let parsed = ggufix_format::read(&*file)?;
+        let stated_alignment = parsed.header.alignment();
+        let mut part = Self { path: path.into(), parsed, file, shift: None, stated_alignment };
         if part.parsed.stop.is_none() && !part.entries().is_empty() {
             part.shift = part.find_shift()?;
         }
@@ -73,7 +77,7 @@ impl Part {
 
     /// The alignment that the file was written with.
     pub(crate) fn alignment(&self) -> u64 {
-        if let Some(Shift::Alignment(alignment)) = self.shift { alignment } else { self.parsed.header.alignment() }
+        if let Some(Shift::Alignment(alignment)) = self.shift { alignment } else { self.stated_alignment }
     }
 
     /// Where the data really begins.
@@ -117,7 +121,7 @@ impl Part {
 
     /// Each of these layouts needs the file's length to match to the byte, and a second, independent sign.
     fn find_shift(&self) -> io::Result<Option<Shift>> {
-        let (header_end, start, stated) = (self.parsed.end, self.parsed.data_start(), self.parsed.header.alignment());
+        let (header_end, start, stated) = (self.parsed.end, self.parsed.data_start(), self.stated_alignment);
         let Some(len) = self.data_len() else { return Ok(None) };
         let zeros = |from: u64, to: u64| self.file.slice(from, to.saturating_sub(from)).is_zero();
         let packed_with = |alignment| {
@@ -151,7 +155,7 @@ impl Part {
     fn offsets_with_copies_like_the_first(&self) -> Option<Vec<u64>> {
         let firsts: HashMap<_, _> =
             self.entries().iter().rev().map(|entry| ((&entry.name, &entry.dims), entry.ty)).collect();
-        let alignment = self.parsed.header.alignment();
+        let alignment = self.stated_alignment;
         let (offsets, len) =
             self.packed(alignment, |entry| firsts.get(&(&entry.name, &entry.dims))?.size_of(&entry.dims))?;
         let (declared, _) = self.packed(alignment, |entry| entry.ty.size_of(&entry.dims))?;

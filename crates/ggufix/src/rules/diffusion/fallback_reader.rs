@@ -64,10 +64,9 @@ fn check(cx: &Context) -> Found {
 
 /// Any edit lays the file out anew, so only a model without changes can have gaps.
 fn has_gaps(model: &Model) -> bool {
-    let alignments: Vec<u64> = model.files.parts.iter().map(|part| part.alignment()).collect();
     let follows = |pair: &[Tensor]| {
         let (Some(first), Some(second)) = (pair[0].place, pair[1].place) else { return true };
-        let padded = pair[0].size.checked_next_multiple_of(alignments[first.part]);
+        let padded = pair[0].size.checked_next_multiple_of(model.files.parts[first.part].alignment());
         first.part != second.part || second.start.checked_sub(first.start) == padded
     };
     model.changes.is_empty() && !model.tensors().windows(2).all(follows)
