@@ -56,6 +56,13 @@ fn stripped(mut model: Gguf) -> Gguf {
     model
 }
 
+/// The tokenizer of `model`, as a vocabulary file for this architecture.
+fn without_weights(model: Gguf, architecture: &str) -> Gguf {
+    let mut vocabulary = Gguf::default().key("general.architecture", architecture);
+    vocabulary.header.keys.extend(model.header.keys.into_iter().filter(|key| key.name.starts_with(b"tokenizer.")));
+    vocabulary
+}
+
 /// A model with nothing of a tokenizer but its label and these tokens.
 fn with_vocabulary(label: &str, tokens: &[(&str, i32)]) -> Gguf {
     let model = stripped(Gguf::sound()).key(LABEL, label).key(TOKENS, Strings::default());

@@ -193,3 +193,11 @@ fn a_damaged_source_is_refused_with_the_cause() {
         assert!(said.contains(cause), "{said}");
     }
 }
+
+#[test]
+fn bert_gets_the_number_of_its_segments() {
+    let mut case = Case::of(&without_weights(pieces(), "bert"))
+        .source(&[("vocab.txt", "[UNK]\n[CLS]\n[SEP]\nthe\n"), ("config.json", r#"{"type_vocab_size": 2}"#)]);
+    case.options.check.replace_tokenizer = true;
+    assert_eq!(case.fixed(false).unwrap().header.get("tokenizer.ggml.token_type_count"), Some(&Value::U32(2)));
+}

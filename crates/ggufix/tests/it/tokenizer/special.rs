@@ -102,3 +102,9 @@ fn a_further_stop_token_of_the_source_is_added_on_request() {
     case.options.only = vec![ggufix::Rule::named("endless-turn").unwrap()];
     assert_same(&case.fixed(true).unwrap(), &chatty().key(EOT, 265u32));
 }
+
+#[test]
+fn gemma_needs_its_bos_token() {
+    let gemma = |flag: bool| without_weights(pieces(), "gemma3").key(ADD_BOS, flag);
+    Case::of(&gemma(false)).guesses("wrong-bos-flag", "Gemma needs", &gemma(true));
+}
