@@ -147,7 +147,9 @@ static bool computes(struct llama_model *model, bool watch) {
     struct llama_context *context = llama_init_from_model(model, params);
     if (!context) return false;
     llama_token tokens[] = {1, 2};
-    int status = (llama_model_has_encoder(model) ? llama_encode : llama_decode)(context, llama_batch_get_one(tokens, 2));
+    bool encodes = llama_model_has_encoder(model);
+    int status = encodes ? llama_encode(context, llama_batch_get_one(tokens, 2)) : 0;
+    if (!status && (!encodes || llama_model_has_decoder(model))) status = llama_decode(context, llama_batch_get_one(tokens, 2));
     llama_free(context);
     return status == 0;
 }

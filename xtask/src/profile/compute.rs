@@ -77,11 +77,28 @@ impl Trials {
                     }
                 }
                 if !trials.runs.is_empty() {
+                    trials.fill(grower, path.iter().fold(plans[0].clone(), |plan, change| plan.with(change)))?;
                     return Ok(trials);
                 }
             }
         }
         Ok(trials)
+    }
+
+    /// Where the model with all optional tensors crashes, looks for one that lacks only one, and puts it first.
+    fn fill(&mut self, grower: &mut Grower, full: Plan) -> Result<()> {
+        if self.runs.iter().any(|run| run.sample.plan.offers == full.offers) {
+            return Ok(());
+        }
+        let known = self.runs.len();
+        for stem in full.offers.keys() {
+            self.attempt(grower, full.with(&Change::Withhold(stem.clone(), EVERY_BLOCK)))?;
+            if self.runs.len() > known {
+                self.runs.rotate_right(1);
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Tries every change of a key, leaves out and adds each optional tensor, and wanders on from there.
@@ -170,7 +187,7 @@ impl Trials {
                 .iter()
                 .rev()
                 .filter(open)
-                .filter(|r| r.optional && !r.skipped && is_shallow(&parent))
+                .filter(|r| r.optional && !r.skipped && !r.dims.contains(&0) && is_shallow(&parent))
                 .collect();
             for request in open {
                 let repeats = request.stem.contains(".N.");

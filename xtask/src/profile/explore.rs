@@ -1,6 +1,6 @@
 //! Finds models that load, as different from one another as the loader allows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -11,6 +11,9 @@ use super::sample::{Change, EVERY_BLOCK, Plan, Sample, is_scale};
 
 /// Deeper models are tried, and not varied further: their traces are long.
 const MOST_BLOCKS_OF_A_PARENT: i64 = 12;
+const LEAST_WITNESSES: usize = 40;
+const MOST_VISITS: usize = 4;
+const STEPS_PER_VISIT: usize = 70;
 
 /// A model that loads, or else the one that got furthest.
 pub fn first_model(grower: &mut Grower) -> Result<Rc<Sample>> {
@@ -51,6 +54,9 @@ impl Walk {
         for change in grower.key_changes(&first) {
             walk.step(grower, first.plan.with(&change), &[change], 16)?;
         }
+        for change in grower.key_losses(&first) {
+            grower.grow(first.plan.with(&change))?;
+        }
         Ok(walk)
     }
 
@@ -76,6 +82,36 @@ impl Walk {
                 plan.offers = random_offers(grower);
             }
             self.step(grower, plan, &changes, 1)?;
+            // A default shows only where the key is absent and those beside it are not.
+            if grower.random.u8(..8) == 0 {
+                let whole = &self.parents[grower.random.usize(..self.parents.len())];
+                let losses = grower.key_losses(whole);
+                if let Some(loss) = grower.random.choice(losses) {
+                    grower.grow(whole.plan.with(&loss))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Varies the models that have a tensor which few have, lest two sizes be equal in all of them by chance.
+    pub fn visit_rare_tensors(grower: &mut Grower) -> Result<()> {
+        let mut visited = BTreeSet::new();
+        while let Some((stem, mut witnesses)) = rarest_tensor(grower, &visited).filter(|_| visited.len() < MOST_VISITS)
+        {
+            for _ in 0..STEPS_PER_VISIT {
+                let mut plan = witnesses[grower.random.usize(..witnesses.len())].plan.clone();
+                for knob in grower.knobs.iter().filter(|knob| knob.guided && knob.name != ".block_count") {
+                    if grower.random.u8(..5) == 0 {
+                        plan.picks.insert(knob.name.clone(), grower.random.usize(..knob.choices.len()));
+                    }
+                }
+                let child = grower.grow(plan)?;
+                if child.loads() && child.requests.iter().any(|request| request.stem == stem) {
+                    witnesses.push(child);
+                }
+            }
+            visited.insert(stem);
         }
         Ok(())
     }
@@ -92,6 +128,18 @@ impl Walk {
         self.parents.extend(useful.then_some(child));
         Ok(())
     }
+}
+
+/// The tensor that the fewest loading models are asked for, with those models, if they are too few.
+fn rarest_tensor(grower: &Grower, except: &BTreeSet<String>) -> Option<(String, Vec<Rc<Sample>>)> {
+    let mut witnesses: BTreeMap<&String, Vec<Rc<Sample>>> = BTreeMap::new();
+    for sample in grower.samples.iter().filter(|sample| sample.loads()) {
+        for stem in sample.requests.iter().map(|request| &request.stem).collect::<BTreeSet<_>>() {
+            witnesses.entry(stem).or_default().push(sample.clone());
+        }
+    }
+    witnesses.retain(|stem, samples| samples.len() < LEAST_WITNESSES && !is_scale(stem) && !except.contains(*stem));
+    witnesses.into_iter().min_by_key(|(_, samples)| samples.len()).map(|(stem, samples)| (stem.clone(), samples))
 }
 
 fn random_offers(grower: &mut Grower) -> BTreeMap<String, u64> {

@@ -76,6 +76,14 @@ impl<'a> Grower<'a> {
             .collect()
     }
 
+    /// The loss of each key that `sample` has and that the guide names.
+    pub fn key_losses(&self, sample: &Sample) -> Vec<Change> {
+        let may_go = |knob: &&Knob| knob.guided && !self.guide.always.contains(&&*knob.name);
+        let held =
+            self.knobs.iter().filter(may_go).filter(|knob| sample.header.get(&self.full_name(&knob.name)).is_some());
+        held.map(|knob| Change::Drop(knob.name.clone())).collect()
+    }
+
     /// Every key with every value that it could have in `sample`.
     pub fn possible_keys(&self, sample: &Sample) -> Vec<Key> {
         let values = |knob: &Knob| {
@@ -169,12 +177,14 @@ impl<'a> Grower<'a> {
     }
 
     fn keys(&self, plan: &Plan) -> (Header, Facts) {
-        let (mut header, mut facts) = (Header::default(), Facts::default());
+        let (mut header, mut facts, mut with_dropped) = (Header::default(), Facts::default(), Facts::default());
         header.keys.push(Key::new("general.architecture", self.architecture));
         let guided =
             self.guide.choices.iter().filter_map(|(name, _)| self.knobs.iter().find(|knob| knob.name == *name));
         for knob in guided.chain(self.knobs.iter().filter(|knob| !knob.guided)) {
-            if let Some(value) = knob.value(plan.pick(&knob.name), &facts) {
+            let Some(value) = knob.value(plan.pick(&knob.name), &with_dropped) else { continue };
+            with_dropped.set_key(&knob.name, value.clone());
+            if !plan.dropped.contains(&knob.name) {
                 facts.set_key(&knob.name, value.clone());
                 header.keys.push(Key::new(self.full_name(&knob.name), value));
             }

@@ -1,11 +1,14 @@
 //! `guide.txt`: the values to try and the formulas to consider, from reading the loader.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail};
 use ggufix_format::{Array, TensorType, Value, ValueType};
 use ggufix_profile::{Facts, Formula, Terms};
 
-const GUIDE: &str = concat!(include_str!("terms.txt"), include_str!("guide.txt"));
-const FAMILIES: &str = include_str!("families.txt");
+static GUIDE: LazyLock<String> = LazyLock::new(|| read("terms.txt") + &read("guide.txt"));
+static FAMILIES: LazyLock<String> = LazyLock::new(|| read("families.txt"));
+const IF_READ: &str = "; where the loader reads ";
 
 /// The guide as it applies to one architecture.
 #[derive(Default)]
@@ -19,7 +22,7 @@ pub struct Guide {
     /// Requirements of the loader's common part, each with its message.
     pub expected: Vec<&'static str>,
     /// Statements that go into the profile as they stand.
-    pub statements: Vec<&'static str>,
+    statements: Vec<&'static str>,
     /// The values to try for keys, and the shapes for tensors that the loader peeks at. Later ones may use earlier ones.
     pub choices: Vec<(&'static str, Vec<Choice>)>,
     /// Tensors and keys that are never left out.
@@ -41,6 +44,12 @@ pub enum Choice {
     List(Vec<Formula>),
 }
 
+/// From the checkout, so that a change to the guide needs no new build.
+#[allow(clippy::expect_used, reason = "the files are part of this crate")]
+fn read(name: &str) -> String {
+    std::fs::read_to_string(crate::shell::root().join("xtask/src/profile").join(name)).expect("the guide can be read")
+}
+
 /// The lines that define terms, as they stand in a profile.
 pub fn term_lines() -> impl Iterator<Item = &'static str> {
     GUIDE.lines().filter(|line| line.starts_with("let "))
@@ -55,7 +64,7 @@ impl Guide {
     pub fn with(architecture: &str, more: &'static str) -> Result<Self> {
         let mut guide = Self::default();
         let mut applies = true;
-        for line in [GUIDE, more, FAMILIES]
+        for line in [&GUIDE, more, &FAMILIES]
             .into_iter()
             .flat_map(str::lines)
             .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -67,6 +76,14 @@ impl Guide {
             }
         }
         Ok(guide)
+    }
+
+    /// The statements for a loader that `reads` some keys.
+    pub fn statements(&self, reads: impl Fn(&str) -> bool) -> impl Iterator<Item = &'static str> {
+        self.statements.iter().filter_map(move |&line| match line.split_once(IF_READ) {
+            Some((statement, key)) => reads(key).then_some(statement),
+            None => Some(line),
+        })
     }
 
     pub fn is_draft(&self) -> bool {
@@ -86,7 +103,7 @@ impl Guide {
             "always" => self.always.extend(items),
             "shun" => self.shunned.extend(items),
             "state" => self.statements.push(rest),
-            "unstate" => self.statements.retain(|statement| *statement != rest),
+            "unstate" => self.statements.retain(|statement| statement.split(IF_READ).next() != Some(rest)),
             "type" => {
                 let (stems, name) = rest.split_once(": ").context("no colon")?;
                 let ty = TensorType::from_name(name).context("no such type")?;

@@ -16,6 +16,8 @@ pub struct Plan {
     pub offers: BTreeMap<String, u64>,
     /// Whether tensors are offered only in the blocks that the guide confines them to.
     pub confined: bool,
+    /// Keys that are taken out at the end, so that the others have the values that they would have with them.
+    pub dropped: BTreeSet<String>,
 }
 
 pub const EVERY_BLOCK: u64 = u64::MAX;
@@ -31,6 +33,7 @@ pub enum Change {
     Offer(String, u64),
     Withhold(String, u64),
     Unconfine,
+    Drop(String),
 }
 
 impl Plan {
@@ -41,6 +44,7 @@ impl Plan {
             Change::Offer(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() |= blocks,
             Change::Withhold(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() &= !blocks,
             Change::Unconfine => plan.confined = false,
+            Change::Drop(key) => drop(plan.dropped.insert(key.clone())),
         }
         plan
     }

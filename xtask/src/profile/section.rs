@@ -41,6 +41,7 @@ pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
     }
     let mut walk = Walk::start(grower, first.clone())?;
     walk.go(grower, FIRST_STEPS)?;
+    Walk::visit_rare_tensors(grower)?;
 
     let is_draft = grower.guide.is_draft();
     let mut trials = if is_draft { Trials::default() } else { Trials::start(grower, &first)? };
@@ -51,7 +52,8 @@ pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
             .remarks
             .push(format!("no model computes: {}", trials.first_complaint.as_deref().unwrap_or("none is small")));
     }
-    section.statements.extend(grower.guide.statements.iter().map(|&statement| statement.to_owned()));
+    let reads = |key: &str| grower.knobs.iter().any(|knob| knob.name == key);
+    section.statements.extend(grower.guide.statements(reads).map(String::from));
 
     let (blocks, tensors) = settle(grower, &mut walk, &mut section)?;
     section.statements.push(format!("blocks {blocks}"));
