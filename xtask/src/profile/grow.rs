@@ -182,7 +182,9 @@ impl<'a> Grower<'a> {
         let guided =
             self.guide.choices.iter().filter_map(|(name, _)| self.knobs.iter().find(|knob| knob.name == *name));
         for knob in guided.chain(self.knobs.iter().filter(|knob| !knob.guided)) {
-            let Some(value) = knob.value(plan.pick(&knob.name), &with_dropped) else { continue };
+            // Sliding blocks must keep the heads of the others, or the model would be outside its section.
+            let basis = if knob.name.ends_with("_swa") { &facts } else { &with_dropped };
+            let Some(value) = knob.value(plan.pick(&knob.name), basis) else { continue };
             with_dropped.set_key(&knob.name, value.clone());
             if !plan.dropped.contains(&knob.name) {
                 facts.set_key(&knob.name, value.clone());
