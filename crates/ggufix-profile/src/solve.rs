@@ -54,8 +54,8 @@ impl Architecture {
             set(&mut trial, value);
             // A size of 0 comes from another key that is absent too, and says nothing about these.
             let fits = |it: &Measure| it.formula.value(&trial, it.block).is_none_or(|n| n == 0 || n as u64 == it.size);
-            let witnessed = measures.iter().any(|it| it.formula.value(&trial, it.block) == Some(it.size as i64));
-            measures.iter().all(fits) && (witnessed || measures.is_empty())
+            let witnessed = || measures.iter().any(|it| it.formula.value(&trial, it.block) == Some(it.size as i64));
+            measures.iter().all(fits) && (witnessed() || measures.is_empty())
         });
         // Requirements only choose among several, since another key may be what breaks them.
         let meets_requirements = |value: &u32, trial: &mut Facts| {

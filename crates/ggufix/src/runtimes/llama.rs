@@ -8,7 +8,6 @@ use ggufix_profile::{Architecture, Facts, Fault, Judgement, Profile, Support};
 use crate::model::keys::{TOKENIZER_MODEL, TOKENS};
 use crate::{Kind, Model, Runtime};
 
-#[allow(dead_code, reason = "for the rules")]
 impl Runtime {
     /// The runtime whose profile speaks for this one. Ollama follows llama.cpp closely, so it goes by the newest.
     pub(crate) fn build(self) -> Self {

@@ -111,6 +111,7 @@ fn keys_get_the_type_that_the_loader_wants() {
     Case::of(&llama().key(EPSILON, Value::F64(1e-5))).repairs("key-type", "f64", &llama());
     Case::of(&llama().key(KV_HEADS, -1)).repairs("key-type", "-1", &llama());
     Case::of(&llama().key(context, "long")).declines("key-type", "--set llama.context_length");
+    Case::of(&llama().key("llama.rope.scaling.type", 1u32)).guesses("key-type", "scaling.type", &llama());
     Case::of(&llama().key("llama.pooling_type", -1)).guesses("key-type", "pooling_type", &llama());
 }
 
@@ -161,6 +162,8 @@ fn two_keys_that_would_both_do_make_a_guess_unless_the_source_decides() {
 fn values_that_no_tensor_explains_are_described() {
     let model = llama().key("llama.expert_group_count", 3u32).key("llama.expert_group_used_count", 1u32);
     Case::of(&model).finds("impossible-values", "llama.expert_group_count = 3");
+    let scaled = llama().key("llama.rope.scaling.type", "dynamic");
+    Case::of(&scaled).runtimes(BOTH).declines("impossible-values", "the kind of RoPE scaling");
 }
 
 #[test]
@@ -284,6 +287,18 @@ fn silent_values_are_compared_with_the_source() {
 }
 
 #[test]
+fn the_window_is_compared_with_the_source() {
+    let norms =
+        ["post_attention_norm", "post_ffw_norm"].map(|norm| (0..2).map(move |i| format!("blk.{i}.{norm}.weight")));
+    let gemma = renamed(llama(), "gemma2").without("output.weight");
+    let gemma = norms.into_iter().flatten().fold(gemma, |model, name| model.tensor(&name, &[32], F32));
+    assert_eq!(with_config(&gemma, r#""sliding_window": 4096"#).faults(), [""; 0]);
+    let windowed = gemma.clone().key("gemma2.attention.sliding_window", 512u32);
+    with_config(&gemma, r#""sliding_window": 512"#).repairs("differs-from-source", "sliding_window", &windowed);
+    assert_eq!(with_config(&llama(), r#""sliding_window": 512"#).faults(), [""; 0]);
+}
+
+#[test]
 fn scaling_is_compared_with_the_source() {
     let yarn = r#""rope_scaling": {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}"#;
     let scaled = llama().key("llama.rope.scaling.type", "yarn").key("llama.rope.scaling.factor", 4f32);
@@ -301,7 +316,7 @@ fn what_cannot_be_judged_is_a_note() {
     let long = Case::of(&llama().without(BASE).key("llama.context_length", 32_768u32));
     assert_eq!(long.finds("default-rope-base", "10,000").severity, Severity::Note);
     assert_eq!(verdicts(&long), [Verdict::Runs]);
-    let odd = Case::of(&llama().key("llama.attention.key_length_swa", 16u32));
-    assert_eq!(odd.finds("outside-profile", "sliding_heads_differ").severity, Severity::Note);
+    let odd = Case::of(&renamed(llama(), "smollm3").key("prism.hadamard.version", 1u32));
+    assert_eq!(odd.finds("outside-profile", "hadamard").severity, Severity::Note);
     assert_eq!(verdicts(&odd), [Verdict::Unknown]);
 }

@@ -18,7 +18,7 @@ pub(super) struct Case<'a> {
 }
 
 /// Runs `find` for each build that was asked about and has faults to explain. What builds share is one finding.
-pub(super) fn explain_faults<F: IntoIterator<Item = Finding>>(cx: &Context, find: fn(&Case) -> F) -> Found {
+pub(super) fn explain_faults<F: IntoIterator<Item = Finding>>(cx: &Context, find: impl Fn(&Case) -> F) -> Found {
     let has_faults = |runtime| cx.readings.get(runtime, cx.model).is_some_and(|reading| !reading.faults.is_empty());
     // Where only an older build objects, the file is not at fault.
     let objects = |runtime| has_faults(runtime) && has_faults(Runtime::LlamaCpp);
@@ -31,10 +31,15 @@ pub(super) fn judge_running<F: IntoIterator<Item = Finding>>(cx: &Context, find:
     Ok(for_builds(cx, runs, find))
 }
 
+/// The same for each build that was asked about, with faults or without.
+pub(super) fn judge_all<F: IntoIterator<Item = Finding>>(cx: &Context, find: fn(&Case) -> F) -> Found {
+    Ok(for_builds(cx, |_| true, find))
+}
+
 fn for_builds<F: IntoIterator<Item = Finding>>(
     cx: &Context,
     chosen: impl Fn(Runtime) -> bool,
-    find: fn(&Case) -> F,
+    find: impl Fn(&Case) -> F,
 ) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for &build in Runtime::LLAMA {

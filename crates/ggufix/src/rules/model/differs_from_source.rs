@@ -10,10 +10,10 @@ use crate::{Edit, Finding, Runtime, Select};
 rule! {
     /// A value that no shape betrays differs from `--source`, or is absent.
     ///
-    /// llama.cpp runs the file with whatever RoPE base, RoPE scaling, epsilon, soft cap, number of heads and number
-    /// of experts in use it finds, and takes a base of 10,000 where it finds none. The model then starts well and
-    /// falls apart on longer text, or is merely worse. Values are compared only if the source has the file's width
-    /// and number of blocks.
+    /// llama.cpp runs the file with whatever RoPE base, RoPE scaling, epsilon, sliding window, soft cap, scale,
+    /// number of heads and number of experts in use it finds, and takes a base of 10,000 where it finds none. The
+    /// model then starts well and falls apart on longer text, or is merely worse. Values are compared only if the
+    /// source has the file's width and number of blocks.
     ///
     /// Repair, exact: the keys get the source's values.
     name: "differs-from-source",
@@ -30,14 +30,25 @@ const OLD_FACTOR: &str = "rope.scale_linear";
 const SCALING: [&str; 3] = [SCALING_TYPE, FACTOR, "rope.scaling.original_context_length"];
 
 /// Keys that change together, and what a wrong value does. They are compared only where the file has them.
-const OTHERS: [(&[&str], &str); 6] = [
+const OTHERS: [(&[&str], &str); 11] = [
     (&[RMS_EPSILON], "normalizes with another epsilon than the model was trained with"),
     (&[EPSILON], "normalizes with another epsilon than the model was trained with"),
     (&["attention.head_count", "attention.head_count_kv"], "cuts the attention into other heads, and writes nonsense"),
     (&["expert_used_count"], "asks another number of experts than the model was trained with"),
     (&["attn_logit_softcapping"], "caps the attention at another value"),
     (&["final_logit_softcapping"], "caps the logits at another value"),
+    (&["logit_scale"], "scales the logits by another factor"),
+    (&["embedding_scale"], "scales the embedding by another factor"),
+    (&["residual_scale"], "scales each block's result by another factor"),
+    (&["attention.scale"], "scales the attention by another factor"),
+    (&["expert_weights_scale"], "weighs the experts by another factor"),
 ];
+
+const WINDOW: &str = "attention.sliding_window";
+/// The families whose converters take the window over as it is. Others halve it, or write one that is never used.
+const WINDOWED: [&str; 6] = ["gemma2", "gemma3", "gemma3n", "gemma4", "gpt-oss", "cohere2"];
+/// What llama.cpp takes for Gemma 2.
+const DEFAULT_WINDOW: u64 = 4096;
 
 fn find(case: &Case) -> Vec<Finding> {
     let extra = blocks::announced(case.model, blocks::EXTRA).unwrap_or(0);
@@ -49,7 +60,7 @@ fn find(case: &Case) -> Vec<Finding> {
         let differing = endings.iter().copied().filter(|ending| is_wrong(case, original, ending));
         report(case, &differing.collect::<Vec<_>>(), effect)
     });
-    [base(case), scaling(case, original)].into_iter().flatten().chain(others).collect()
+    [base(case), scaling(case, original), window(case, original)].into_iter().flatten().chain(others).collect()
 }
 
 fn base(case: &Case) -> Option<Finding> {
@@ -85,6 +96,16 @@ fn scaling(case: &Case, original: &Original) -> Option<Finding> {
         }
     };
     report(case, &SCALING.into_iter().filter(differs).collect::<Vec<_>>(), EFFECT)
+}
+
+fn window(case: &Case, original: &Original) -> Option<Finding> {
+    let wanted = case.original_value(&case.key(WINDOW))?.as_u64()?;
+    let default = (case.architecture() == "gemma2").then_some(DEFAULT_WINDOW);
+    // With a period of 1 every block sees all of the context, and the converter leaves the window out.
+    let never_slides = original.settings.and_then(|it| it.get("sliding_window_pattern")).is_some_and(|it| *it == 1);
+    let differs = case.model.get_own(WINDOW).and_then(Value::as_u64).or(default) != Some(wanted);
+    (differs && !never_slides && WINDOWED.contains(&case.architecture()))
+        .then(|| report(case, &[WINDOW], "attends over another window, and falls apart on longer text"))?
 }
 
 /// A count of 0 is a converter's way to say that the model has none.

@@ -1,3 +1,4 @@
+use ggufix_format::Value;
 use ggufix_profile::Fault;
 
 use super::case::{Case, explain_faults};
@@ -36,7 +37,9 @@ fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
         .evidence(format!("its value is {value}"))
         .llama_says(case.complaint(fault));
     let finding = case.hiding_what_follows(key, finding);
-    if let Some(value) = convert(value, form) {
+    // Outside `general`, a string is one of a few words, and no number spells one.
+    let makes_sense = |new: &Value| new.as_str().is_none() || value.as_array().is_some() || key.starts_with("general.");
+    if let Some(value) = convert(value, form).filter(makes_sense) {
         return Some(
             finding.exact(format!("store the same value as {}", value.type_name()), [Edit::set_key(key, value)]),
         );

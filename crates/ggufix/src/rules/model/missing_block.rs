@@ -1,6 +1,6 @@
 use super::OF_TENSORS;
 use super::blocks::{self, COUNT, EXTRA};
-use super::case::{Case, explain_faults};
+use super::case::{Case, judge_all};
 use super::original::Original;
 use crate::words::{count, number};
 use crate::{Edit, Finding, RepairKind};
@@ -9,13 +9,14 @@ rule! {
     /// `block_count` announces blocks that the file does not have.
     ///
     /// Converters have counted a block for multi-token prediction (MTP) that the checkpoint lacks, and tools that
-    /// prune blocks have left the count alone. The tensors of the last blocks may also have been lost.
+    /// prune blocks have left the count alone. The tensors of the last blocks may also have been lost. The newest
+    /// llama.cpp does without an absent MTP block in most architectures, and there it is a note.
     ///
     /// Repair, a guess: the count is lowered, along with `nextn_predict_layers` and the arrays that have an item for
     /// each block. It is exact if `--source` has as many blocks as the file, and declined if it has more.
     name: "missing-block",
     messages: ["missing tensor 'blk.", "tensor 'blk.* not found", "LLAMA_MAX_LAYERS"],
-    check: |cx| explain_faults(cx, find),
+    check: |cx| judge_all(cx, find),
 }
 
 fn find(case: &Case) -> Option<Finding> {
@@ -26,6 +27,13 @@ fn find(case: &Case) -> Option<Finding> {
     let mut edits = vec![Edit::set_key(case.key(COUNT), found)];
     edits.extend(extra_left.map(|left| Edit::set_key(case.key(EXTRA), left)));
     edits.extend(blocks::trim_arrays(case, announced, found));
+    let only_mtp_is_absent = extra.is_some_and(|extra| absent <= extra);
+    let is_harmless = only_mtp_is_absent && case.faults().is_empty() && case.reading.doubts.is_empty();
+    if is_harmless && case.faults_after(&edits)?.is_empty() {
+        let message = format!("{} announces {} that the file lacks", case.key(EXTRA), count(absent, "MTP block"));
+        let note = Finding::note(message).evidence("older builds of llama.cpp refuse such a file");
+        return Some(note.guess(format!("lower {} to {found}", case.key(COUNT)), edits));
+    }
     if !case.improves(&edits) {
         return None;
     }

@@ -19,6 +19,7 @@ mod missing_rope_factors;
 mod missing_tensor;
 mod original;
 mod outside_profile;
+mod requirements;
 mod runtime_too_old;
 mod tied_head;
 mod unannounced_block;

@@ -13,8 +13,18 @@ rule! {
     check: |cx| judge_running(cx, find),
 }
 
+/// The profiles' term for a draft that was split off its model.
+const ONLY_MTP: &str = "only_mtp_blocks";
+
 fn find(case: &Case) -> Option<Finding> {
     let doubts = &case.reading.doubts;
+    if doubts.iter().any(|doubt| doubt.ends_with(ONLY_MTP)) {
+        let finding =
+            Finding::note("the file has only the blocks for multi-token prediction, and is no model by itself")
+                .evidence("the profile does not cover such drafts")
+                .advice("give it to llama-server as --model-draft, beside the model that it was made with");
+        return Some(finding);
+    }
     (!doubts.is_empty()).then(|| {
         Finding::note(format!("ggufix cannot tell whether llama.cpp runs this {} model", case.architecture()))
             .evidence_of(doubts.iter().map(|doubt| format!("the profile does not cover {doubt}")))

@@ -2,8 +2,9 @@ use ggufix_format::Text;
 
 use super::case::{Case, explain_faults};
 use crate::data::first_difference;
+use crate::rules::Context;
 use crate::words::count;
-use crate::{Edit, Finding, Model, Select};
+use crate::{Edit, Finding, Select};
 
 rule! {
     /// The file has tensors that llama.cpp never asks for, and so it refuses the file.
@@ -16,7 +17,7 @@ rule! {
     /// Dropping any other tensor is a guess, and is declined while the file lacks one.
     name: "unread-tensor",
     messages: ["wrong number of tensors"],
-    check: |cx| explain_faults(cx, find),
+    check: |cx| explain_faults(cx, |case| find(cx, case)),
 }
 
 /// The endings of PyTorch buffers, which llama.cpp computes for itself.
@@ -32,8 +33,8 @@ const BUFFERS: [&str; 9] = [
     "position_ids",
 ];
 
-fn find(case: &Case) -> Vec<Finding> {
-    let (leftovers, others): (Vec<&str>, Vec<&str>) = case.unread().partition(|name| is_leftover(case.model, name));
+fn find(cx: &Context, case: &Case) -> Vec<Finding> {
+    let (leftovers, others): (Vec<&str>, Vec<&str>) = case.unread().partition(|name| is_leftover(cx, name));
     let finding = |names: &[&str], what: &str| {
         let first = Text::from(names.first()?);
         let subject = match names.len() {
@@ -59,11 +60,12 @@ fn find(case: &Case) -> Vec<Finding> {
     leftovers.map(|(finding, summary, drop)| finding.exact(summary, drop)).into_iter().chain(others).collect()
 }
 
-fn is_leftover(model: &Model, name: &str) -> bool {
+fn is_leftover(cx: &Context, name: &str) -> bool {
+    let model = cx.model;
     let repeats_embedding = || {
         let (head, embedding) = (model.tensor(name)?, model.tensor("token_embd.weight")?);
         let is_alike = (head.ty, &head.dims) == (embedding.ty, &embedding.dims);
-        Some(is_alike && first_difference(&head.data, &embedding.data).ok()?.is_none())
+        Some(is_alike && first_difference(&cx.affordable(&head.data), &cx.affordable(&embedding.data)).ok()?.is_none())
     };
     BUFFERS.iter().any(|ending| name.trim_end_matches(".weight").ends_with(ending))
         || (name == "output.weight" && repeats_embedding() == Some(true))
