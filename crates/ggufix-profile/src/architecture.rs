@@ -204,8 +204,9 @@ impl Architecture {
         let mut facts = Facts::default();
         for key in keys {
             let Some(name) = key.name.as_str() else { continue };
-            let seen = self.key_rule(name).map_or(name.starts_with("tokenizer."), |rule| !rule.ignores(&key.value));
-            if seen {
+            let counts =
+                || name.starts_with("tokenizer.") || self.exceptions.iter().any(|(text, _)| text.contains(name));
+            if self.key_rule(name).map_or_else(counts, |rule| !rule.ignores(&key.value)) {
                 facts.keys.entry(self.short_name(name).to_owned()).or_insert_with(|| key.value.clone());
             }
         }

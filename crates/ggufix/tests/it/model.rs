@@ -181,6 +181,27 @@ fn the_count_of_blocks_follows_the_tensors() {
 }
 
 #[test]
+fn blocks_for_multi_token_prediction_may_be_absent_or_alone() {
+    const EXTRA: &str = "glm4.nextn_predict_layers";
+    let parts = ["attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"];
+    let mut glm = renamed(llama(), "glm4");
+    for block in 0..2 {
+        let name = |part| format!("blk.{block}.{part}.weight");
+        glm = parts.iter().fold(glm, |model, part| model.tensor(&name(*part), &[32], F32));
+        glm = glm.without(&name("ffn_gate")).tensor(&name("ffn_up"), &[32, 128], F32);
+    }
+    let announced = Case::of(&glm.clone().key("glm4.block_count", 3u32).key(EXTRA, 1u32));
+    assert_eq!(announced.finds("missing-block", "1 MTP block").severity, Severity::Note);
+    assert_eq!(verdicts(&announced), [Verdict::Runs]);
+    announced.runtimes(&BOTH[1..]).guesses("missing-block", "has 2 blocks", &glm.clone().key(EXTRA, 0u32));
+
+    let draft = glm.key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
+    let draft = Case::of(&parts.iter().fold(draft, |model, part| model.without(&format!("blk.0.{part}.weight"))));
+    draft.finds("outside-profile", "--model-draft");
+    assert_eq!(verdicts(&draft), [Verdict::Unknown]);
+}
+
+#[test]
 fn experts_are_stacked_in_their_order() {
     const EXPERTS: u64 = 11;
     let mut split = llama().key("llama.expert_count", EXPERTS as u32).key("llama.expert_used_count", 2u32);
@@ -316,7 +337,7 @@ fn what_cannot_be_judged_is_a_note() {
     let long = Case::of(&llama().without(BASE).key("llama.context_length", 32_768u32));
     assert_eq!(long.finds("default-rope-base", "10,000").severity, Severity::Note);
     assert_eq!(verdicts(&long), [Verdict::Runs]);
-    let odd = Case::of(&renamed(llama(), "smollm3").key("prism.hadamard.version", 1u32));
+    let odd = Case::of(&llama().key("prism.hadamard.version", 1u32));
     assert_eq!(odd.finds("outside-profile", "hadamard").severity, Severity::Note);
     assert_eq!(verdicts(&odd), [Verdict::Unknown]);
 }
