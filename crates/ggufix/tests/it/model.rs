@@ -182,21 +182,14 @@ fn the_count_of_blocks_follows_the_tensors() {
 
 #[test]
 fn blocks_for_multi_token_prediction_may_be_absent_or_alone() {
-    const EXTRA: &str = "glm4.nextn_predict_layers";
-    let parts = ["attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"];
-    let mut glm = renamed(llama(), "glm4");
-    for block in 0..2 {
-        let name = |part| format!("blk.{block}.{part}.weight");
-        glm = parts.iter().fold(glm, |model, part| model.tensor(&name(*part), &[32], F32));
-        glm = glm.without(&name("ffn_gate")).tensor(&name("ffn_up"), &[32, 128], F32);
-    }
-    let announced = Case::of(&glm.clone().key("glm4.block_count", 3u32).key(EXTRA, 1u32));
+    const EXTRA: &str = "llama.nextn_predict_layers";
+    let announced = Case::of(&llama().key(BLOCKS, 3u32).key(EXTRA, 1u32));
     assert_eq!(announced.finds("missing-block", "1 MTP block").severity, Severity::Note);
     assert_eq!(verdicts(&announced), [Verdict::Runs]);
-    announced.runtimes(&BOTH[1..]).guesses("missing-block", "has 2 blocks", &glm.clone().key(EXTRA, 0u32));
+    announced.runtimes(&BOTH[1..]).guesses("missing-block", "has 2 blocks", &llama().key(EXTRA, 0u32));
 
-    let draft = glm.key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
-    let draft = Case::of(&parts.iter().fold(draft, |model, part| model.without(&format!("blk.0.{part}.weight"))));
+    let draft = llama().key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
+    let draft = Case::of(&draft.without("blk.0.attn_norm.weight"));
     draft.finds("outside-profile", "--model-draft");
     assert_eq!(verdicts(&draft), [Verdict::Unknown]);
 }
