@@ -1,11 +1,10 @@
 //! `config.json`, and what it says about the keys of a GGUF file.
 
-use ggufix_format::{Array, Escaped, Value};
-use regex::{Captures, Regex};
+use ggufix_format::{Array, Value};
 use serde_json::Value as Json;
 
 use super::Folder;
-use crate::{Error, Result};
+use crate::Result;
 
 pub(crate) type Config = serde_json::Map<String, Json>;
 
@@ -53,19 +52,7 @@ const NAMES: &[(&str, &[&str])] = &[
 ];
 
 pub(super) fn read(folder: &mut Folder) -> Result<Option<Config>> {
-    const NAME: &str = "config.json";
-    let Some(text) = folder.text(NAME)? else { return Ok(None) };
-    let config = serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_infinities(&text)));
-    config.map(Some).map_err(|error| {
-        Error::input(&folder.path(NAME), format!("it is no valid {NAME}: {}", Escaped(error.to_string().as_bytes())))
-    })
-}
-
-/// Python writes `Infinity` and `NaN`, which JSON lacks. Mamba's configurations have them.
-fn without_infinities(text: &str) -> String {
-    let keep_strings = |found: &Captures| found.get(1).map_or("null", |string| string.as_str()).to_owned();
-    Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#)
-        .map_or_else(|_| text.into(), |words| words.replace_all(text, keep_strings).into())
+    folder.json("config.json")
 }
 
 /// The settings of the language model, which a multimodal model keeps apart from those of its other parts.

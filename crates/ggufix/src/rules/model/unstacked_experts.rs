@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ggufix_format::Text;
 
@@ -6,7 +6,7 @@ use super::OF_TENSORS;
 use super::blocks;
 use super::case::{Case, explain_faults};
 use crate::words::{count, number};
-use crate::{Edit, Finding};
+use crate::{Edit, Finding, Renaming};
 
 rule! {
     /// Each expert has tensors of its own, as in files from before April 2024.
@@ -43,11 +43,13 @@ fn find(case: &Case) -> Option<Finding> {
         return Some(finding.evidence(evidence).advice("download or convert the model again"));
     }
     let summary = format!("stack them into {} of {}", count(stacks.len(), "tensor"), count(experts, "expert"));
-    let stack = |(into, parts): (String, BTreeMap<u32, &str>)| Edit::Stack {
-        parts: parts.into_values().map(Text::from).collect(),
-        into: into.into(),
-    };
-    Some(finding.exact(summary, stacks.into_iter().map(stack)))
+    // One edit for all stacks, since each edit goes through all tensors.
+    let matrices: BTreeSet<&str> =
+        stacks.keys().filter_map(|into| into.strip_suffix("_exps.weight")?.rsplit('.').next()).collect();
+    let matrices: Vec<String> = matrices.into_iter().map(regex::escape).collect();
+    let pattern =
+        Renaming::new(&format!(r"(blk\.\d+\.(?:{}))\.\d+\.weight", matrices.join("|")), "${1}_exps.weight").ok()?;
+    Some(finding.exact(summary, [Edit::StackPattern(pattern)]))
 }
 
 /// `blk.0.ffn_up.3.weight` is expert 3 of `blk.0.ffn_up_exps.weight`.
