@@ -1,4 +1,5 @@
 //! The shipped profiles, and the meaning of each statement.
+#![allow(clippy::unwrap_used)]
 
 use ggufix_format::{Array, Key, TensorType};
 use ggufix_profile::{Fault, Judgement, Profile, Stage};

@@ -156,7 +156,7 @@ impl<'a> Grower<'a> {
                 self.optional.insert(request.stem.clone());
             }
         }
-        let unread = |tensor: &TensorInfo| !requests.iter().any(|asked| asked.present && tensor.name == &*asked.name());
+        let unread = |tensor: &TensorInfo| !requests.iter().any(|asked| asked.present && tensor.name == *asked.name());
         let wrapped = |dim: &i64| !(0..1 << 30).contains(dim);
         let refusal = match answer.outcome {
             Outcome::Ok if requests.iter().flat_map(|request| &request.dims).any(wrapped) => Some(NO_SUCH_FILE.into()),

@@ -110,7 +110,7 @@ fn ignores_skipped_shapes(grower: &mut Grower) -> Result<bool> {
     let with_a_skipped_tensor = grower.samples.iter().find_map(|sample| {
         let skipped = sample.requests.iter().find(|request| request.present && request.skipped)?.name();
         let mut model = sample.model(&grower.guide, MOST_WEIGHTS)?;
-        model.tensors.iter_mut().find(|tensor| tensor.name == &*skipped)?.dims.push(2);
+        model.tensors.iter_mut().find(|tensor| tensor.name == *skipped)?.dims.push(2);
         Some(model)
     });
     let Some(model) = with_a_skipped_tensor else { return Ok(false) };

@@ -69,7 +69,7 @@ fn add_tensor(site: &mut Site) -> Option<String> {
         3 => (format!("{name}_extra"), dims.clone()),
         _ => (name.to_string_lossy().replace(".weight", ".bias"), vec![*dims.last()?]),
     };
-    let is_new = site.model.tensors.iter().all(|tensor| tensor.name != &*name);
+    let is_new = site.model.tensors.iter().all(|tensor| tensor.name != *name);
     site.model.tensors.push(TensorInfo::new(&name, dims, TensorType::F32, 0));
     is_new.then(|| format!("with {name}"))
 }

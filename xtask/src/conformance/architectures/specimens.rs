@@ -68,7 +68,7 @@ fn give_tokenizer(architecture: &str, model: &mut Header) {
     }
     let (texts, types): (Vec<String>, Vec<i32>) =
         fixed.chain((0..).map(|n| (format!("▁{n}"), NORMAL))).take(size).unzip();
-    model.keys.retain(|key| key.name != &*size_key && key.name != "tokenizer.ggml.model");
+    model.keys.retain(|key| key.name != *size_key && key.name != "tokenizer.ggml.model");
     model.keys.extend([
         Key::new("tokenizer.ggml.model", "llama"),
         Key::new("tokenizer.ggml.tokens", Strings::from_iter(texts)),
