@@ -45,10 +45,13 @@ pub mod words;
 mod write;
 
 pub use batch::{Batch, Checked};
-pub use chat::*;
+pub use chat::{ChatPiece, ChatSample};
 pub use check::{CheckOptions, Report, check};
-pub use compare::*;
-pub use edit::*;
+pub use compare::{
+    Algorithm, Comparison, Difference, Hash, HashOptions, Manifest, ManifestCheck, NumericError, Patch, Statistics,
+    compare, hash,
+};
+pub use edit::{Change, Edit, Encoding, Glob, Literal, Recipe, Renaming, Select, Sharding, Token, Transform};
 pub use error::{Error, Result};
 pub use explain::{Cause, Complaint, Explanation, explain};
 pub use finding::{Finding, Repair, RepairKind, Severity};
@@ -58,10 +61,10 @@ pub use model::file_names::fixed_name;
 pub use model::{Kind, Model, Tensor};
 pub use overview::{Overview, SpecialToken, TypeShare};
 pub use progress::{Progress, Stage};
-pub use remote::*;
+pub use remote::{is_address, without_secrets};
 pub use rules::Rule;
 pub use runtimes::{Runtime, Verdict};
 pub use sample::broken_sample;
 pub use sources::Source;
 pub use update::{Fetched, Update};
-pub use write::*;
+pub use write::{InPlace, Padding, Plan, Undone, WriteOptions, Written, forget_undo, undo};

@@ -33,7 +33,7 @@ pub use shards::Sharding;
 pub(crate) use tensors::SHAPE_KEY;
 pub(crate) use text_file::read_text;
 pub use tokens::Token;
-pub use transform::*;
+pub use transform::Transform;
 
 use crate::{Error, Model, Result};
 

@@ -1,5 +1,6 @@
 //! A list of tokens, by id and by text.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ggufix_format::{Array, Strings, Value};
@@ -66,7 +67,10 @@ impl<'a> Vocabulary<'a> {
             Some((self.id(&text[..end]).filter(|_| end > 0)?, id))
         });
         let read_as_empty = |id: u32| self.text(id).starts_with(&[0]);
-        self.index.repeats.iter().copied().filter(|&(_, id)| !read_as_empty(id)).chain(cut).collect()
+        let whole = self.index.repeats.iter().copied().filter(|&(_, id)| !read_as_empty(id));
+        // A token may repeat one token as a whole and another once it is cut, and counts once.
+        let by_own_id: BTreeMap<u32, u32> = whole.chain(cut).map(|(first, id)| (id, first)).collect();
+        by_own_id.into_iter().map(|(id, first)| (first, id)).collect()
     }
 
     /// The tokens that are empty, hold a zero byte or are no UTF-8, in order.

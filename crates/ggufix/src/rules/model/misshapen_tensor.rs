@@ -2,7 +2,7 @@ use ggufix_profile::Fault;
 
 use super::case::{Case, explain_faults};
 use crate::words::{count, list, shape};
-use crate::{Edit, Finding, Tensor};
+use crate::{Edit, Finding, Tensor, Transform};
 
 rule! {
     /// A tensor has another shape than follows from the keys, and no other value of a key explains it.
@@ -46,7 +46,8 @@ fn find(case: &Case) -> Option<Finding> {
         .evidence_of((!keys.is_empty()).then_some(origin))
         .llama_says(case.complaint(first));
 
-    let edits = misshapen.iter().map(|(it, expected)| Edit::Reshape { name: it.name.clone(), dims: expected.to_vec() });
+    let shapes = misshapen.iter().map(|(it, expected)| (it.name.clone(), expected.to_vec())).collect();
+    let edits = [Edit::Transform(Transform::shapes(shapes))];
     let beyond_one = |dims: &[u64]| dims.iter().copied().filter(|&dim| dim != 1).collect::<Vec<_>>();
     let is_reversed = |(it, expected): &(&Tensor, &[u64])| it.dims.iter().rev().eq(*expected);
     let is_oblong = |it: &&Tensor| !it.dims.iter().eq(it.dims.iter().rev());

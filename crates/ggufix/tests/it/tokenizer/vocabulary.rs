@@ -74,6 +74,13 @@ fn a_duplicate_token_is_restored_or_renamed_in_its_place() {
 }
 
 #[test]
+fn a_token_that_repeats_both_whole_and_cut_counts_once() {
+    let damaged = resized(append(chatty(), &[("he\0cut", 1), ("he\0cut", 1)]));
+    let renamed = resized(append(chatty(), &[("[PAD266]", 5), ("[PAD267]", 5)]));
+    Case::of(&damaged).guesses("duplicate-token", "2 duplicate tokens", &renamed);
+}
+
+#[test]
 fn an_invalid_token_is_restored_from_the_source_or_the_merges() {
     for text in [&b""[..], b"i\xff"] {
         let damaged = set_token(chatty(), 259, text);
