@@ -19,7 +19,7 @@ pub(crate) fn fill<'a>(
 ) -> Result<()> {
     let jobs: Vec<(&Temp, &Data)> = temps.iter().zip(contents).collect();
     for (temp, bytes) in &jobs {
-        temp.file.set_len(bytes.len()).cannot("write", &temp.target)?;
+        temp.set_len(bytes.len()).cannot("write", &temp.target)?;
     }
     progress.begin(Stage::Writing, jobs.iter().map(|(_, bytes)| bytes.len()).sum());
     each_chunk(jobs.iter().map(|job| (job, job.1.len())), progress, |(temp, bytes), range, [buffer, _]| {

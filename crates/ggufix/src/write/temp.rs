@@ -37,6 +37,14 @@ impl Temp {
         Ok(Self { file, target: target.into(), name: Some(name) })
     }
 
+    /// Gives it its final length.
+    pub(crate) fn set_len(&self, len: u64) -> io::Result<()> {
+        // Blocks that are reserved at once are written faster. If they cannot be, the writes will tell.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fallocate(&self.file, rustix::fs::FallocateFlags::empty(), 0, len);
+        self.file.set_len(len)
+    }
+
     pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         write_at(&self.file, offset, bytes)
     }
