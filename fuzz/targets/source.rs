@@ -71,6 +71,6 @@ libfuzzer_sys::fuzz_target!(init: seed("source", seeds()), |input: &[u8]| {
     }
     let Some(Ok(source)) = first.map(Source::open) else { return };
     let mut options = FixOptions::default();
-    (options.guess, options.check.source, options.check.replace_tokenizer) = (true, Some(source), input.len() % 2 == 0);
+    (options.guess, options.check.source, options.check.replace_tokenizer) = (true, Some(source), input.len().is_multiple_of(2));
     let _ = ggufix::fix(&folder.model("model.gguf", &SOUND), &options);
 });
