@@ -20,6 +20,7 @@ fn an_old_wording_names_the_file_and_the_runtime() {
     let found = explain("done_getting_tensors: wrong number of tensors; expected 150, got 149");
     let [complaint] = &found.complaints[..] else { panic!("{found:?}") };
     assert!(complaint.causes[0].summary.contains("your runtime is too old"));
+    assert!(complaint.causes[1..].iter().all(|cause| !cause.summary.contains("old")), "said twice: {complaint:?}");
     assert!(complaint.causes.iter().any(|cause| cause.rule == Rule::named("duplicate-tensor").ok()));
 }
 

@@ -11,16 +11,8 @@ rule! {
     ///
     /// Repair: none. The file is sound; update llama.cpp, or the program that embeds it.
     name: "runtime-too-old",
-    messages: [
-        "unknown model architecture",
-        "unknown architecture",
-        "wrong number of tensors",
-        "missing tensor",
-        "check_tensor_dims: tensor * not found",
-        "tensor * has wrong shape",
-        "key not found in model",
-        "has wrong type * but expected type",
-    ],
+    // `other-causes.toml` lists them, since they are no fault of the file.
+    messages: [],
     check: check,
 }
 
