@@ -8,6 +8,9 @@ use ggufix::words::quote_path;
 use crate::Status;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ggufix sample sample.gguf && ggufix check sample.gguf")]
 pub struct Args {
     /// Where to write it; the file must not exist
     #[arg(value_name = "OUT")]

@@ -11,8 +11,14 @@ use crate::render::style::{WARNING, paint};
 use crate::render::{chat, json, lists, overview};
 
 #[derive(clap::Args)]
-#[command(after_help = "A damaged file is shown as far as it can be read. Exit code 1: the file is no GGUF at all, \
-or --chat can give no sample.")]
+#[command(after_help = "\
+Examples:
+  ggufix show model.gguf
+  ggufix show model.gguf --keys 'tokenizer.*' --tensors 'blk.0.*'
+  ggufix show hf://owner/repo/model.gguf --chat
+
+A damaged file is shown as far as it can be read.
+Exit code 1: the file is no GGUF at all, or --chat can give no sample.")]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,

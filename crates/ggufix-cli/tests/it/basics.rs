@@ -115,3 +115,15 @@ fn completions_and_the_man_page_cover_the_commands() {
     }
     folder.run(&["man"]).exits(0).says(".TH ggufix 1").says(".SH FIX").says("\\-\\-guess");
 }
+
+#[test]
+fn the_help_of_every_command_has_an_example() {
+    let folder = Folder::new();
+    let help = folder.run(&["--help"]).exits(0).stdout.clone();
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    assert!(commands.contains(&"check"), "{help}");
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        folder.run(&[command, "--help"]).exits(0).says("Examples:").says(&format!("  ggufix {command}"));
+    }
+}
