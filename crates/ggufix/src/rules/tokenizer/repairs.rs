@@ -92,18 +92,20 @@ pub(super) fn name_special_token(cx: &Context, loaded: &Loaded, role: Role, find
     let vocabulary = &loaded.vocabulary;
     let set =
         |id: u32, why: &str| (format!("set it to {}, {why}", vocabulary.describe(id)), [Edit::set_key(role.key, id)]);
-    if let Some(id) = cx.original(loaded).and_then(|original| original.ids(role, vocabulary).first().copied()) {
+    let original = cx.original(loaded);
+    if let Some(id) = original.and_then(|original| original.ids(role, vocabulary).first().copied()) {
         let (summary, edits) = set(id, "as in the source");
         return finding.exact(summary, edits);
     }
     let usual = End::BOTH.into_iter().find(|end| end.role() == role).map(|end| markers::known().usual(end));
     let turn_end = (role == Role::EOS || role == Role::EOT).then(|| loaded.turn_end()?.certain).flatten();
-    let by_name = || usual?.iter().find_map(|text| vocabulary.id(text));
+    // Qwen's vocabulary has learned <s> as a tag of HTML.
+    let by_name = || usual?.iter().filter_map(|text| vocabulary.id(text)).find(|&id| !loaded.is_ordinary(id));
     let guess =
         turn_end.map(|id| set(id, "which ends a turn")).or_else(|| by_name().map(|id| set(id, "going by its name")));
-    match guess {
+    let finding = match guess {
         Some((summary, edits)) => finding.guess(summary, edits),
         None => finding,
-    }
-    .advice(GIVE_SOURCE)
+    };
+    if original.is_some() { finding.evidence("the source names no such token") } else { finding.advice(GIVE_SOURCE) }
 }

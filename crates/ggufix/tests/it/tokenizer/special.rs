@@ -29,6 +29,13 @@ fn a_default_must_not_land_on_an_ordinary_token() {
 }
 
 #[test]
+fn a_learned_tag_is_not_taken_for_the_special_token_of_that_name() {
+    let with_tag = append(chatty().key(ADD_BOS, true), &[("<s", 1), ("<s>", 1)]);
+    let with_tag = resized(with_tag.edit_items(MERGES, |merges| merges.extend(["< s", "<s >"].map(Value::from))));
+    Case::of(&with_tag.clone().without(BOS)).guesses("missing-special-token", "begins every prompt", &with_tag);
+}
+
+#[test]
 fn special_tokens_are_compared_with_the_sources() {
     against_source(&chatty().key(EOS, 265u32)).repairs("wrong-special-token", "the source has 264", &chatty());
     Case::of(&chatty().key(EOS, 2u32)).guesses("wrong-special-token", "ordinary", &chatty());
