@@ -37,7 +37,7 @@ impl Known {
     }
 }
 
-/// Whether `text` is a word in brackets. Pre-tokenizers split letters from punctuation, so no merge makes one.
+/// Whether `text` is a word in brackets. Pre-tokenizers split letters from punctuation, so merges hardly ever make one.
 pub(crate) fn is_marker(text: &[u8]) -> bool {
     let bracketed = matches!(text, [b'<', .., b'>'] | [b'[', .., b']']);
     bracketed && text.iter().any(u8::is_ascii_alphanumeric)

@@ -81,6 +81,8 @@ pub(crate) struct Survey {
     pub(crate) broken: Vec<usize>,
     /// The tokens that need a merge and have none, in order.
     pub(crate) unreachable: Vec<u32>,
+    /// The tokens without a merge that are spelled like markers. Training may have learned them: Qwen has `<s>`.
+    tags: Vec<u32>,
     /// How many tokens need a merge.
     pub(crate) needed: usize,
 }
@@ -103,9 +105,11 @@ impl Survey {
             }
         }
         let unreached = (0..).zip(&reached).filter(|(_, reached)| !**reached).map(|(id, _)| id);
-        let unreachable: Vec<u32> = unreached.filter(|&id| needs_a_merge(vocabulary, id)).collect();
+        let (tags, unreachable): (Vec<u32>, Vec<u32>) = unreached
+            .filter(|&id| is_mergeable(vocabulary, id))
+            .partition(|&id| markers::is_marker(vocabulary.text(id)));
         let needed = unreachable.len() + reached.into_iter().filter(|&reached| reached).count();
-        Self { made, broken, unreachable, needed }
+        Self { made, broken, unreachable, tags, needed }
     }
 
     /// The token that the merge at this position makes.
@@ -126,12 +130,11 @@ impl Survey {
     }
 }
 
-/// Whether text is encoded to this token by merges, unlike a single character or a marker such as `<|end|>`.
-fn needs_a_merge(vocabulary: &Vocabulary, id: u32) -> bool {
+/// Whether merges can encode text to this token, unlike a single character or a special token.
+fn is_mergeable(vocabulary: &Vocabulary, id: u32) -> bool {
     let text = vocabulary.text(id);
     vocabulary.is_normal(id)
         && str::from_utf8(text).is_ok_and(|text| text.chars().nth(1).is_some())
-        && !markers::is_marker(text)
         && vocabulary.id(text) == Some(id)
 }
 
@@ -150,8 +153,13 @@ impl Completion {
     pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, survey: &Survey) -> Self {
         let (mut encoder, mut resolver) = (Encoder::default(), Resolver::new(vocabulary));
         let mut known = known.iter().filter_map(|merge| Some((merge, resolver.resolve(merge)?))).peekable();
-        let (mut merges, mut added) = (Strings::default(), 0);
-        for &id in &survey.unreachable {
+        let (mut merges, mut added, mut unexplained) = (Strings::default(), 0, 0);
+        // Markers are added before or after the learned tokens, so a tag among those is one of them.
+        let learned = survey.unreachable.first()..survey.unreachable.last();
+        let tags = survey.tags.iter().filter(|&id| learned.contains(&Some(id)));
+        let mut wanted: Vec<u32> = survey.unreachable.iter().chain(tags).copied().collect();
+        wanted.sort();
+        for id in wanted {
             while let Some((merge, [left, right, token])) = known.next_if(|(_, [.., token])| *token < id) {
                 encoder.learn(left, right, token);
                 merges.push(merge);
@@ -164,10 +172,12 @@ impl Completion {
                 encoder.learn(left, right, id);
                 merges.push([vocabulary.text(left), b" ", vocabulary.text(right)].concat());
                 added += 1;
+            } else if survey.tags.binary_search(&id).is_err() {
+                unexplained += 1;
             }
         }
         merges.extend(known.map(|(merge, _)| merge));
-        Self { merges, added, unexplained: survey.unreachable.len() - added, needed: survey.needed }
+        Self { merges, added, unexplained, needed: survey.needed }
     }
 
     /// All the merges, from the order alone.

@@ -58,6 +58,14 @@ fn merges_are_guessed_only_where_the_order_explains_the_tokens() {
 }
 
 #[test]
+fn a_tag_among_the_learned_tokens_gets_its_merge_and_one_after_them_does_not() {
+    let model = append(Gguf::sound(), &[("<s", 1), ("<s>", 1), ("<b", 1), ("<b>", 1)]);
+    let model = resized(model.edit_items(MERGES, |merges| merges.extend(["< s", "<s >", "< b"].map(Value::from))));
+    assert!(Case::of(&model).check().is_sound());
+    Case::of(&model.clone().without(MERGES)).guesses("missing-merges", "no merges", &model);
+}
+
+#[test]
 fn broken_merges_are_removed_taken_from_the_source_or_guessed() {
     let sound = Gguf::sound();
     let with = |merge: &str| sound.clone().edit_items(MERGES, |merges| merges.insert(0, merge.into()));
