@@ -232,8 +232,20 @@ def damages() -> None:
         print(f"{rule}: {'misread' if done.returncode == 0 else 'refused'}, then repaired", flush=True)
 
 
+def byte_tokens() -> None:
+    """Typed NORMAL, a SentencePiece byte token is printed by its name."""
+    tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a"]
+    types = [2, 3, 3] + [1] * (len(tokens) - 3)
+    keys: Keys = {"model": "llama", "tokens": tokens, "token_type": types, "scores": [0.0] * len(tokens)}
+    model = write_model(len(tokens), keys)
+    for file, piece in (model, "'<0x21>'"), (repair(model, "normal-byte-tokens"), "'!'"):
+        assert piece in output(LLAMA_TOKENIZE, "-m", file, "--stdin", "--log-disable", stdin="a!"), piece
+    print("normal-byte-tokens: misprinted, then repaired", flush=True)
+
+
 if __name__ == "__main__":
     for each in ORIGINALS:
         rebuild(each)
     real_model()
     damages()
+    byte_tokens()

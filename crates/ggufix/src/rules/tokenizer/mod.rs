@@ -16,6 +16,7 @@ mod missing_pre_tokenizer;
 mod missing_special_token;
 mod missing_template;
 mod missing_tokenizer;
+mod normal_byte_tokens;
 mod normal_marker;
 mod repairs;
 mod replace_tokenizer;
@@ -53,6 +54,7 @@ pub(super) const RULES: &[Rule] = &[
     invalid_token::RULE,
     different_tokens::RULE,
     missing_byte_tokens::RULE,
+    normal_byte_tokens::RULE,
     // Merges and splitting
     missing_merges::RULE,
     broken_merges::RULE,

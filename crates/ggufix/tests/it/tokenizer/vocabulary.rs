@@ -100,6 +100,13 @@ fn missing_bytes_are_a_fault_only_for_sentencepiece() {
 }
 
 #[test]
+fn byte_tokens_must_be_typed_as_bytes() {
+    Case::of(&set_type(pieces(), 3 + 0x0a, 1)).repairs("normal-byte-tokens", "<0x0A>", &pieces());
+    let untyped = Case::of(&pieces().without(TYPES)).source(&[("same.gguf", pieces().bytes())]);
+    untyped.repairs("normal-byte-tokens", "256 byte tokens", &pieces());
+}
+
+#[test]
 fn the_label_follows_how_the_tokens_are_spelled() {
     Case::of(&chatty().key(LABEL, "llama")).repairs("wrong-tokenizer-model", "byte not found in vocab", &chatty());
     Case::of(&pieces().key(LABEL, "gpt2")).repairs("wrong-tokenizer-model", "SentencePiece's", &pieces());
