@@ -63,6 +63,8 @@ fn complain(error: &dyn std::fmt::Display) {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    // All shards of a set are open at once, and macOS starts a shell with 256 files. If this fails, opening says why.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     // Colours are stripped by parsing the output as text, which would spoil raw values.
     let stream: Box<dyn Write> =
         if command.prints_raw() { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout().lock()) };

@@ -241,3 +241,14 @@ fn the_help_has_examples() {
         folder.run(&[command, "--help"]).exits(0).says(&format!("Examples:\n  ggufix {command} "));
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_set_may_have_more_shards_than_the_shell_allows_open_files() {
+    let folder = Folder::new();
+    run(&folder, "split sound.gguf -o s --max-tensors 1").exits(0);
+    let script = r#"ulimit -Sn 10 && exec "$0" merge s-00001-of-00012.gguf -o out.gguf"#;
+    let mut shell = std::process::Command::new("sh");
+    Run::of(shell.args(["-c", script, env!("CARGO_BIN_EXE_ggufix")]).current_dir(folder.path(""))).exits(0);
+    assert_eq!(folder.read("out.gguf"), folder.read("sound.gguf"));
+}
