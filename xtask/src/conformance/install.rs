@@ -22,7 +22,7 @@ pub fn run() -> Result<()> {
     examples()
 }
 
-/// Cargo in the checkout. All builds share its target folder, so that dependencies are compiled once.
+/// Cargo in the checkout. Builds share its target folder, so that dependencies are compiled once.
 fn cargo(args: &[&str]) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(args).current_dir(shell::root()).env("CARGO_TARGET_DIR", shell::target());
@@ -31,7 +31,9 @@ fn cargo(args: &[&str]) -> Command {
 
 fn git(folder: &Path) -> Result<PathBuf> {
     let url = format!("file://{}", shell::root().canonicalize()?.display());
-    shell::output(cargo(&["install", "--locked", "--git", &url, "ggufix-cli", "--root"]).arg(folder))?;
+    let mut install = cargo(&["install", "--locked", "--git", &url, "ggufix-cli", "--root"]);
+    // In a shared target folder, Cargo would take the checkout's build for that of the commit, and compile nothing.
+    shell::output(install.arg(folder).env_remove("CARGO_TARGET_DIR"))?;
     Ok(folder.join("bin/ggufix"))
 }
 
