@@ -20,14 +20,15 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer().filter(|it| it.label == label::SENTENCEPIECE) else { return NOTHING };
-    let (vocabulary, original) = (&loaded.vocabulary, cx.original(&loaded));
+    let vocabulary = &loaded.vocabulary;
     let bytes = (0..=u8::MAX).filter_map(|byte| vocabulary.id(spelling::byte_token(byte)));
     let mistyped: Vec<u32> = bytes.filter(|&id| vocabulary.is_normal(id)).collect();
     if mistyped.is_empty() {
         return NOTHING;
     }
     let has_no_types = cx.model.get(TOKEN_TYPES).is_none();
-    let theirs = original.filter(|_| has_no_types).into_iter().flat_map(|original| &original.tokens);
+    let original = if has_no_types { cx.original(&loaded) } else { None };
+    let theirs = original.into_iter().flat_map(|original| &original.tokens);
     let theirs = theirs.filter(|entry| *entry.text == *vocabulary.text(entry.id)).map(|entry| (entry.id, entry.ty));
     let types: Vec<_> = theirs.chain(mistyped.iter().map(|&id| (id, token_type::BYTE))).collect();
     let finding =
