@@ -4,9 +4,6 @@ mod bench;
 mod conformance;
 mod docs;
 mod ggml;
-#[path = "../../crates/ggufix/tests/it/gguf.rs"]
-#[allow(dead_code)]
-mod gguf;
 mod llama;
 mod models;
 mod profile;

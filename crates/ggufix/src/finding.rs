@@ -151,6 +151,31 @@ impl Finding {
     }
 }
 
+impl Finding {
+    /// The lines that follow the message, each with its label. A line that continues the one before has no label.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let mut lines = Vec::new();
+        for (at, line) in self.evidence.iter().enumerate() {
+            lines.push((if at == 0 { "evidence" } else { "" }, line.clone()));
+        }
+        lines.extend(self.symptoms.iter().map(|(runtime, symptom)| (runtime.name(), symptom.clone())));
+        lines.extend(self.repair.iter().map(|repair| ("repair", format!("{}: {}", repair.kind, repair.summary))));
+        lines.extend(self.advice.iter().map(|advice| ("advice", advice.clone())));
+        lines
+    }
+}
+
+/// The finding as `ggufix check` prints it, without colours.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}[{}]: {}", self.severity, self.rule, self.message)?;
+        for (label, line) in self.details() {
+            writeln!(f, "  {label:10} {line}")?;
+        }
+        Ok(())
+    }
+}
+
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -29,6 +29,7 @@ mod explain;
 mod finding;
 mod fix;
 mod input;
+pub mod json;
 mod model;
 mod ollama;
 mod overview;

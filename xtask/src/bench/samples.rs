@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use ggufix_format::{Array, FieldKind, Header, Key, Strings, TensorInfo, TensorType};
 
-use crate::gguf::{MERGES, TOKENS, TYPES, noise};
+use ggufix_testkit::{MERGES, TOKENS, TYPES, noise};
 
 const TEMPLATE: &str = "{%- for message in messages %}\
     {%- if loop.first and message.role != 'system' %}<|im_start|>system\nYou are helpful.<|im_end|>\n{% endif %}\

@@ -7,9 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::gguf::Gguf;
 use crate::models::{self, Generator};
 use crate::{llama, shell};
+use ggufix_testkit::Gguf;
 
 /// The programs, and a folder with the sound model as `sound.gguf`.
 struct Bench {

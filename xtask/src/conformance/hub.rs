@@ -1,22 +1,16 @@
 //! The real Hub as a source, and a real model on the tests' stand-in for the Hub, which huggingface_hub must accept.
 
-#[path = "../../../crates/ggufix-cli/tests/it/remote/server.rs"]
-#[allow(dead_code)]
-mod server;
-#[path = "../../../crates/ggufix-cli/tests/it/remote/stand_in.rs"]
-mod stand_in;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use ggufix_testkit::hub::{Hub, commit_id, sha256};
 use serde_json::{Value, json};
-use stand_in::{Hub, commit_id, sha256};
 use tempfile::TempDir;
 
-use crate::gguf::{Gguf, MERGES};
 use crate::{models, shell};
+use ggufix_testkit::{Gguf, MERGES};
 
 const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const MODEL: &str = "hf://owner/repo/m.gguf";

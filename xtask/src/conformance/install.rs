@@ -39,7 +39,16 @@ fn git(folder: &Path) -> Result<PathBuf> {
 
 /// Builds from the packaged crates alone, which stand in for the registry's.
 fn crates(folder: &Path) -> Result<PathBuf> {
-    shell::output(&mut cargo(&["package", "--workspace", "--exclude", "xtask", "--no-verify", "--allow-dirty"]))?;
+    shell::output(&mut cargo(&[
+        "package",
+        "--workspace",
+        "--exclude",
+        "xtask",
+        "--exclude",
+        "ggufix-testkit",
+        "--no-verify",
+        "--allow-dirty",
+    ]))?;
     for name in LIBRARIES.into_iter().chain(["ggufix-cli"]) {
         let archive = shell::target().join(format!("package/{name}-{VERSION}.crate"));
         shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;

@@ -2,13 +2,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ggufix::json;
 use ggufix::words::quote_path;
 use ggufix::{Batch, Report};
 
 use crate::judging::Judging;
+use crate::render::findings;
 use crate::render::style::{HEADING, paint};
 use crate::render::verdicts::Table;
-use crate::render::{findings, json};
 use crate::{Status, complain};
 
 #[derive(clap::Args)]

@@ -2,13 +2,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ggufix::json;
 use ggufix::words::{bytes, count, quote_path};
-use ggufix::{Comparison, Difference, Model, Patch, without_secrets};
-use serde_json::json;
+use ggufix::{Model, Patch};
 
 use crate::progress::Bar;
+use crate::render::changes;
 use crate::render::style::{GOOD, paint};
-use crate::render::{changes, json};
 use crate::{Status, output};
 
 const MORE: &str = "\
@@ -45,7 +45,11 @@ impl Args {
             None => None,
         };
         if self.json {
-            writeln!(out, "{}", json::line(&self.to_json(&comparison, patch.map(|(_, size)| size))))?;
+            writeln!(
+                out,
+                "{}",
+                json::line(&json::comparison([&self.a, &self.b], &comparison, patch.map(|(_, size)| size)))
+            )?;
         } else {
             changes::print_comparison(out, &comparison)?;
             if let Some((path, size)) = patch {
@@ -60,21 +64,5 @@ impl Args {
             }
         }
         Ok(if comparison.differences.is_empty() { Status::Success } else { Status::Found })
-    }
-
-    fn to_json(&self, comparison: &Comparison, patch_bytes: Option<u64>) -> serde_json::Value {
-        let difference = |Difference { change, details, error, .. }: &Difference| {
-            let error = error.map(
-                |it| json!({ "rms": it.rms, "relative": it.relative, "max": it.max, "not_finite": it.not_finite }),
-            );
-            json!({ "subject": change.subject, "old": change.old, "new": change.new, "details": details, "error": error })
-        };
-        json!({
-            "schema": 1,
-            "paths": [without_secrets(&self.a).to_string_lossy(), without_secrets(&self.b).to_string_lossy()],
-            "differences": comparison.differences.iter().map(difference).collect::<Vec<_>>(),
-            "identical_tensors": comparison.identical,
-            "patch_bytes": patch_bytes,
-        })
     }
 }

@@ -2,6 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ggufix::json;
 use ggufix::words::quote_path;
 use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Severity, Written};
 
@@ -9,7 +10,7 @@ use crate::Status;
 use crate::judging::Judging;
 use crate::output::{self, Output};
 use crate::render::style::{ERROR, GOOD, paint};
-use crate::render::{changes, findings, json};
+use crate::render::{changes, findings};
 
 const MORE: &str = "\
 Exit code: 0 if the output is written and no error remains, 1 if an error would remain or nothing could be repaired,

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::format::{Escaped, TensorType, Value};
+use ggufix::json;
 use ggufix::words::{count, number, quote, quote_path, shape, suggestion};
 use ggufix::{Model, Select, Tensor};
 
-use crate::render::json;
 use crate::{Status, complain};
 
 const MORE: &str = "\

@@ -3,12 +3,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::format::Key;
+use ggufix::json;
 use ggufix::words::quote_path;
 use ggufix::{Glob, Kind, Model, Tensor};
 
 use crate::Status;
 use crate::render::style::{WARNING, paint};
-use crate::render::{chat, json, lists, overview};
+use crate::render::{chat, lists, overview};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -54,7 +55,7 @@ impl Args {
         if self.json {
             let mut shown = json::show(&model, &overview, keys.as_deref(), tensors.as_deref());
             if let Some(sample) = &sample {
-                shown["chat"] = chat::json(sample);
+                shown["chat"] = json::chat(sample);
             }
             writeln!(out, "{}", json::line(&shown))?;
             return Ok(status);

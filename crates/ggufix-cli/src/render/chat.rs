@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use ggufix::ChatSample;
 use ggufix::format::Escaped;
-use serde_json::{Value as Json, json};
 
 use super::style::{LABEL, NOTE, WARNING, paint};
 
@@ -35,10 +34,4 @@ pub fn print(out: &mut dyn Write, sample: &ChatSample) -> io::Result<()> {
     legend.into_iter().try_for_each(|(id, piece)| {
         writeln!(out, "{id:>7}  {}{}", marked(&piece.text), if piece.stops { "  stops generation" } else { "" })
     })
-}
-
-pub fn json(sample: &ChatSample) -> Json {
-    let pieces =
-        sample.pieces.iter().map(|piece| json!({ "text": piece.text, "token": piece.token, "stops": piece.stops }));
-    json!({ "pieces": pieces.collect::<Json>(), "fallback": sample.is_fallback, "problem": sample.problem })
 }

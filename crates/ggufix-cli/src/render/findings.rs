@@ -8,10 +8,12 @@ use ggufix::{Finding, RepairKind, Report, Severity, Verdict};
 
 use super::style::{ERROR, GOOD, HEADING, LABEL, NOTE, WARNING, paint};
 
-/// Lines under one label, which stands before the first.
-fn field<T: std::fmt::Display>(out: &mut dyn Write, label: &str, lines: impl IntoIterator<Item = T>) -> io::Result<()> {
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(lines).try_for_each(|(label, line)| writeln!(out, "  {} {line}", paint(LABEL, format!("{label:10}"))))
+/// Lines with their labels, and an empty line after them.
+fn details(out: &mut dyn Write, lines: &[(&str, String)]) -> io::Result<()> {
+    for (label, line) in lines {
+        writeln!(out, "  {} {line}", paint(LABEL, format!("{label:10}")))?;
+    }
+    writeln!(out)
 }
 
 pub fn finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
@@ -26,20 +28,16 @@ pub fn finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
         paint(style, format!("{}[{}]", finding.severity, finding.rule)),
         paint(HEADING, &finding.message)
     )?;
-    field(out, "evidence", &finding.evidence)?;
-    finding.symptoms.iter().try_for_each(|(runtime, symptom)| field(out, runtime.name(), [symptom]))?;
-    field(out, "repair", finding.repair.iter().map(|repair| format!("{}: {}", repair.kind, repair.summary)))?;
-    field(out, "advice", &finding.advice)?;
-    writeln!(out)
+    details(out, &finding.details())
 }
 
 /// A finding whose repair was `made`, or only planned.
 pub fn repaired(out: &mut dyn Write, finding: &Finding, made: bool) -> io::Result<()> {
     let label = format!("{}[{}]", if made { "repaired" } else { "repairable" }, finding.rule);
     writeln!(out, "{}: {}", paint(GOOD, label), paint(HEADING, &finding.message))?;
-    field(out, "evidence", &finding.evidence)?;
-    field(out, "repair", finding.repair.iter().map(|repair| format!("{}: {}", repair.kind, repair.summary)))?;
-    writeln!(out)
+    let mut lines = finding.details();
+    lines.retain(|(label, _)| ["evidence", "", "repair"].contains(label));
+    details(out, &lines)
 }
 
 pub fn verdict(verdict: Verdict) -> String {

@@ -3,7 +3,6 @@
 pub mod changes;
 pub mod chat;
 pub mod findings;
-pub mod json;
 pub mod lists;
 pub mod overview;
 pub mod style;

@@ -6,4 +6,5 @@ mod chat;
 mod editing;
 mod portable;
 mod remote;
+mod snapshots;
 mod support;

@@ -1,21 +1,15 @@
 //! Addresses, `update`, and many models at once. Every request goes to a loopback server that the test starts.
 
 mod faults;
-#[path = "../../../ggufix/tests/it/gguf.rs"]
-#[allow(dead_code)]
-mod gguf;
 mod hub;
 mod many;
 mod reading;
-mod server;
-mod stand_in;
 mod update;
 
 use std::process::Command;
 
-use gguf::{Gguf, noise};
-use ggufix::format::TensorType;
-use server::{Response, Server};
+use ggufix_testkit::Gguf;
+use ggufix_testkit::server::{Response, Server};
 
 use crate::support::{Folder, Run};
 
@@ -53,34 +47,12 @@ fn put(folder: &Folder, name: &str, bytes: impl AsRef<[u8]>) {
     folder.write(name, bytes);
 }
 
-impl Gguf {
-    /// The model that the folder has as `sound.gguf`.
-    fn sound(folder: &Folder) -> Self {
-        Self::parse(&folder.read("sound.gguf"))
-    }
+/// The most bytes that checking the header of `model` may move.
+fn budget(model: &Gguf) -> usize {
+    2 * model.header.to_bytes().unwrap().len() + 2 * MB
+}
 
-    /// Adds `len` bytes of weights, which depend on the name.
-    fn weights(self, name: &str, len: usize) -> Self {
-        let dims = [len as u64 / 4];
-        self.push(name, &dims, TensorType::F32, noise(name, &dims, TensorType::F32))
-    }
-
-    /// Changes one byte of a tensor; of the last, if several have the name.
-    fn mended(mut self, name: &str, at: usize) -> Self {
-        self.data[self.header.tensors.iter().rposition(|entry| entry.name == name).unwrap()][at] ^= 1;
-        self
-    }
-
-    /// The most that checking its header may move.
-    fn budget(&self) -> usize {
-        2 * self.header.to_bytes().unwrap().len() + 2 * MB
-    }
-
-    /// The names and bytes of a set named after `prefix`, with `each` tensors in a shard.
-    fn set(&self, prefix: &str, each: usize) -> Vec<(String, Vec<u8>)> {
-        let shards = self.shards(each);
-        let named =
-            |(no, shard): (u16, &Self)| (format!("{prefix}-{no:05}-of-{:05}.gguf", shards.len()), shard.bytes());
-        (1..).zip(&shards).map(named).collect()
-    }
+/// The model that the folder has as `sound.gguf`.
+fn sound(folder: &Folder) -> Gguf {
+    Gguf::parse(&folder.read("sound.gguf"))
 }

@@ -1,7 +1,7 @@
 use ggufix::{Rule, Severity};
 
-use crate::support::*;
 use crate::tokenizer::{ADD_BOS, CHATML, TEMPLATE, against_source, chatty};
+use ggufix_testkit::*;
 
 fn with(template: impl AsRef<str>) -> Gguf {
     chatty().key(TEMPLATE, template.as_ref())
@@ -35,7 +35,7 @@ fn a_syntax_error_is_reported_with_its_line() {
         assert!(case.finds("broken-template", text).message.ends_with("on line 2"), "{template}");
     }
     let broken = with(CHATML.replace("{% endfor %}", ""));
-    Case::of(&broken).declines("broken-template", "--source");
+    Case::of(&broken).pinned().declines("broken-template", "--source");
     against_source(&broken).repairs("broken-template", "line 1", &chatty());
 }
 
@@ -52,7 +52,7 @@ fn what_the_engine_lacks_is_no_fault() {
     ] {
         is_not_checked(template, "not checked");
     }
-    is_not_checked("{{ raise_exception('only audio') }}", "only audio");
+    Case::of(&with("{{ raise_exception('only audio') }}")).pinned().finds("unchecked-template", "only audio");
     let picky = format!("{{% if messages[0].role == 'system' %}}{{{{ raise_exception('no') }}}}{{% endif %}}{CHATML}");
     assert!(Case::of(&with(picky)).check().findings.iter().all(|finding| !finding.rule.contains("template")));
 }
@@ -125,7 +125,11 @@ fn values_are_written_as_python_writes_them() {
 #[test]
 fn templates_are_compared_by_what_they_write() {
     assert!(against_source(&with(CHATML.replace("m.role", "m['role']"))).check().is_sound());
-    against_source(&with(CHATML.replace("assistant\n", "bot\n"))).repairs("different-template", "bot", &chatty());
+    against_source(&with(CHATML.replace("assistant\n", "bot\n"))).pinned().repairs(
+        "different-template",
+        "bot",
+        &chatty(),
+    );
     let for_tools = with(format!("{{% if tools %}}{{{{ tools|tojson }}}}{{% endif %}}{CHATML}"));
     against_source(&for_tools).repairs("different-template", "with a tool call", &chatty());
 }
@@ -134,7 +138,7 @@ fn templates_are_compared_by_what_they_write() {
 fn a_missing_template_is_a_fault_only_where_the_source_has_one() {
     let bare = chatty().without(TEMPLATE);
     assert!(Case::of(&bare).check().is_sound());
-    against_source(&bare).repairs("missing-template", "ChatML", &chatty());
+    against_source(&bare).pinned().repairs("missing-template", "ChatML", &chatty());
     let named = Case::of(&bare.key("general.name", "Tiny-Instruct"));
     assert_eq!(named.finds("missing-template", "its name").severity, Severity::Note);
 }
@@ -142,7 +146,7 @@ fn a_missing_template_is_a_fault_only_where_the_source_has_one() {
 #[test]
 fn markers_must_be_in_the_vocabulary() {
     let foreign = with(CHATML.replace("<|im_start|>", "<|start_header_id|>"));
-    Case::of(&foreign).declines("unknown-marker", "<|start_header_id|>");
+    Case::of(&foreign).pinned().declines("unknown-marker", "<|start_header_id|>");
     against_source(&foreign).repairs("different-template", "start_header", &chatty());
     let as_text = Case::of(&with(CHATML.replace("<|im_start|>", "<|user|>")));
     assert_eq!(as_text.finds("unknown-marker", "plain text").severity, Severity::Note);
@@ -152,7 +156,7 @@ fn markers_must_be_in_the_vocabulary() {
 fn training_tags_become_comments_on_request() {
     let tagged = "{% for m in messages %}\n  {%- generation %}\n{{ m.content }} {% endgeneration -%} {% endfor %}";
     let mut case = Case::of(&with(tagged));
-    assert_eq!(case.finds("training-tags", "generation").severity, Severity::Note);
+    assert_eq!(case.pinned().finds("training-tags", "generation").severity, Severity::Note);
     case.options.only = vec![Rule::named("training-tags").unwrap()];
     let fixed = case.fixed(false).unwrap();
     assert_same(

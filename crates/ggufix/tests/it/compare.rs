@@ -4,8 +4,8 @@ use ggufix::format::{Array, Strings, TensorType};
 use ggufix::{Algorithm, Comparison, Hash, HashOptions, Manifest, WriteOptions};
 use sha2::{Digest, Sha256};
 
-use crate::files::assert_fails;
-use crate::support::{Case, Gguf, TOKENS};
+use ggufix_testkit::assert_fails;
+use ggufix_testkit::{Case, Gguf, TOKENS};
 
 fn compare(a: &[u8], b: &[u8]) -> Comparison {
     ggufix::compare(&Case::of_bytes(a).open(), &Case::of_bytes(b).open(), &()).unwrap()

@@ -1,7 +1,7 @@
 use ggufix::format::{Array, Header, Key, TensorType, Value, ValueType};
 use ggufix::{Severity, Verdict};
 
-use crate::support::{Case, Gguf, noise};
+use ggufix_testkit::{Case, Gguf, noise};
 
 const OUTPUT: &str = "output.weight";
 const QUERY: &str = "blk.0.attn_q.weight";
@@ -39,6 +39,7 @@ fn other_files_are_named() {
         (&[0; 4096], "zeros"),
         (b"GG", "cut short"),
     ];
+    Case::of_bytes(files[0].0).pin("not-gguf");
     for (bytes, text) in files {
         Case::of_bytes(bytes).declines("not-gguf", text);
     }
@@ -47,8 +48,8 @@ fn other_files_are_named() {
 #[test]
 fn a_cut_download_is_named_wherever_it_ends() {
     let bytes = Gguf::sound().bytes();
-    Case::of_bytes(&bytes[..bytes.len() - 10_000]).declines("truncated", "2 of 12 tensors lost");
-    Case::of_bytes(&bytes[..1000]).declines("broken-header", "cut short inside its header");
+    Case::of_bytes(&bytes[..bytes.len() - 10_000]).pinned().declines("truncated", "2 of 12 tensors lost");
+    Case::of_bytes(&bytes[..1000]).pinned().declines("broken-header", "cut short inside its header");
     for len in (4..bytes.len() - 32).step_by(499) {
         let case = Case::of_bytes(&bytes[..len]);
         assert!(matches!(case.faults()[..], ["truncated" | "broken-header"]), "{len}: {:?}", case.faults());
@@ -65,8 +66,8 @@ fn an_absurd_count_is_refused_without_reading_on() {
 
 #[test]
 fn version_1_and_big_endian_are_rewritten() {
-    Case::of(&with_header(|header| header.version = 1)).repairs("version-1", "version 1", &Gguf::sound());
-    Case::of(&Gguf::sound().big_endian()).repairs("big-endian", "big-endian", &Gguf::sound());
+    Case::of(&with_header(|header| header.version = 1)).pinned().repairs("version-1", "version 1", &Gguf::sound());
+    Case::of(&Gguf::sound().big_endian()).pinned().repairs("big-endian", "big-endian", &Gguf::sound());
 }
 
 #[test]
@@ -83,7 +84,7 @@ fn blocks_that_a_converter_left_unswapped_are_not_swapped() {
 fn gaps_and_disorder_are_closed() {
     let mut spaced = Gguf::sound();
     spaced.data.iter_mut().for_each(|data| data.extend([0; 64]));
-    Case::of(&spaced).repairs("tensor-gaps", "unused", &Gguf::sound());
+    Case::of(&spaced).pinned().repairs("tensor-gaps", "unused", &Gguf::sound());
 
     let listed = Gguf::sound().bytes_with(|header| header.tensors.swap(1, 2));
     let mut expected = with_header(|header| header.tensors.swap(1, 2));
@@ -96,13 +97,13 @@ fn missing_padding_is_no_cut_download() {
     let model = Gguf::sound();
     let (mut bytes, end) = (model.bytes(), model.header.to_bytes().unwrap().len());
     assert!(!bytes.drain(end..end.next_multiple_of(32)).as_slice().is_empty());
-    Case::of_bytes(&bytes).repairs("missing-padding", "padding", &model);
+    Case::of_bytes(&bytes).pinned().repairs("missing-padding", "padding", &model);
 }
 
 #[test]
 fn the_alignment_is_made_to_agree_with_the_data() {
     let aligned = |value: Value| Gguf::sound().key("general.alignment", value);
-    Case::of(&aligned(64u64.into())).repairs("alignment", "u64", &aligned(64u32.into()));
+    Case::of(&aligned(64u64.into())).pinned().repairs("alignment", "u64", &aligned(64u32.into()));
     Case::of(&aligned(48u32.into())).repairs("alignment", "48", &Gguf::sound());
     let unstated = aligned(1024u32.into()).bytes_with(|header| drop(header.keys.pop()));
     Case::of_bytes(&unstated).repairs("alignment", "1024", &Gguf::sound());
@@ -111,6 +112,7 @@ fn the_alignment_is_made_to_agree_with_the_data() {
 #[test]
 fn a_small_alignment_is_a_fault_only_where_the_data_cannot_be_mapped() {
     let mut sound = 0;
+    let mut unaligned = None;
     for name_len in [0, 8, 16, 24] {
         let aligned = |to: u32| Gguf::sound().key("general.alignment", to).key("general.name", "x".repeat(name_len));
         let case = Case::of(&aligned(8));
@@ -118,29 +120,31 @@ fn a_small_alignment_is_a_fault_only_where_the_data_cannot_be_mapped() {
             sound += usize::from(case.check().is_sound());
         } else {
             case.repairs("unaligned-data", "multiple of 32", &aligned(32));
+            unaligned = Some(case);
         }
     }
+    unaligned.unwrap().pin("unaligned-data");
     assert_eq!(sound, 1);
 }
 
 #[test]
 fn a_repeated_key_is_exact_only_if_the_copies_agree() {
     let repeated = |name: &str| with_header(|header| header.keys.push(Key::new("general.name", name)));
-    Case::of(&repeated("ggufix sample")).repairs("duplicate-key", "general.name", &Gguf::sound());
+    Case::of(&repeated("ggufix sample")).pinned().repairs("duplicate-key", "general.name", &Gguf::sound());
     Case::of(&repeated("new")).guesses("duplicate-key", "\"new\"", &Gguf::sound().key("general.name", "new"));
 }
 
 #[test]
 fn nested_arrays_are_read_and_removed_as_a_guess() {
     let nested = Array::new(ValueType::Array, [Array::from_iter([1u32, 2]).into()]).unwrap();
-    Case::of(&Gguf::sound().key("x.nested", nested)).guesses("unreadable-key", "x.nested", &Gguf::sound());
+    Case::of(&Gguf::sound().key("x.nested", nested)).pinned().guesses("unreadable-key", "x.nested", &Gguf::sound());
 }
 
 #[test]
 fn a_repeated_tensor_goes_only_if_the_copies_agree() {
     let sound = Gguf::sound();
     let twice = |ty, data| sound.clone().push(OUTPUT, &[32, 263], ty, data);
-    Case::of(&twice(TensorType::Q8_0, sound.data_of(OUTPUT))).repairs(
+    Case::of(&twice(TensorType::Q8_0, sound.data_of(OUTPUT))).pinned().repairs(
         "duplicate-tensor",
         "expected 13, got 12",
         &sound,
@@ -173,22 +177,27 @@ fn a_mislabelled_copy_in_the_middle_does_not_shift_the_rest() {
 fn tensors_without_their_bytes_are_declined() {
     let at = Gguf::sound().position(QUERY).unwrap();
     Case::of_bytes(&Gguf::sound().bytes_with(|header| header.tensors[at].offset += 64))
+        .pinned()
         .declines("tensor-overlap", QUERY);
-    Case::of(&with_header(|header| header.tensors[at].ty = TensorType::Q4_K)).declines("partial-block", "rows of 32");
-    Case::of(&with_header(|header| header.tensors[at].dims = vec![1 << 40; 2])).declines("tensor-shape", "impossible");
+    Case::of(&with_header(|header| header.tensors[at].ty = TensorType::Q4_K))
+        .pinned()
+        .declines("partial-block", "rows of 32");
+    Case::of(&with_header(|header| header.tensors[at].dims = vec![1 << 40; 2]))
+        .pinned()
+        .declines("tensor-shape", "impossible");
 }
 
 #[test]
 fn a_type_label_that_contradicts_the_offsets_is_no_gap() {
     let at = Gguf::sound().position(QUERY).unwrap();
     let mislabelled = with_header(|header| header.tensors[at].ty = TensorType::F16);
-    Case::of(&mislabelled).guesses("wrong-type-label", "those of F32", &Gguf::sound());
+    Case::of(&mislabelled).pinned().guesses("wrong-type-label", "those of F32", &Gguf::sound());
 }
 
 #[test]
 fn unknown_types_are_named() {
     let typed = |id, len| Gguf::sound().tensor_of(QUERY, &[32, 32], TensorType(id), vec![1; len]);
-    Case::of(&typed(133, 32 * 26)).declines("unknown-type", "Q6_0 of ik_llama.cpp");
+    Case::of(&typed(133, 32 * 26)).pinned().declines("unknown-type", "Q6_0 of ik_llama.cpp");
     Case::of(&typed(36, 288)).declines("unknown-type", "I2_S of bitnet.cpp");
     Case::of(&typed(36, 32 * 18)).declines("unknown-type", "retired");
     Case::of(&typed(9999, 100)).declines("unknown-type", "does not know");
@@ -196,12 +205,14 @@ fn unknown_types_are_named() {
 
 #[test]
 fn what_ggml_has_no_room_for_is_declined() {
-    Case::of(&Gguf::sound().tensor(&"n".repeat(64), &[4], TensorType::F32)).declines("long-tensor-name", "64 >= 64");
+    Case::of(&Gguf::sound().tensor(&"n".repeat(64), &[4], TensorType::F32))
+        .pinned()
+        .declines("long-tensor-name", "64 >= 64");
     Case::of(&Gguf::sound().tensor("deep", &[2; 5], TensorType::F32)).declines("tensor-shape", "5 > 4");
 }
 
 #[test]
 fn trailing_bytes_are_a_note() {
     let bytes = [Gguf::sound().bytes(), vec![7; 100]].concat();
-    assert_eq!(Case::of_bytes(&bytes).finds("trailing-bytes", "100 bytes").severity, Severity::Note);
+    assert_eq!(Case::of_bytes(&bytes).pinned().finds("trailing-bytes", "100 bytes").severity, Severity::Note);
 }

@@ -3,7 +3,7 @@
 use ggufix::format::{Array, TensorType};
 use ggufix::{Edit, Model, Runtime, Severity};
 
-use crate::support::{Case, Gguf, assert_same};
+use ggufix_testkit::{Case, Gguf, assert_same};
 
 const F32: TensorType = TensorType::F32;
 
@@ -53,6 +53,7 @@ fn translated() -> Gguf {
 fn a_draft_is_translated_and_takes_its_tokenizer_from_the_first_shard_of_its_target() {
     let first_shard = Gguf::sound().shards(4).remove(0).bytes();
     let case = Case::of(&draft(false)).source(&[("target-00001-of-00003.gguf", first_shard)]);
+    case.pin("missing-tokenizer");
     assert_eq!(case.faults(), ["foreign-dialect", "missing-tokenizer"]);
     assert_same(&case.fixed(false).unwrap(), &translated());
     assert!(Case::of(&draft(false)).fixed(true).is_none());
@@ -61,7 +62,7 @@ fn a_draft_is_translated_and_takes_its_tokenizer_from_the_first_shard_of_its_tar
 #[test]
 fn a_translation_that_was_begun_by_hand_is_finished() {
     let relabelled = with_tokenizer(draft(false)).key("general.architecture", "dflash");
-    Case::of(&relabelled).repairs("foreign-dialect", "key not found", &translated());
+    Case::of(&relabelled).pinned().repairs("foreign-dialect", "key not found", &translated());
     let both = with_tokenizer(draft(false)).key("dflash.block_size", 16u32);
     Case::of(&both).runtimes(&[Runtime::Ollama]).repairs("foreign-dialect", "dflash-draft", &translated());
     let overlooked = Case::of(&with_tokenizer(draft(true))).finds("foreign-dialect", "mask_token_id");

@@ -4,7 +4,7 @@ use ggufix::Runtime::{ComfyUi, Diffusers, LlamaCpp, SdCpp};
 use ggufix::format::{Array, Strings, TensorType, Value};
 use ggufix::{Edit, Runtime, Severity, Source, Verdict};
 
-use crate::support::{Case, Gguf, TOKENS, assert_same, noise};
+use ggufix_testkit::{Case, Gguf, TOKENS, assert_same, noise};
 
 const ARCHITECTURE: &str = "general.architecture";
 const PREFIX: &str = "model.diffusion_model.";
@@ -86,7 +86,8 @@ fn sdxl() -> Gguf {
 #[test]
 fn quantized_norms_are_decoded_and_only_comfyui_gets_a_key() {
     let plain = decoded(qwen_image(), &NORMS);
-    case(&qwen_image(), &[Diffusers]).repairs("quantized-norm", "136 bytes", &plain);
+    case(&qwen_image(), &[Diffusers]).pinned().repairs("quantized-norm", "136 bytes", &plain);
+    case(&plain, &[ComfyUi]).pin("diffusion-architecture");
     let labelled = plain.key(ARCHITECTURE, "qwen_image");
     for runtimes in [&[ComfyUi][..], &[]] {
         assert_eq!(case(&qwen_image(), runtimes).faults(), ["quantized-norm", "diffusion-architecture"]);
@@ -170,7 +171,7 @@ fn parameters_and_convolutions_are_decoded_for_the_runtimes_that_cannot() {
         .key(ARCHITECTURE, "ltxv")
         .tensor("patchify_proj.weight", &[32, 32], BF16)
         .tensor("scale_shift_table", &[32, 2], Q8_0);
-    Case::of(&ltx).repairs("undecoded-tensor", "Q8_0 [32, 2]", &decoded(ltx.clone(), &["scale_shift_table"]));
+    Case::of(&ltx).pinned().repairs("undecoded-tensor", "Q8_0 [32, 2]", &decoded(ltx.clone(), &["scale_shift_table"]));
 
     let kernel = wan().tensor(KERNEL, &[2, 2, 1, 16, 32], BF16);
     case(&kernel, &[ComfyUi]).repairs("undecoded-tensor", KERNEL, &decoded(kernel.clone(), &[KERNEL]));
@@ -191,7 +192,7 @@ fn parameters_and_convolutions_are_decoded_for_the_runtimes_that_cannot() {
 #[test]
 fn dropped_dimensions_come_back() {
     let flat = reshaped(reshaped(wan(), "head.modulation", &[32, 2]), "blocks.0.modulation", &[32, 6]);
-    Case::of(&flat).repairs("dropped-dimension", "torch.Size([1, 2, 32])", &wan());
+    Case::of(&flat).pinned().repairs("dropped-dimension", "torch.Size([1, 2, 32])", &wan());
     assert_eq!(verdicts(&flat), [Verdict::Fails, Verdict::Runs, Verdict::Fails]);
 
     // Either repair alone leaves a padding token unusable.
@@ -208,6 +209,7 @@ fn rows_of_256_are_undone_for_runtimes_that_read_no_keys() {
     assert!(case(&keyed, &[ComfyUi]).faults().is_empty());
     let expected =
         reshaped(reshaped(decoded(stored, &["conv.weight"]), "conv.weight", &[3, 3, 16, 16]), "fits.weight", &[64, 8]);
+    case(&keyed, &[]).pin("reshaped-tensor");
     for runtimes in [&[SdCpp][..], &[Diffusers], &[]] {
         case(&keyed, runtimes).repairs("reshaped-tensor", "really [64, 8]", &expected);
     }
@@ -218,7 +220,7 @@ fn shape_keys_get_their_type_and_follow_their_tensor() {
     const KEY: &str = "comfy.gguf.orig_shape.a.weight";
     let stored = sdxl().tensor("a.weight", &[256, 2], Q8_0);
     let sound = shape_key(stored.clone(), "a.weight", &[8, 64]);
-    case(&stored.clone().key(KEY, Array::from_iter([8u32, 64])), &[ComfyUi]).repairs(
+    case(&stored.clone().key(KEY, Array::from_iter([8u32, 64])), &[ComfyUi]).pinned().repairs(
         "shape-key",
         "Bad original",
         &sound,
@@ -238,7 +240,9 @@ fn a_folded_kernel_gets_the_form_that_the_runtimes_share() {
     for runtimes in [&[ComfyUi][..], &[Diffusers], &[]] {
         case(&folded_wan(), runtimes).repairs("folded-convolution", "[2, 2, 1, 16, 32]", &wan());
     }
-    case(&folded_wan().without("patch_embedding.bias"), &[ComfyUi]).finds("folded-convolution", "[2, 2, 1, 16, 32]");
+    case(&folded_wan().without("patch_embedding.bias"), &[ComfyUi])
+        .pinned()
+        .finds("folded-convolution", "[2, 2, 1, 16, 32]");
     case(&folded_wan(), &[ComfyUi, SdCpp]).repairs("folded-convolution", KERNEL, &keyed);
     case(&tagged(folded_wan()), &[ComfyUi]).repairs("folded-convolution", KERNEL, &tagged(keyed.clone()));
     case(&tagged(keyed.clone()), &[Diffusers]).repairs("folded-convolution", KERNEL, &tagged(wan()));
@@ -251,7 +255,7 @@ fn sd_cpp_reads_five_dimensions_only_without_arrays() {
     assert_eq!(verdicts(&wan()), [Verdict::Runs; 3]);
     assert_eq!(verdicts(&tagged(wan())), [Verdict::Runs, Verdict::Fails, Verdict::Runs]);
     let folded = shape_key(tagged(folded_wan()), KERNEL, &[32, 16, 1, 2, 2]);
-    case(&tagged(wan()), &[SdCpp, ComfyUi]).repairs("fallback-reader", "read meta data failed", &folded);
+    case(&tagged(wan()), &[SdCpp, ComfyUi]).pinned().repairs("fallback-reader", "read meta data failed", &folded);
     Case::of(&tagged(wan())).guesses("fallback-reader", "--for comfyui --for sd.cpp", &wan());
     Case::of(&shape_key(wan(), KERNEL, &[32, 16, 1, 2, 2])).repairs("fallback-reader", "orig_shape", &wan());
 
@@ -275,7 +279,7 @@ fn safetensors(tensors: &[(&str, TensorType, &[u64], Vec<u8>)]) -> Vec<u8> {
 fn a_kernel_that_was_left_out_comes_from_the_models_own_safetensors() {
     let (lacking, shape) = (wan().without(KERNEL), &[32, 16, 1, 2, 2][..]);
     let with_source = |bytes: Vec<u8>| Case::of(&lacking).source(&[("model.safetensors", bytes)]);
-    Case::of(&lacking).declines("missing-convolution", "--source");
+    Case::of(&lacking).pinned().declines("missing-convolution", "--source");
 
     let kernel = (KERNEL, F32, shape, wan().data_of(KERNEL));
     with_source(safetensors(std::slice::from_ref(&kernel))).repairs("missing-convolution", "left out", &wan());
@@ -308,12 +312,12 @@ fn a_damaged_safetensors_file_is_named_but_only_when_it_is_needed() {
 #[test]
 fn prefixes_are_made_uniform_and_removed_only_by_choice() {
     let stray = prefixed(wan().without(KERNEL)).tensor(KERNEL, &[2, 2, 1, 16, 32], F32);
-    case(&stray, &[ComfyUi]).repairs("mixed-prefix", KERNEL, &prefixed(wan()));
+    case(&stray, &[ComfyUi]).pinned().repairs("mixed-prefix", KERNEL, &prefixed(wan()));
     let whole = prefixed(sdxl()).tensor("first_stage_model.norm.weight", &[32], Q8_0);
     assert_eq!(Case::of(&whole).finds("mixed-prefix", "all-in-one").severity, Severity::Note);
 
     let qwen = with_matrices(&["transformer_blocks.0.img_mod.1.weight"]).key(ARCHITECTURE, "qwen_image");
-    case(&prefixed(qwen.clone()), &[Diffusers]).repairs("diffusion-prefix", "Qwen-Image", &qwen);
+    case(&prefixed(qwen.clone()), &[Diffusers]).pinned().repairs("diffusion-prefix", "Qwen-Image", &qwen);
     Case::of(&prefixed(qwen.clone())).guesses("diffusion-prefix", "choose", &qwen);
 }
 
@@ -322,7 +326,7 @@ fn an_sdxl_file_from_sd_cpp_gets_its_key_only_with_its_shapes() {
     const NAME: &str = "middle_block.1.proj_in.weight";
     let sound = sdxl().tensor(NAME, &[32, 32], TensorType::F16);
     let widened = reshaped(sound.clone(), NAME, &[1, 1, 32, 32]);
-    case(&widened, &[ComfyUi]).repairs("linear-as-convolution", NAME, &sound);
+    case(&widened, &[ComfyUi]).pinned().repairs("linear-as-convolution", NAME, &sound);
     let unlabelled = widened.without(ARCHITECTURE);
     assert!(case(&unlabelled, &[ComfyUi, SdCpp]).faults().is_empty());
     assert_same(&Case::of(&unlabelled).fixed(false).unwrap(), &sound);
@@ -331,7 +335,7 @@ fn an_sdxl_file_from_sd_cpp_gets_its_key_only_with_its_shapes() {
 #[test]
 fn types_are_lacked_or_slow() {
     let with_type = |name| wan().tensor("blocks.0.ffn.0.weight", &[256, 2], TensorType::from_name(name).unwrap());
-    case(&with_type("IQ2_XS"), &[Diffusers]).declines("image-tensor-type", "cannot decode IQ2_XS");
+    case(&with_type("IQ2_XS"), &[Diffusers]).pinned().declines("image-tensor-type", "cannot decode IQ2_XS");
     assert_eq!(case(&with_type("IQ2_XS"), &[ComfyUi]).finds("image-tensor-type", "slowly").severity, Severity::Note);
     assert_eq!(verdicts(&with_type("Q4_K")), [Verdict::Runs; 3]);
     assert_eq!(verdicts(&with_type("Q1_0")), [Verdict::Fails, Verdict::Runs, Verdict::Fails]);
@@ -341,12 +345,12 @@ fn types_are_lacked_or_slow() {
 fn shards_are_merged() {
     let shards = wan().shards(3);
     let files: Vec<_> = (1..).zip(&shards).map(|(no, it)| (format!("m-0000{no}-of-00002.gguf"), it.bytes())).collect();
-    Case::of_files(&files).repairs("unread-shards", "2 shards", &wan());
+    Case::of_files(&files).pinned().repairs("unread-shards", "2 shards", &wan());
 }
 
 #[test]
 fn a_sound_file_in_the_wrong_place_is_told_where_to_go() {
-    case(&folded_wan(), &[LlamaCpp]).declines("wrong-loader", "diffusion model");
+    case(&folded_wan(), &[LlamaCpp]).pinned().declines("wrong-loader", "diffusion model");
     case(&folded_wan(), &[SdCpp]).finds("wrong-loader", "--diffusion-model");
     case(&Gguf::sound(), &[SdCpp]).finds("wrong-loader", "--llm");
     case(&Gguf::sound(), &[Diffusers]).finds("wrong-loader", "transformers");
@@ -360,7 +364,9 @@ fn encoder(architecture: &str) -> Gguf {
 
 #[test]
 fn comfyui_takes_only_some_text_encoders() {
-    case(&with_matrices(&["shared.weight"]), &[ComfyUi]).declines("text-encoder", "incompatible with llama.cpp");
+    case(&with_matrices(&["shared.weight"]), &[ComfyUi])
+        .pinned()
+        .declines("text-encoder", "incompatible with llama.cpp");
     case(&encoder("qwen2"), &[ComfyUi]).declines("text-encoder", "qwen2");
     case(&encoder("gemma3"), &[ComfyUi]).declines("text-encoder", "forks");
     case(&Gguf::sound(), &[ComfyUi]).declines("text-encoder", "1 KV heads");
@@ -388,7 +394,7 @@ fn the_projector_of_an_encoder_needs_a_matching_name() {
     let folder = |encoder_name, projector| {
         Case::of_files(&[(encoder_name, encoder("qwen2vl").bytes()), (projector, vec![])]).runtimes(&[ComfyUi])
     };
-    folder("Qwen-7B-UD-Q4_K_XL.gguf", "other.gguf").declines("encoder-projector", "missing");
+    folder("Qwen-7B-UD-Q4_K_XL.gguf", "other.gguf").pinned().declines("encoder-projector", "missing");
     folder("Qwen-7B-UD-Q4_K_XL.gguf", "mmproj-F16.gguf").declines("encoder-projector", "mmproj-Qwen-7B.gguf");
     folder("Qwen-7B-F16.gguf", "Qwen-7B-mmproj.gguf").declines("encoder-projector", "mmproj-Qwen-7B-F16.gguf");
     assert!(folder("Qwen-7B-Q8_0.gguf", "qwen-7b-MMPROJ-BF16.gguf").faults().is_empty());

@@ -4,9 +4,9 @@ use ggufix::format::{Array, Key, Strings, TensorType, Value};
 use ggufix::{CheckOptions, Edit, Literal, Plan, Recipe, Select, Sharding, WriteOptions};
 use proptest::prelude::*;
 
-use crate::files::{as_written, assert_fails, output_of};
 use crate::properties::{any_file, config};
-use crate::support::{Case, Gguf, TOKENS};
+use ggufix_testkit::{Case, Gguf, TOKENS};
+use ggufix_testkit::{as_written, assert_fails, output_of};
 
 fn with_source(model: &Gguf, source: &Gguf, edit: &str) -> ggufix::Result<Gguf> {
     let (case, source) = (Case::of(model), Case::of(source));

@@ -7,9 +7,9 @@ use ggufix::format::TensorType;
 use ggufix::{Edit, Error, Model, Plan, Progress, Select, WriteOptions, forget_undo};
 use proptest::prelude::*;
 
-use crate::files::{assert_fails, output_of};
 use crate::properties::{any_file, config};
-use crate::support::{Case, Gguf};
+use ggufix_testkit::{Case, Gguf};
+use ggufix_testkit::{assert_fails, output_of};
 
 const PADDING: &str = "ggufix.padding";
 
@@ -330,4 +330,11 @@ proptest! {
             prop_assert!(case.contents() == earlier);
         }
     }
+}
+
+#[test]
+fn a_pending_undo_file_is_all_that_is_reported() {
+    let case = Case::of(&Gguf::sound().without("llama.block_count"));
+    case.put("model.gguf.undo-pending", "");
+    case.pinned().finds("interrupted-edit", "ggufix undo");
 }

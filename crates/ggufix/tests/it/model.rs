@@ -3,7 +3,7 @@
 use ggufix::format::{Array, TensorType, Value};
 use ggufix::{Runtime, Severity, Verdict};
 
-use crate::support::{Case, Gguf, TOKENS, assert_same};
+use ggufix_testkit::{Case, Gguf, TOKENS, assert_same};
 
 const ARCHITECTURE: &str = "general.architecture";
 const BLOCKS: &str = "llama.block_count";
@@ -70,16 +70,17 @@ fn a_sound_model_runs_in_every_build() {
 
 #[test]
 fn the_architecture_comes_from_the_keys() {
-    Case::of(&llama().without(ARCHITECTURE)).repairs("missing-architecture", "missing", &llama());
+    Case::of(&llama().without(ARCHITECTURE)).pinned().repairs("missing-architecture", "missing", &llama());
     Case::of(&llama().key(ARCHITECTURE, 1u32)).repairs("missing-architecture", "not a string", &llama());
     for name in ["Llama", "llama ", "lama", "LlamaForCausalLM", "gpt2"] {
         Case::of(&llama().key(ARCHITECTURE, name)).repairs("mismatched-architecture", name, &llama());
     }
-    Case::of(&llama().key(ARCHITECTURE, "mistral3")).guesses("mismatched-architecture", "fit both", &llama());
+    Case::of(&llama().key(ARCHITECTURE, "mistral3")).pinned().guesses("mismatched-architecture", "fit both", &llama());
 }
 
 #[test]
 fn an_unknown_architecture_is_never_relabelled() {
+    Case::of(&renamed(llama(), "llama9")).pin("unknown-architecture");
     for model in [renamed(llama(), "llama9"), renamed(llama(), "Llama"), llama().key(ARCHITECTURE, "llama9")] {
         let case = Case::of(&model.clone().without(TOKENS));
         assert_eq!(case.finds("unknown-architecture", "update llama.cpp").severity, Severity::Note);
@@ -98,7 +99,7 @@ fn a_file_for_the_newer_build_is_sound() {
         assert_eq!(verdicts(&case), [Verdict::Runs, Verdict::Fails]);
     }
     let broken = Case::of(&renamed(llama(), "nanbeige").without("output_norm.weight")).runtimes(&BOTH[1..]);
-    assert!(!broken.finds("runtime-too-old", "needs a newer").message.contains("sound"));
+    assert!(!broken.pinned().finds("runtime-too-old", "needs a newer").message.contains("sound"));
 }
 
 #[test]
@@ -108,7 +109,7 @@ fn keys_get_the_type_that_the_loader_wants() {
     for value in [Value::I32(128), Value::U64(128), Value::F32(128.0), "128".into(), as_array] {
         Case::of(&llama().key(context, value)).runtimes(BOTH).repairs("key-type", context, &llama());
     }
-    Case::of(&llama().key(EPSILON, Value::F64(1e-5))).repairs("key-type", "f64", &llama());
+    Case::of(&llama().key(EPSILON, Value::F64(1e-5))).pinned().repairs("key-type", "f64", &llama());
     Case::of(&llama().key(KV_HEADS, -1)).repairs("key-type", "-1", &llama());
     Case::of(&llama().key(context, "long")).declines("key-type", "--set llama.context_length");
     Case::of(&llama().key("llama.rope.scaling.type", 1u32)).guesses("key-type", "scaling.type", &llama());
@@ -118,7 +119,7 @@ fn keys_get_the_type_that_the_loader_wants() {
 #[test]
 fn arrays_get_the_length_that_the_loader_wants() {
     let heads = |items: &[i32]| llama().key(KV_HEADS, Array::from_iter(items.to_vec()));
-    Case::of(&heads(&[2, 2, 2])).repairs("key-length", "expected 2, got 3", &heads(&[2, 2]));
+    Case::of(&heads(&[2, 2, 2])).pinned().repairs("key-length", "expected 2, got 3", &heads(&[2, 2]));
     Case::of(&heads(&[2, 1, 4])).repairs("key-length", KV_HEADS, &llama());
     let sections = |items: &[i32]| {
         renamed(llama(), "qwen2vl").key("qwen2vl.rope.dimension_sections", Array::from_iter(items.to_vec()))
@@ -131,7 +132,7 @@ fn missing_keys_come_from_the_shapes_or_the_source() {
     for key in [BLOCKS, "llama.embedding_length"] {
         Case::of(&llama().without(key)).repairs("missing-key", key, &llama());
     }
-    Case::of(&llama().without(EPSILON)).guesses("missing-key", "key not found", &llama());
+    Case::of(&llama().without(EPSILON)).pinned().guesses("missing-key", "key not found", &llama());
     let repaired = llama().key(EPSILON, 1e-6f32);
     with_config(&llama().without(EPSILON), r#""rms_norm_eps": 1e-6"#).repairs("missing-key", EPSILON, &repaired);
     let misspelt = |model: Gguf| model.key("llama.attention.layer_norm_rms_eps", 1e-6f32);
@@ -143,7 +144,7 @@ fn keys_that_contradict_the_shapes_are_derived_from_them() {
     for key in [KV_HEADS, HEADS, "llama.feed_forward_length"] {
         Case::of(&llama().without(key)).runtimes(BOTH).repairs("contradicted-key", key, &llama());
     }
-    Case::of(&llama().key(KV_HEADS, 4u32)).repairs("contradicted-key", "the tensors need 2", &llama());
+    Case::of(&llama().key(KV_HEADS, 4u32)).pinned().repairs("contradicted-key", "the tensors need 2", &llama());
     Case::of(&llama().key("llama.embedding_length", 64u32)).repairs("contradicted-key", "is 64", &llama());
     let two = llama().without(KV_HEADS).key("llama.feed_forward_length", 7u32);
     assert_same(&Case::of(&two).fixed(false).unwrap(), &llama());
@@ -161,7 +162,7 @@ fn two_keys_that_would_both_do_make_a_guess_unless_the_source_decides() {
 #[test]
 fn values_that_no_tensor_explains_are_described() {
     let model = llama().key("llama.expert_group_count", 3u32).key("llama.expert_group_used_count", 1u32);
-    Case::of(&model).finds("impossible-values", "llama.expert_group_count = 3");
+    Case::of(&model).pinned().finds("impossible-values", "llama.expert_group_count = 3");
     let scaled = llama().key("llama.rope.scaling.type", "dynamic");
     Case::of(&scaled).runtimes(BOTH).declines("impossible-values", "the kind of RoPE scaling");
 }
@@ -171,10 +172,11 @@ fn the_count_of_blocks_follows_the_tensors() {
     for count in [3u32, 600, u32::MAX] {
         Case::of(&llama().key(BLOCKS, count)).guesses("missing-block", "has 2 blocks", &llama());
     }
-    with_config(&llama().key(BLOCKS, 3u32), r#""a": 0"#).repairs("missing-block", BLOCKS, &llama());
+    with_config(&llama().key(BLOCKS, 3u32), r#""a": 0"#).pinned().repairs("missing-block", BLOCKS, &llama());
     with_config(&llama().key(BLOCKS, 3u32), r#""num_hidden_layers": 3"#).declines("missing-block", "were lost");
     let heads = |items: &[i32]| llama().key(BLOCKS, items.len() as u32).key(KV_HEADS, Array::from_iter(items.to_vec()));
     Case::of(&heads(&[2, 2, 2])).guesses("missing-block", BLOCKS, &heads(&[2, 2]));
+    Case::of(&llama().key(BLOCKS, 1u32)).pin("unannounced-block");
     for count in [0u32, 1] {
         Case::of(&llama().key(BLOCKS, count)).repairs("unannounced-block", "has 2 blocks", &llama());
     }
@@ -190,7 +192,7 @@ fn blocks_for_multi_token_prediction_may_be_absent_or_alone() {
 
     let draft = llama().key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
     let draft = Case::of(&draft.without("blk.0.attn_norm.weight"));
-    draft.finds("outside-profile", "--model-draft");
+    draft.pinned().finds("outside-profile", "--model-draft");
     assert_eq!(verdicts(&draft), [Verdict::Unknown]);
 }
 
@@ -211,7 +213,7 @@ fn experts_are_stacked_in_their_order() {
         let data = names.iter().flat_map(|name| split.data_of(name)).collect();
         stacked = stacked.without(&name("")).push(&name("_exps"), &[dims[0], dims[1], EXPERTS], TensorType::Q8_0, data);
     }
-    Case::of(&split).runtimes(BOTH).repairs("unstacked-experts", "expert", &stacked);
+    Case::of(&split).runtimes(BOTH).pinned().repairs("unstacked-experts", "expert", &stacked);
     Case::of(&split.clone().without("blk.1.ffn_up.10.weight")).declines("unstacked-experts", "needs 11 experts");
     Case::of(&split.tensor("blk.1.ffn_up.3.weight", &[32, 64], F32)).declines("unstacked-experts", "no repair");
 
@@ -225,9 +227,9 @@ fn experts_are_stacked_in_their_order() {
 fn a_head_becomes_the_embedding_only_if_they_are_tied() {
     let headless = llama().without("token_embd.weight");
     let tied = with_tensor_renamed(headless.clone(), "output.weight", "token_embd.weight");
-    Case::of(&headless).guesses("tied-head", "token_embd.weight", &tied);
+    Case::of(&headless).pinned().guesses("tied-head", "token_embd.weight", &tied);
     with_config(&headless, r#""tie_word_embeddings": true"#).repairs("tied-head", "one matrix", &tied);
-    with_config(&headless, r#""tie_word_embeddings": false"#).declines("missing-tensor", "token_embd.weight");
+    with_config(&headless, r#""tie_word_embeddings": false"#).pinned().declines("missing-tensor", "token_embd.weight");
     with_config(&tied, r#""tie_word_embeddings": false"#).declines("tied-head", "nonsense");
     assert_eq!(with_config(&tied, r#""tie_word_embeddings": true"#).faults(), [""; 0]);
 }
@@ -236,9 +238,11 @@ fn a_head_becomes_the_embedding_only_if_they_are_tied() {
 fn tensors_that_are_missing_misnamed_or_misshapen() {
     let down = "blk.1.ffn_down.weight";
     Case::of(&llama().without(down)).declines("missing-tensor", down);
-    Case::of(&with_tensor_renamed(llama(), down, "blk.1.ffn_down")).repairs("misnamed-tensor", down, &llama());
+    Case::of(&with_tensor_renamed(llama(), down, "blk.1.ffn_down")).pinned().repairs("misnamed-tensor", down, &llama());
     Case::of(&with_tensor_renamed(llama(), down, "blk.1.mlp.w2")).guesses("misnamed-tensor", "mlp.w2", &llama());
-    Case::of(&llama().tensor(down, &[96, 32], F32)).declines("misshapen-tensor", "expected 64, 32, got 96, 32");
+    Case::of(&llama().tensor(down, &[96, 32], F32))
+        .pinned()
+        .declines("misshapen-tensor", "expected 64, 32, got 96, 32");
     Case::of(&llama().tensor("blk.0.ffn_norm.weight", &[1, 32], F32)).repairs("misshapen-tensor", "[1, 32]", &llama());
     Case::of(&llama().tensor(down, &[32, 64], F32)).declines("misshapen-tensor", down);
 }
@@ -246,7 +250,7 @@ fn tensors_that_are_missing_misnamed_or_misshapen() {
 #[test]
 fn only_known_leftovers_are_dropped_unasked() {
     let with = |name| Case::of(&llama().tensor(name, &[4], F32));
-    with("blk.1.attn_rot_embd.weight").repairs("unread-tensor", "expected 22, got 21", &llama());
+    with("blk.1.attn_rot_embd.weight").pinned().repairs("unread-tensor", "expected 22, got 21", &llama());
     with("blk.1.gate_of_a_fork.weight").guesses("unread-tensor", "gate_of_a_fork", &llama());
     let gemma = renamed(llama(), "gemma");
     let tied = gemma.clone().without("output.weight");
@@ -261,7 +265,7 @@ fn only_known_leftovers_are_dropped_unasked() {
 fn norms_are_widened_and_keep_their_values() {
     let ones = |ty, bytes: &[u8]| llama().tensor_of("blk.1.ffn_norm.weight", &[32], ty, bytes.repeat(32));
     let wide = ones(F32, &1f32.to_le_bytes());
-    Case::of(&ones(TensorType::F16, &[0, 0x3c])).runtimes(BOTH).repairs("kernel-type", "ffn_norm", &wide);
+    Case::of(&ones(TensorType::F16, &[0, 0x3c])).runtimes(BOTH).pinned().repairs("kernel-type", "ffn_norm", &wide);
     Case::of(&ones(TensorType::BF16, &[0x80, 0x3f])).repairs("kernel-type", "BF16", &wide);
     Case::of(&ones(TensorType::I8, &[1])).declines("kernel-type", "I8");
 }
@@ -286,7 +290,7 @@ fn silent_values_are_compared_with_the_source() {
         case.repairs("differs-from-source", BASE, &llama());
         assert_eq!(verdicts(&case), [Verdict::Misbehaves]);
     }
-    Case::of(&llama().key(BASE, 1e4f32)).source(&[("a.gguf", llama().bytes())]).repairs(
+    Case::of(&llama().key(BASE, 1e4f32)).source(&[("a.gguf", llama().bytes())]).pinned().repairs(
         "differs-from-source",
         BASE,
         &llama(),
@@ -321,14 +325,14 @@ fn scaling_is_compared_with_the_source() {
     with_config(&scaled, r#""rope_scaling": null"#).repairs("differs-from-source", "scales RoPE by 4", &llama());
 
     let table = r#""rope_scaling": {"rope_type": "llama3", "factor": 8.0}"#;
-    with_config(&llama(), table).declines("missing-rope-factors", "rope_freqs.weight");
+    with_config(&llama(), table).pinned().declines("missing-rope-factors", "rope_freqs.weight");
     assert_eq!(with_config(&llama().tensor("rope_freqs.weight", &[4], F32), table).faults(), [""; 0]);
 }
 
 #[test]
 fn what_cannot_be_judged_is_a_note() {
     let long = Case::of(&llama().without(BASE).key("llama.context_length", 32_768u32));
-    assert_eq!(long.finds("default-rope-base", "10,000").severity, Severity::Note);
+    assert_eq!(long.pinned().finds("default-rope-base", "10,000").severity, Severity::Note);
     assert_eq!(verdicts(&long), [Verdict::Runs]);
     let odd = Case::of(&llama().key("prism.hadamard.version", 1u32));
     assert_eq!(odd.finds("outside-profile", "hadamard").severity, Severity::Note);

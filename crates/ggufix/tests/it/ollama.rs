@@ -5,7 +5,7 @@ use ggufix::format::{Array, TensorType, Text, Value, ValueType};
 use ggufix::{RepairKind, Severity, Verdict};
 
 use crate::dialect::values;
-use crate::support::{Case, Gguf, TOKENS, TYPES, assert_same};
+use ggufix_testkit::{Case, Gguf, TOKENS, TYPES, assert_same};
 
 const DIALECT: &str = "foreign-dialect";
 const PRE: &str = "tokenizer.ggml.pre";
@@ -89,6 +89,7 @@ fn ollamas_gemma3() -> Gguf {
 #[test]
 fn what_gemma3_leaves_out_is_guessed_and_its_encoder_becomes_a_projector() {
     let case = Case::of(&ollamas_gemma3());
+    case.pin("implied-value");
     assert_eq!(case.faults(), [DIALECT, "implied-value"]);
     assert!(case.check().findings[0].evidence[0].contains("<image_soft_token>"));
     assert!(case.fixed(false).is_none());
@@ -349,6 +350,7 @@ fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
 #[test]
 fn a_layout_without_a_translation_is_no_alarm_for_ollama() {
     let embedding = gemma3().tensor("dense.0.weight", &[32, 32], F32).key("tokenizer.ggml.add_padding_token", false);
+    Case::of(&embedding).pin("untranslated-layout");
     for blob in [with_vision(labelled("qwen3vl"), "qwen3vl"), embedding] {
         let own = Case::of(&blob).runtimes(&[Ollama]);
         own.finds("untranslated-layout", "cannot translate");
@@ -370,6 +372,21 @@ fn ollamas_parser_has_limits_of_its_own() {
     assert_eq!(found(&ternary, LlamaCpp), None);
 
     let case = Case::of(&long((16 << 20) + 1)).runtimes(&[LlamaCpp, Ollama]);
-    case.declines("ollama-limit", "exceeds maximum 16777216");
+    case.pinned().declines("ollama-limit", "exceeds maximum 16777216");
     assert_eq!(case.check().verdicts, [(LlamaCpp, Verdict::Runs), (Ollama, Verdict::Fails)]);
+}
+
+#[test]
+fn a_projector_in_the_store_is_named_with_its_flag() {
+    let mut case = Case::of_bytes(b"");
+    let [model, projector] = ["a", "b"].map(|digit| digit.repeat(64));
+    let layer =
+        |kind, hash| format!(r#"{{"mediaType": "application/vnd.ollama.image.{kind}", "digest": "sha256:{hash}"}}"#);
+    for folder in ["blobs", "manifests/host/library/seeing"] {
+        std::fs::create_dir_all(case.beside(folder)).unwrap();
+    }
+    let manifest = format!(r#"{{"layers": [{}, {}]}}"#, layer("model", &model), layer("projector", &projector));
+    case.put("manifests/host/library/seeing/latest", manifest);
+    case.path = case.put(&format!("blobs/sha256-{model}"), Gguf::sound().bytes());
+    case.pinned().finds("ollama-layers", "--mmproj");
 }

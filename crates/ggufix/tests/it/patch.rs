@@ -5,9 +5,9 @@ use ggufix::{Patch, Plan, WriteOptions};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::files::{assert_fails, output_of};
 use crate::properties::{any_file, config};
-use crate::support::{Case, Gguf, MERGES, TOKENS};
+use ggufix_testkit::{Case, Gguf, MERGES, TOKENS};
+use ggufix_testkit::{assert_fails, output_of};
 
 const TEMPLATE: &str = "tokenizer.chat_template";
 

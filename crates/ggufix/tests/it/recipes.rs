@@ -5,8 +5,8 @@ use std::path::Path;
 use ggufix::format::{Array, TensorType};
 use ggufix::{Recipe, Runtime, Severity, WriteOptions};
 
-use crate::files::{as_written, assert_fails, output_of};
-use crate::support::{Case, Gguf, MERGES, TOKENS, assert_same};
+use ggufix_testkit::{Case, Gguf, MERGES, TOKENS, assert_same};
+use ggufix_testkit::{as_written, assert_fails, output_of};
 
 fn follow(model: &Gguf, text: impl AsRef<[u8]>) -> ggufix::Result<Gguf> {
     let case = Case::of(model);

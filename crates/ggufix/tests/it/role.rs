@@ -1,7 +1,7 @@
 use ggufix::format::TensorType;
 use ggufix::{Kind, Model, Severity, Verdict};
 
-use crate::support::{Case, Gguf};
+use ggufix_testkit::{Case, Gguf};
 
 const F32: TensorType = TensorType::F32;
 const A: &str = "blk.0.attn_q.weight.lora_a";
@@ -62,6 +62,7 @@ fn each_kind_is_judged_as_what_it_is() {
         assert_eq!((case.open().kind(), case.check().verdicts[0].1), (kind, verdict));
         assert_eq!(case.fixed(true), Some(file));
     }
+    Case::of(&adapter()).pin("file-role");
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn an_adapter_gets_its_keys() {
     for key in ["general.type", "adapter.type"] {
         Case::of(&adapter().without(key)).repairs("adapter-keys", key, &adapter());
     }
-    Case::of(&adapter().key("adapter.lora.alpha", 16u32)).repairs("adapter-keys", "not f32", &adapter());
+    Case::of(&adapter().key("adapter.lora.alpha", 16u32)).pinned().repairs("adapter-keys", "not f32", &adapter());
     let nameless = adapter().without("general.architecture");
     Case::of(&nameless).declines("adapter-keys", "architecture");
     beside_its_model(&nameless).repairs("adapter-keys", "architecture", &adapter());
@@ -77,7 +78,7 @@ fn an_adapter_gets_its_keys() {
 
 #[test]
 fn only_rope_factors_leave_an_adapter_unasked() {
-    Case::of(&adapter().tensor("rope_freqs.weight", &[16], F32)).repairs(
+    Case::of(&adapter().tensor("rope_freqs.weight", &[16], F32)).pinned().repairs(
         "stray-adapter-tensor",
         "rope_freqs",
         &adapter(),
@@ -87,14 +88,20 @@ fn only_rope_factors_leave_an_adapter_unasked() {
 
 #[test]
 fn broken_pairs_are_declined() {
-    Case::of(&adapter().without(B)).declines("adapter-pairs", "lacks its .lora_b");
+    Case::of(&adapter().without(B)).pinned().declines("adapter-pairs", "lacks its .lora_b");
     Case::of(&adapter().tensor(A, &[4, 32], F32)).declines("adapter-pairs", "not transposed");
-    Case::of(&imatrix(32).without("blk.0.attn_q.weight.counts")).declines("imatrix-entries", "blk.0.attn_q.weight");
+    Case::of(&imatrix(32).without("blk.0.attn_q.weight.counts"))
+        .pinned()
+        .declines("imatrix-entries", "blk.0.attn_q.weight");
 }
 
 #[test]
 fn a_projector_needs_its_keys() {
-    Case::of(&projector(32).without("clip.projector_type")).repairs("projector-keys", "projector_type", &projector(32));
+    Case::of(&projector(32).without("clip.projector_type")).pinned().repairs(
+        "projector-keys",
+        "projector_type",
+        &projector(32),
+    );
     Case::of(&projector(32).without("clip.vision.patch_size")).declines("projector-keys", "patch_size");
 }
 
@@ -103,7 +110,11 @@ fn a_control_vector_needs_f32_directions() {
     let with = |name, ty: TensorType| {
         control_vector(32).tensor_of(name, &[32], ty, vec![0; ty.size_of(&[32]).unwrap() as usize])
     };
-    Case::of(&with("direction.2", TensorType::F16)).repairs("control-vector", "not F32", &with("direction.2", F32));
+    Case::of(&with("direction.2", TensorType::F16)).pinned().repairs(
+        "control-vector",
+        "not F32",
+        &with("direction.2", F32),
+    );
     Case::of(&with("direction.0", F32)).declines("control-vector", "direction.0");
 }
 
@@ -124,5 +135,5 @@ fn a_file_fits_its_model_and_no_other() {
     ] {
         beside_its_model(&file).declines("base-model-fit", text);
     }
-    beside_its_model(&projector(48).key("clip.projector_type", "new")).finds("base-model-fit", "not checked");
+    beside_its_model(&projector(48).key("clip.projector_type", "new")).pinned().finds("base-model-fit", "not checked");
 }

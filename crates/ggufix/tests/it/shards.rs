@@ -1,7 +1,7 @@
 use ggufix::format::TensorType;
 use ggufix::{Model, WriteOptions};
 
-use crate::support::{Case, Gguf, assert_same};
+use ggufix_testkit::{Case, Gguf, assert_same};
 
 /// The three files of `model` as a set.
 fn set(model: &Gguf) -> Vec<(String, Vec<u8>)> {
@@ -15,14 +15,14 @@ fn any_shard_stands_for_the_set() {
     files.rotate_left(1);
     let case = Case::of_files(&files);
     assert_eq!((case.open().tensors().len(), case.faults()), (12, vec![]));
-    case.finds("later-shard", "m-00001-of-00003.gguf");
+    case.pinned().finds("later-shard", "m-00001-of-00003.gguf");
 }
 
 #[test]
 fn a_missing_or_renamed_shard_is_named() {
     let mut files = set(&Gguf::sound());
     files.remove(1);
-    Case::of_files(&files).declines("missing-shard", "m-00002-of-00003.gguf is not there");
+    Case::of_files(&files).pinned().declines("missing-shard", "m-00002-of-00003.gguf is not there");
     Case::of_bytes(&files[1].1).declines("missing-shard", "NAME-00003-of-00003.gguf");
 }
 
@@ -31,7 +31,7 @@ fn shards_out_of_order_or_cut_are_declined() {
     let whole = set(&Gguf::sound());
     let mut files = whole.clone();
     (files[1].1, files[2].1) = (whole[2].1.clone(), whole[1].1.clone());
-    Case::of_files(&files).declines("shard-mismatch", "split.no = 2");
+    Case::of_files(&files).pinned().declines("shard-mismatch", "split.no = 2");
 
     let mut files = whole;
     files[1].1.truncate(2000);
@@ -43,7 +43,7 @@ fn shards_joined_with_cat_are_merged_in_any_order() {
     let files = set(&Gguf::sound());
     let joined =
         |order: &[usize]| Case::of_bytes(&order.iter().flat_map(|&at| files[at].1.clone()).collect::<Vec<_>>());
-    joined(&[0, 1, 2]).repairs("joined-shards", "3 shards", &Gguf::sound());
+    joined(&[0, 1, 2]).pinned().repairs("joined-shards", "3 shards", &Gguf::sound());
     joined(&[1, 0, 2]).repairs("joined-shards", "3 shards", &Gguf::sound());
     joined(&[0, 2]).declines("missing-shard", "shard 1 and 3 of 3");
 }
@@ -51,6 +51,7 @@ fn shards_joined_with_cat_are_merged_in_any_order() {
 #[test]
 fn byte_slices_are_joined_wherever_they_were_cut() {
     let bytes = Gguf::sound().bytes();
+    Case::of_files(&[("m.gguf.part1of2", &bytes[..100]), ("m.gguf.part2of2", &bytes[100..])]).pin("byte-slices");
     for cut in [100, 20_000] {
         let slices = [("m.gguf.part2of2", &bytes[cut..]), ("m.gguf.part1of2", &bytes[..cut])];
         Case::of_files(&slices).repairs("byte-slices", "2 byte slices", &Gguf::sound());
@@ -62,7 +63,7 @@ fn byte_slices_are_joined_wherever_they_were_cut() {
 fn stale_split_keys_are_removed() {
     let with_count =
         |count: u16| Gguf::sound().key("split.no", 0u16).key("split.count", count).key("split.tensors.count", 12i32);
-    Case::of(&with_count(3)).repairs("stale-split-keys", "split.count is 3", &Gguf::sound());
+    Case::of(&with_count(3)).pinned().repairs("stale-split-keys", "split.count is 3", &Gguf::sound());
     assert!(Case::of(&with_count(0)).check().is_sound());
 }
 

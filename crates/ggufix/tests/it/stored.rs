@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use ggufix::format::{Array, Key, Strings, TensorType, ValueType};
 use ggufix::{Patch, Recipe};
 
-use crate::files::{as_written, assert_fails, output_of};
-use crate::support::{Case, Gguf, TOKENS, assert_same};
+use ggufix_testkit::{Case, Gguf, TOKENS, assert_same};
+use ggufix_testkit::{as_written, assert_fails, output_of};
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name)

@@ -1,7 +1,7 @@
 use ggufix::format::TensorType;
 use ggufix::{Runtime, Severity, Verdict};
 
-use crate::support::{Case, Gguf, interleave, noise};
+use ggufix_testkit::{Case, Gguf, interleave, noise};
 
 const UP: &str = "blk.0.ffn_up.weight";
 const DOWN: &str = "blk.0.ffn_down.weight";
@@ -24,6 +24,9 @@ fn interleaved_rows_become_q4_0_again() {
     for (id, rows, run) in [(31, 4, 4), (32, 4, 8), (33, 8, 8)] {
         let bytes = interleave(&sound.data_of(DOWN), 96, rows, run);
         let retired = sound.clone().key("general.file_type", id + 2).tensor_of(DOWN, &[96, 32], TensorType(id), bytes);
+        if id == 31 {
+            Case::of(&retired).pin("interleaved-q4");
+        }
         Case::of(&retired).repairs("interleaved-q4", "REMOVED", &sound);
     }
 }
@@ -36,6 +39,9 @@ fn a_forks_q2_0_is_told_by_its_offsets() {
         let model = if is_last { wide(256, TensorType::F32).without(DOWN) } else { wide(256, TensorType::F32) };
         let sound = model.clone().tensor_of(DOWN, &[256, 32], TensorType::Q2_0, Vec::clone(&halves));
         let fork = model.tensor_of(DOWN, &[256, 32], TensorType::Q2_0, blocks.clone());
+        if is_last {
+            Case::of(&fork).pin("colliding-type");
+        }
         Case::of(&fork).repairs("colliding-type", "PrismML", &sound);
         assert!(Case::of(&sound).faults().is_empty());
     }
@@ -44,7 +50,7 @@ fn a_forks_q2_0_is_told_by_its_offsets() {
 #[test]
 fn a_new_type_asks_for_an_update() {
     let case = Case::of(&wide(64, TensorType::Q2_0)).runtimes(&[Runtime::LlamaCpp, Runtime::LlamaCpp9222]);
-    case.declines("newer-type", "the file is sound; update llama.cpp");
+    case.pinned().declines("newer-type", "the file is sound; update llama.cpp");
     let verdicts: Vec<_> = case.check().verdicts.iter().map(|(_, verdict)| *verdict == Verdict::Fails).collect();
     assert_eq!(verdicts, [false, true]);
 }
@@ -71,7 +77,10 @@ fn the_scan_agrees_with_the_decoder_on_every_type() {
 fn a_nan_is_located_and_only_with_deep() {
     let nan = changed(wide(16384, TensorType::F32), UP, |bytes| bytes[34 * 9000..][..2].copy_from_slice(&[0, 0x7e]));
     assert!(Case::of(&nan).faults().is_empty());
-    Case::of(&nan).deep().declines("non-finite-weights", "ffn_up.weight: the block scale at row 9000, column 0 is NaN");
+    Case::of(&nan)
+        .deep()
+        .pinned()
+        .declines("non-finite-weights", "ffn_up.weight: the block scale at row 9000, column 0 is NaN");
 
     let name = "blk.0.ffn_up_exps.weight";
     let experts = Gguf::default().tensor_of(name, &[64, 8, 4], TensorType::MXFP4, vec![100; 17 * 64]);
@@ -84,7 +93,7 @@ fn a_zero_matrix_is_a_warning_unless_the_layer_is_idle() {
     let zero_scales =
         |bytes: &mut Vec<u8>| bytes.chunks_mut(18).for_each(|block| block[..2].copy_from_slice(&[0, 0x80]));
     let model = changed(wide(64, TensorType::Q4_0), DOWN, zero_scales);
-    assert_eq!(Case::of(&model).deep().finds("zero-matrix", DOWN).severity, Severity::Warning);
+    assert_eq!(Case::of(&model).deep().pinned().finds("zero-matrix", DOWN).severity, Severity::Warning);
     let idle = changed(model, "blk.0.attn_output.weight", |bytes| bytes.fill(0));
     assert_eq!(Case::of(&idle).deep().finds("zero-matrix", DOWN).severity, Severity::Note);
 }
@@ -107,5 +116,5 @@ fn padded_and_unused_rows_are_no_fault() {
         bytes.chunks_mut(4 * 16384).for_each(|row| row[4 * 10_000..].fill(0));
         bytes[4 * 16384 * 20..].fill(0);
     });
-    assert_eq!(Case::of(&padded).deep().finds("zero-stretch", UP).severity, Severity::Note);
+    assert_eq!(Case::of(&padded).deep().pinned().finds("zero-stretch", UP).severity, Severity::Note);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use ggufix::format::TensorType;
 use ggufix::{Edit, Error, Plan, Progress, Select, Stage, WriteOptions, Written};
 
-use crate::support::{Case, Gguf};
+use ggufix_testkit::{Case, Gguf};
 
 fn write(case: &Case, edit: Edit, out: &str, options: &WriteOptions) -> ggufix::Result<Written> {
     let mut model = case.open();

@@ -1,13 +1,14 @@
 //! Servers that fail, stall, break off or change their file.
 
-use super::server::{Request, Response, Server};
-use super::{Gguf, MB, command, run, serving};
+use super::sound;
+use super::{MB, command, run, serving};
 use crate::support::{Folder, Run};
+use ggufix_testkit::server::{Request, Response, Server};
 
 /// Checks a model whose header takes several requests, on a server whose responses pass through `meddle`.
 fn check_with(meddle: impl Fn(&Request, Response) -> Response + Send + Sync + 'static) -> (Run, Server) {
     let folder = Folder::new();
-    let server = serving(Gguf::sound(&folder).key("general.description", "x".repeat(MB).as_str()).bytes());
+    let server = serving(sound(&folder).key("general.description", "x".repeat(MB).as_str()).bytes());
     server.meddle(meddle);
     (Run::of(command(&folder, &server, &["check", &server.url("/m.gguf")]).env("HF_HUB_DOWNLOAD_TIMEOUT", "2")), server)
 }
@@ -52,7 +53,7 @@ fn a_silent_server_times_out() {
 #[test]
 fn a_server_without_ranges_is_named() {
     let folder = Folder::new();
-    let bytes = Gguf::sound(&folder).weights("large", MB).bytes();
+    let bytes = sound(&folder).weights("large", MB).bytes();
     let (run, _) = check_with(move |_, _| Response::new(200, bytes.clone()));
     run.exits(2).complains("does not support range requests");
     let (run, _) = check_with(|_, _| Response::new(200, " ".repeat(MB)).with("Content-Type", "text/html"));

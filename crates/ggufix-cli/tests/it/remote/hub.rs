@@ -2,10 +2,11 @@
 
 use std::sync::Once;
 
-use super::server::Response;
-use super::stand_in::{Hub, commit_id, sha256};
-use super::{Gguf, MB, TOKEN, command, put, run};
+use super::sound;
+use super::{MB, TOKEN, command, put, run};
 use crate::support::{Folder, Run};
+use ggufix_testkit::hub::{Hub, commit_id, sha256};
+use ggufix_testkit::server::Response;
 
 const MODEL: &str = "hf://owner/repo/m.gguf";
 const CACHE: &str = "hf/hub/models--owner--repo";
@@ -43,7 +44,7 @@ fn every_form_of_address_reaches_the_endpoint() {
 #[test]
 fn the_first_request_pins_the_revision() {
     let folder = Folder::new();
-    let shards = Gguf::sound(&folder).set("m", 5);
+    let shards = sound(&folder).set("m", 5);
     for address in [format!("hf://owner/repo/{}", shards[0].0), "hf://owner/repo".into()] {
         let hub = Hub::with(shards.clone());
         let (publisher, spoilt, once) = (hub.clone(), shards[1].0.clone(), Once::new());
@@ -60,7 +61,7 @@ fn the_first_request_pins_the_revision() {
 #[test]
 fn a_source_is_a_repository_or_one_of_its_files_at_one_commit() {
     let folder = Folder::new();
-    folder.write("bare.gguf", Gguf::sound(&folder).without("tokenizer.ggml.merges").bytes());
+    folder.write("bare.gguf", sound(&folder).without("tokenizer.ggml.merges").bytes());
     let merges = "#version: 0.2\nĠ t\nh e\nĠt he\ni n\nĠ a\nin g\n".as_bytes();
     let files =
         [("merges.txt", merges.into()), ("sub/merges.txt", merges.into()), ("m.gguf", folder.read("sound.gguf"))];
@@ -129,7 +130,7 @@ fn each_refusal_of_the_hub_is_named() {
 #[test]
 fn an_expired_storage_address_is_renewed() {
     let folder = Folder::new();
-    let hub = Hub::with([("m.gguf", Gguf::sound(&folder).key("general.description", "x".repeat(MB).as_str()).bytes())]);
+    let hub = Hub::with([("m.gguf", sound(&folder).key("general.description", "x".repeat(MB).as_str()).bytes())]);
     hub.storage.meddle(|request, usual| if request.number == 1 { Response::new(403, "") } else { usual });
     check_with(&folder, &hub, MODEL, &[]).exits(0);
     assert_eq!(hub.server.take_requests().len(), 2);

@@ -1,12 +1,13 @@
 //! `check` on folders, repositories and several files.
 
-use super::stand_in::Hub;
+use super::sound;
 use super::{Gguf, put, run};
 use crate::support::{Folder, Run};
+use ggufix_testkit::hub::Hub;
 
 /// What a publisher's folder holds: four models, and files that are none.
 fn release(folder: &Folder) -> Vec<(String, Vec<u8>)> {
-    let mut files = Gguf::sound(folder).set("Q8/m", 5);
+    let mut files = sound(folder).set("Q8/m", 5);
     files.push(("a.GGUF".into(), folder.read("sound.gguf")));
     files.push(("b.gguf".into(), b"<html><body>404".into()));
     files.push(("c.gguf".into(), folder.read("broken.gguf")));
@@ -56,7 +57,7 @@ fn a_repository_is_checked_as_a_folder_is() {
 #[test]
 fn a_set_counts_once_however_it_is_named() {
     let folder = Folder::new();
-    let shards = Gguf::sound(&folder).set("m", 5);
+    let shards = sound(&folder).set("m", 5);
     shards.iter().for_each(|(name, bytes)| folder.write(name, bytes));
     folder.write("s.gguf.part1of2", &folder.read("sound.gguf")[..50_000]);
     folder.write("s.gguf.part2of2", &folder.read("sound.gguf")[50_000..]);

@@ -1,8 +1,9 @@
 //! Addresses on any server: what is read, and how many bytes move.
 
-use super::server::{Response, Server};
-use super::{Gguf, MB, command, run, serving};
+use super::{MB, command, run, serving};
+use super::{budget, sound};
 use crate::support::{Folder, Run};
+use ggufix_testkit::server::{Response, Server};
 
 #[test]
 fn a_remote_file_is_judged_and_repaired_as_a_local_one() {
@@ -23,24 +24,24 @@ fn a_remote_file_is_judged_and_repaired_as_a_local_one() {
 #[test]
 fn checking_a_header_moves_at_most_twice_its_size_and_two_megabytes() {
     let folder = Folder::new();
-    let model = Gguf::sound(&folder).weights("large", 24 * MB);
+    let model = sound(&folder).weights("large", 24 * MB);
     for filler in [0, 530_000, 4_200_000] {
         let model = model.clone().key("general.description", "x".repeat(filler).as_str());
         let server = serving(model.bytes());
         run(&folder, &server, &["check", &server.url("/m.gguf")]).says("llama.cpp: ");
         let (sent, requests) = (server.take_sent(), server.take_requests().len());
-        assert!(sent <= model.budget() && requests <= 8, "{sent} bytes in {requests} requests");
+        assert!(sent <= budget(&model) && requests <= 8, "{sent} bytes in {requests} requests");
     }
 }
 
 #[test]
 fn copies_of_a_tensor_are_compared_in_full_only_for_a_repair_or_on_request() {
     let folder = Folder::new();
-    let model = Gguf::sound(&folder).weights("twice", 4 * MB).weights("twice", 4 * MB).mended("twice", 3 * MB);
+    let model = sound(&folder).weights("twice", 4 * MB).weights("twice", 4 * MB).mended("twice", 3 * MB);
     let server = serving(model.bytes());
     let url = server.url("/m.gguf");
     run(&folder, &server, &["check", &url]).exits(1).says("duplicate-tensor").says("begin with the same bytes");
-    assert!(server.take_sent() <= model.budget());
+    assert!(server.take_sent() <= budget(&model));
     run(&folder, &server, &["check", &url, "--deep"]).exits(1).says("differ in their data");
     run(&folder, &server, &["fix", &url, "-o", "m.gguf"]).exits(1).says("differ in their data");
 }
@@ -48,7 +49,7 @@ fn copies_of_a_tensor_are_compared_in_full_only_for_a_repair_or_on_request() {
 #[test]
 fn the_same_budget_holds_for_a_set_of_many_shards() {
     let folder = Folder::new();
-    let model = (0..40).fold(Gguf::sound(&folder), |model, n| model.weights(&format!("t{n}"), 300_000));
+    let model = (0..40).fold(sound(&folder), |model, n| model.weights(&format!("t{n}"), 300_000));
     let shards = model.set("/m", 1);
     let first = shards[0].0.clone();
     // The query of the address goes with every shard.
@@ -61,7 +62,7 @@ fn the_same_budget_holds_for_a_set_of_many_shards() {
     assert_eq!(run(&folder, &server, &["show", &url, "--json"]).json()["tensor_count"], model.data.len());
     server.take_sent();
     run(&folder, &server, &["check", &url]).says("llama.cpp: ");
-    assert!(server.take_sent() <= model.budget());
+    assert!(server.take_sent() <= budget(&model));
 
     server.meddle(|request, usual| if request.target.contains("00007-of") { Response::new(404, "") } else { usual });
     run(&folder, &server, &["check", &url]).exits(1).says("missing-shard").says("m-00007-of");
@@ -70,7 +71,7 @@ fn the_same_budget_holds_for_a_set_of_many_shards() {
 #[test]
 fn a_copy_fetches_the_weights_once_and_in_few_requests() {
     let folder = Folder::new();
-    let bytes = (0..8).fold(Gguf::sound(&folder), |model, n| model.weights(&format!("t{n}"), 8 * MB)).bytes();
+    let bytes = (0..8).fold(sound(&folder), |model, n| model.weights(&format!("t{n}"), 8 * MB)).bytes();
     let server = serving(bytes.clone());
     run(&folder, &server, &["edit", &server.url("/m.gguf"), "--cast", "t0=F32", "-o", "m.gguf"]).exits(0);
     assert!(folder.read("m.gguf") == bytes);
@@ -113,7 +114,7 @@ fn credentials_and_queries_reach_their_server_and_nothing_else() {
 fn no_address_in_a_model_is_contacted() {
     let (folder, other) = (Folder::new(), serving(Vec::new()));
     let keys = ["general.url", "general.source.url", "general.base_model.0.repo_url"];
-    let model = keys.iter().fold(Gguf::sound(&folder), |model, key| model.key(key, other.url("/owner/repo").as_str()));
+    let model = keys.iter().fold(sound(&folder), |model, key| model.key(key, other.url("/owner/repo").as_str()));
     let model = model.key("general.source.huggingface.repository", "owner/repo");
     let server = serving(model.bytes());
     run(&folder, &other, &["check", "--deep", &server.url("/m.gguf")]).says("llama.cpp: ");

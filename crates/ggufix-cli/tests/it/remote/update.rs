@@ -2,10 +2,10 @@
 
 use ggufix::format::TensorType;
 
-use super::server::Response;
-use super::stand_in::Hub;
 use super::{Gguf, MB, run, serving};
 use crate::support::{Folder, Run};
+use ggufix_testkit::hub::Hub;
+use ggufix_testkit::server::Response;
 
 const FROM: &str = "hf://owner/repo/m.gguf";
 /// What the first request fetches, and a little for HTTP's own headers.

@@ -33,7 +33,7 @@ fn merges_come_from_a_merges_txt_as_people_save_it() {
 #[test]
 fn merges_come_from_another_gguf_but_not_another_models() {
     let sound = Gguf::sound();
-    without_merges().source(&[("same.gguf", sound.bytes())]).repairs("missing-merges", "no merges", &sound);
+    without_merges().source(&[("same.gguf", sound.bytes())]).pinned().repairs("missing-merges", "no merges", &sound);
     let other = sound.edit_items(TOKENS, |tokens| tokens.swap(256, 257));
     without_merges().source(&[("other.gguf", other.bytes())]).declines("missing-merges", "another model's");
     without_merges().source(&[("merges.txt", "x y\nxy z\nq r\n")]).declines("missing-merges", "another model's");
@@ -45,7 +45,7 @@ fn merges_cut_short_in_the_source_are_written_with_a_warning() {
     let case = without_merges().source(&[("merges.txt", strings(&sound, MERGES)[..4].join("\n"))]);
     let cut = case.fixed(false).unwrap();
     assert_eq!(cut.items(MERGES).len(), 4);
-    assert_eq!(Case::of(&cut).finds("unreachable-tokens", "2 tokens unreachable").severity, Severity::Warning);
+    assert_eq!(Case::of(&cut).pinned().finds("unreachable-tokens", "2 tokens unreachable").severity, Severity::Warning);
     assert_same(&case.fixed(true).unwrap(), &sound);
     Case::of(&cut).source(&[("whole.gguf", sound.bytes())]).repairs("unreachable-tokens", "cut short", &sound);
 }
@@ -69,7 +69,7 @@ fn a_tag_among_the_learned_tokens_gets_its_merge_and_one_after_them_does_not() {
 fn broken_merges_are_removed_taken_from_the_source_or_guessed() {
     let sound = Gguf::sound();
     let with = |merge: &str| sound.clone().edit_items(MERGES, |merges| merges.insert(0, merge.into()));
-    assert_eq!(Case::of(&with("#version: 0.2")).finds("broken-merges", "ever apply").severity, Severity::Note);
+    assert_eq!(Case::of(&with("#version: 0.2")).pinned().finds("broken-merges", "ever apply").severity, Severity::Note);
     Case::of(&with("x y")).repairs("broken-merges", "makes no token", &sound);
 
     let joined = sound.clone().edit_items(MERGES, |merges| merges[3] = "in".into());
@@ -81,7 +81,7 @@ fn broken_merges_are_removed_taken_from_the_source_or_guessed() {
 fn merges_in_another_order_differ_from_the_source() {
     let sorted = chatty().edit_items(MERGES, |merges| merges.reverse());
     assert!(Case::of(&sorted).check().is_sound());
-    against_source(&sorted).repairs("different-merges", "merge 0", &chatty());
+    against_source(&sorted).pinned().repairs("different-merges", "merge 0", &chatty());
 }
 
 #[test]
@@ -92,6 +92,7 @@ fn merges_are_not_asked_of_tokenizers_that_use_none() {
 
 #[test]
 fn a_pre_tokenizer_is_named_by_the_sources_rules() {
+    against_source(&chatty().key(PRE, "qwen2")).pin("wrong-pre-tokenizer");
     for (model, rule, text) in [
         (chatty().without(PRE), "missing-pre-tokenizer", "is missing"),
         (chatty().key(PRE, "default"), "missing-pre-tokenizer", "default"),
@@ -101,7 +102,7 @@ fn a_pre_tokenizer_is_named_by_the_sources_rules() {
         against_source(&model).repairs(rule, text, &chatty());
     }
     assert!(against_source(&chatty().key(PRE, "mpt")).check().is_sound(), "it has the same rules");
-    Case::of(&chatty().key(PRE, "mine")).declines("unknown-pre-tokenizer", "--source");
+    Case::of(&chatty().key(PRE, "mine")).pinned().declines("unknown-pre-tokenizer", "--source");
 }
 
 #[test]
@@ -127,7 +128,7 @@ fn splitting_rules_tell_the_family() {
         let case = Case::of(&model.clone().without(PRE)).source(&[("tokenizer.json", file.to_string())]);
         match name {
             Some(name) => case.repairs("missing-pre-tokenizer", "missing", &model.clone().key(PRE, name)),
-            None => case.declines("missing-pre-tokenizer", "none that ggufix knows"),
+            None => case.pinned().declines("missing-pre-tokenizer", "none that ggufix knows"),
         }
     }
 }

@@ -9,7 +9,7 @@ use ggufix::format::{Array, Strings, TensorType, Value};
 use ggufix::{Runtime, Severity};
 use serde_json::{Value as Json, json};
 
-use crate::support::*;
+use ggufix_testkit::*;
 
 const LABEL: &str = "tokenizer.ggml.model";
 const PRE: &str = "tokenizer.ggml.pre";

@@ -201,3 +201,10 @@ fn bert_gets_the_number_of_its_segments() {
     case.options.check.replace_tokenizer = true;
     assert_eq!(case.fixed(false).unwrap().header.get("tokenizer.ggml.token_type_count"), Some(&Value::U32(2)));
 }
+
+#[test]
+fn replacing_the_tokenizer_is_reported() {
+    let mut case = super::against_source(&super::chatty().without(ggufix_testkit::MERGES));
+    case.options.check.replace_tokenizer = true;
+    case.pin("replace-tokenizer");
+}

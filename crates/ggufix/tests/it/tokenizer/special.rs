@@ -10,14 +10,14 @@ fn ending_with_done() -> Gguf {
 #[test]
 fn an_id_out_of_range_is_replaced_or_removed() {
     let model = chatty().key(EOS, 128_009u32);
-    against_source(&model).repairs("token-id-range", "128,009", &chatty());
+    against_source(&model).pinned().repairs("token-id-range", "128,009", &chatty());
     Case::of(&model).guesses("token-id-range", "uses 11", &chatty());
     Case::of(&chatty().key("tokenizer.ggml.mask_token_id", 266u32)).guesses("token-id-range", "266", &chatty());
 }
 
 #[test]
 fn a_default_must_not_land_on_an_ordinary_token() {
-    Case::of(&chatty().without(EOS)).guesses("missing-special-token", "defaults to 11 \",\"", &chatty());
+    Case::of(&chatty().without(EOS)).pinned().guesses("missing-special-token", "defaults to 11 \",\"", &chatty());
     against_source(&chatty().without(EOS)).repairs("missing-special-token", "EOS", &chatty());
     assert!(Case::of(&chatty().without(BOS)).check().is_sound(), "nothing uses it");
     against_source(&chatty().without(BOS)).repairs("missing-special-token", "empty prompt", &chatty());
@@ -37,7 +37,7 @@ fn a_learned_tag_is_not_taken_for_the_special_token_of_that_name() {
 
 #[test]
 fn special_tokens_are_compared_with_the_sources() {
-    against_source(&chatty().key(EOS, 265u32)).repairs("wrong-special-token", "the source has 264", &chatty());
+    against_source(&chatty().key(EOS, 265u32)).pinned().repairs("wrong-special-token", "the source has 264", &chatty());
     Case::of(&chatty().key(EOS, 2u32)).guesses("wrong-special-token", "ordinary", &chatty());
     let base = against_changed_source(&chatty(), |_, settings| settings["eos_token"] = "<|endoftext|>".into());
     assert!(base.check().is_sound(), "the publisher chose the token that ends a turn");
@@ -46,7 +46,7 @@ fn special_tokens_are_compared_with_the_sources() {
 #[test]
 fn flags_are_compared_with_the_sources() {
     let flagged = |flag: bool| chatty().key(ADD_BOS, flag);
-    against_source(&flagged(true)).repairs("wrong-bos-flag", "adds no BOS", &flagged(false));
+    against_source(&flagged(true)).pinned().repairs("wrong-bos-flag", "adds no BOS", &flagged(false));
     against_changed_source(&chatty(), |_, settings| settings["add_bos_token"] = true.into()).repairs(
         "wrong-bos-flag",
         "it is missing",
@@ -76,7 +76,7 @@ fn a_template_may_write_the_bos_token_too_but_excuses_no_added_eos() {
 
 #[test]
 fn a_marker_may_have_any_type_but_normal() {
-    Case::of(&set_type(chatty(), 263, 1)).repairs("normal-marker", "<|im_start|>", &chatty());
+    Case::of(&set_type(chatty(), 263, 1)).pinned().repairs("normal-marker", "<|im_start|>", &chatty());
     assert!(Case::of(&set_type(chatty(), 263, 4)).check().is_sound());
     assert!(against_source(&set_type(chatty(), 263, 4)).check().is_sound());
     assert_eq!(Case::of(&set_type(chatty(), 264, 1)).finds("normal-marker", "overridden").severity, Severity::Note);
@@ -88,7 +88,7 @@ fn a_marker_may_have_any_type_but_normal() {
 
 #[test]
 fn a_turn_must_end_with_a_token_that_stops() {
-    Case::of(&ending_with_done()).repairs("endless-turn", "265", &ending_with_done().key(EOT, 265u32));
+    Case::of(&ending_with_done()).pinned().repairs("endless-turn", "265", &ending_with_done().key(EOT, 265u32));
     let taken = ending_with_done().key(EOT, 262u32);
     Case::of(&taken).repairs("endless-turn", "265", &taken.clone().key("tokenizer.ggml.eom_token_id", 265u32));
     assert!(Case::of(&chatty().key(EOS, 262u32)).check().is_sound(), "llama.cpp knows <|im_end|> by its text");

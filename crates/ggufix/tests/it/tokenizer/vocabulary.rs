@@ -11,7 +11,7 @@ fn a_short_vocabulary_is_padded_with_scores_in_step() {
         .edit_items(TOKENS, |tokens| tokens.extend(["[PAD263]", "[PAD264]"].map(Value::from)))
         .edit_items(TYPES, |types| types.extend([5; 2].map(Value::I32)))
         .edit_items("tokenizer.ggml.scores", |scores| scores.extend([-1000.0; 2].map(Value::F32)));
-    Case::of(&short).repairs("short-vocabulary", "265 rows", &padded);
+    Case::of(&short).pinned().repairs("short-vocabulary", "265 rows", &padded);
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_short_vocabulary_gets_the_sources_tokens_before_padding() {
 #[test]
 fn surplus_tokens_are_removed_unless_something_uses_them() {
     let long = append(chatty(), &[("<|more|>", CONTROL)]);
-    Case::of(&long).repairs("long-vocabulary", "<|more|>", &chatty());
+    Case::of(&long).pinned().repairs("long-vocabulary", "<|more|>", &chatty());
     Case::of(&long.clone().key(EOT, 266u32)).declines("long-vocabulary", "eot_token_id uses 266");
     Case::of(&long.key(TEMPLATE, format!("<|more|>{CHATML}"))).declines("long-vocabulary", "template uses 266");
 }
@@ -32,7 +32,7 @@ fn surplus_tokens_are_removed_unless_something_uses_them() {
 #[test]
 fn types_and_scores_are_kept_as_long_as_the_tokens() {
     let short = chatty().edit_items(TYPES, |types| types.truncate(260));
-    Case::of(&short).guesses("token-arrays", "260 items, for 266 tokens", &chatty());
+    Case::of(&short).pinned().guesses("token-arrays", "260 items, for 266 tokens", &chatty());
     against_source(&short).repairs("token-arrays", "toktypes", &chatty());
     let long = chatty().edit_items(TYPES, |types| types.push(Value::I32(1)));
     assert_eq!(Case::of(&long).finds("token-arrays", "267 items").severity, Severity::Note);
@@ -58,13 +58,13 @@ fn keys_of_the_wrong_type_are_converted() {
 
     let whole = pieces().key(SCORES, Array::from_iter(numbers(&pieces(), SCORES).into_iter().map(|it| it as i32)));
     assert!(Case::of(&whole).check().is_sound(), "the newest build reads them");
-    Case::of(&whole).runtimes(&[Runtime::LlamaCpp9222]).repairs("tokenizer-key-type", "as floats", &pieces());
+    Case::of(&whole).runtimes(&[Runtime::LlamaCpp9222]).pinned().repairs("tokenizer-key-type", "as floats", &pieces());
 }
 
 #[test]
 fn a_duplicate_token_is_restored_or_renamed_in_its_place() {
     let ordinary = set_token(chatty(), 259, "he");
-    against_source(&ordinary).repairs("duplicate-token", "repeats token 257", &chatty());
+    against_source(&ordinary).pinned().repairs("duplicate-token", "repeats token 257", &chatty());
     Case::of(&ordinary).guesses("duplicate-token", "259", &chatty());
 
     let renamed = set_type(set_token(chatty(), 265, "[PAD265]"), 265, 5);
@@ -87,7 +87,7 @@ fn an_invalid_token_is_restored_from_the_source_or_the_merges() {
         against_source(&damaged).repairs("invalid-token", "259", &chatty());
         Case::of(&damaged).guesses("invalid-token", "without a valid text", &chatty());
     }
-    assert_eq!(Case::of(&set_token(chatty(), 265, "")).finds("invalid-token", "265").severity, Severity::Note);
+    assert_eq!(Case::of(&set_token(chatty(), 265, "")).pinned().finds("invalid-token", "265").severity, Severity::Note);
     Case::of(&set_type(chatty(), 5, 9)).guesses("invalid-token", "type 9", &chatty());
     against_source(&set_type(chatty(), 5, 6)).repairs("invalid-token", "BYTE", &chatty());
 }
@@ -95,31 +95,35 @@ fn an_invalid_token_is_restored_from_the_source_or_the_merges() {
 #[test]
 fn missing_bytes_are_a_fault_only_for_sentencepiece() {
     let bpe = Case::of(&set_type(set_token(chatty(), 0, "<|x|>"), 0, CONTROL));
-    assert_eq!(bpe.finds("missing-byte-tokens", "0x21").severity, Severity::Note);
+    assert_eq!(bpe.pinned().finds("missing-byte-tokens", "0x21").severity, Severity::Note);
     Case::of(&set_type(set_token(pieces(), 3 + 0xe2, "x"), 3 + 0xe2, 1)).declines("missing-byte-tokens", "0xE2");
 }
 
 #[test]
 fn byte_tokens_must_be_typed_as_bytes() {
-    Case::of(&set_type(pieces(), 3 + 0x0a, 1)).repairs("normal-byte-tokens", "<0x0A>", &pieces());
+    Case::of(&set_type(pieces(), 3 + 0x0a, 1)).pinned().repairs("normal-byte-tokens", "<0x0A>", &pieces());
     let untyped = Case::of(&pieces().without(TYPES)).source(&[("same.gguf", pieces().bytes())]);
     untyped.repairs("normal-byte-tokens", "256 byte tokens", &pieces());
 }
 
 #[test]
 fn the_label_follows_how_the_tokens_are_spelled() {
-    Case::of(&chatty().key(LABEL, "llama")).repairs("wrong-tokenizer-model", "byte not found in vocab", &chatty());
+    Case::of(&chatty().key(LABEL, "llama")).pinned().repairs(
+        "wrong-tokenizer-model",
+        "byte not found in vocab",
+        &chatty(),
+    );
     Case::of(&pieces().key(LABEL, "gpt2")).repairs("wrong-tokenizer-model", "SentencePiece's", &pieces());
     Case::of(&pieces().key(LABEL, "gpt2").without(SCORES)).declines("wrong-tokenizer-model", "no scores");
-    Case::of(&chatty().key(LABEL, "bpe")).guesses("unknown-tokenizer", "bpe", &chatty());
+    Case::of(&chatty().key(LABEL, "bpe")).pinned().guesses("unknown-tokenizer", "bpe", &chatty());
     against_source(&chatty().key(LABEL, "bpe")).repairs("unknown-tokenizer", "bpe", &chatty());
 }
 
 #[test]
 fn tokens_are_compared_with_the_sources() {
-    against_source(&set_token(chatty(), 265, "<|other|>")).guesses("different-tokens", "<|done|>", &chatty());
+    against_source(&set_token(chatty(), 265, "<|other|>")).pinned().guesses("different-tokens", "<|done|>", &chatty());
     let padded = set_type(set_token(chatty(), 263, "[PAD263]"), 263, 5);
     against_source(&padded).repairs("different-tokens", "padding", &chatty());
     let other = chatty().edit_items(TOKENS, |tokens| tokens.swap(0, 1));
-    against_source(&other).declines("foreign-tokenizer", "2 of its 266 tokens differ");
+    against_source(&other).pinned().declines("foreign-tokenizer", "2 of its 266 tokens differ");
 }

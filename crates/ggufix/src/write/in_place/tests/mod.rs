@@ -1,17 +1,14 @@
 //! Every change to the disk fails in turn, in every way, on every kind of file system; and so does every change of
 //! every `undo` that follows, until no new state of the folder turns up.
 
-#[path = "../../../../tests/it/gguf.rs"]
-#[allow(dead_code)]
-mod gguf;
 mod rig;
 
 use std::collections::HashSet;
 
 use ggufix_format::TensorType;
+use ggufix_testkit::Gguf;
 use tempfile::TempDir;
 
-use self::gguf::Gguf;
 use self::rig::{Fault, FileSystem, Rig, State};
 use super::undo::undo_on;
 use super::{InPlace, Undone};

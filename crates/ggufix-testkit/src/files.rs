@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
 
-use ggufix::format::TensorType;
 use ggufix::{Edit, Model, Plan, Result, WriteOptions, Written};
 
-use crate::support::{Case, Gguf};
+use crate::{Case, Gguf};
 
 impl Case {
     /// The shards of `model` as `m-00001-of-0000N.gguf` and so on.
@@ -69,12 +68,4 @@ pub fn as_written(model: &Model) -> Gguf {
 pub fn assert_fails<T>(result: std::result::Result<T, impl ToString + Debug>, text: &str) {
     let error = result.map(drop).expect_err(text).to_string();
     assert!(error.contains(text), "{text:?} is not in: {error}");
-}
-
-impl Gguf {
-    /// Sets a row of F32 values.
-    pub fn floats(self, name: &str, values: &[f32]) -> Self {
-        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        self.tensor_of(name, &[values.len() as u64], TensorType::F32, bytes)
-    }
 }

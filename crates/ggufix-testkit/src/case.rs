@@ -1,12 +1,14 @@
 //! The harness for rules: damage a sound model, and name the rule.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use ggufix::format::TensorType;
 use ggufix::{Finding, FixOptions, Model, RepairKind, Report, Runtime, Severity, Source, WriteOptions};
 use tempfile::TempDir;
 
-pub use crate::gguf::*;
+use crate::gguf::{Gguf, TOKENS};
+use crate::snapshot::assert_finding_snapshot;
 
 impl Gguf {
     /// A sound one-layer Llama model, 32 wide, with a BPE vocabulary of 263 tokens.
@@ -25,6 +27,7 @@ pub struct Case {
     pub folder: TempDir,
     pub path: PathBuf,
     pub options: FixOptions,
+    is_pinned: Cell<bool>,
 }
 
 impl Case {
@@ -40,7 +43,12 @@ impl Case {
     pub fn of_files(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
-        Self { path: folder.path().join(&files[0].0), folder, options: FixOptions::default() }
+        Self {
+            path: folder.path().join(&files[0].0),
+            folder,
+            options: FixOptions::default(),
+            is_pinned: Cell::new(false),
+        }
     }
 
     pub fn runtimes(mut self, runtimes: &[Runtime]) -> Self {
@@ -61,6 +69,20 @@ impl Case {
         let path = if files[0].0.ends_with(".gguf") { folder.join(files[0].0) } else { folder };
         self.options.check.source = Some(Source::open(path).unwrap());
         self
+    }
+
+    /// Makes the next finding that is asserted the snapshot of its rule. Each rule has exactly one such test.
+    pub fn pinned(&self) -> &Self {
+        self.is_pinned.set(true);
+        self
+    }
+
+    /// Asserts the snapshot of `rule` at once, for a model in which other rules may find faults too.
+    #[track_caller]
+    pub fn pin(&self, rule: &str) {
+        let findings = self.check().findings;
+        let found = findings.iter().find(|finding| finding.rule == rule);
+        assert_finding_snapshot(found.unwrap_or_else(|| panic!("no {rule} in {findings:#?}")), self.folder.path());
     }
 
     pub fn open(&self) -> Model {
@@ -96,6 +118,9 @@ impl Case {
         let symptoms = found.symptoms.iter().map(|(_, symptom)| symptom);
         let mut said = [&found.message].into_iter().chain(&found.evidence).chain(symptoms).chain(&found.advice);
         assert!(said.any(|line| line.contains(text)), "{text:?} is not in {found:#?}");
+        if self.is_pinned.take() {
+            assert_finding_snapshot(found, self.folder.path());
+        }
         found.clone()
     }
 

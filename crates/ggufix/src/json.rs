@@ -1,11 +1,14 @@
-//! The JSON of `--json`. Fields may be added; none is ever removed or given another meaning.
+//! Results as JSON, the same for every face of ggufix. Fields may be added; none is ever removed or given another meaning.
 
 use std::fmt::Write;
 use std::path::Path;
 
-use ggufix::format::{Key, Text, Value};
-use ggufix::{Finding, Fix, Model, Overview, Report, Tensor, Written};
+use ggufix_format::{Key, Text, Value};
 use serde_json::{Map, Value as Json, json};
+
+use crate::{
+    ChatSample, Comparison, Difference, Finding, Fix, Model, Overview, Report, Tensor, Written, without_secrets,
+};
 
 const SCHEMA: u32 = 1;
 
@@ -23,7 +26,8 @@ pub fn line(json: &Json) -> String {
     line
 }
 
-fn finding(finding: &Finding) -> Json {
+/// One finding.
+pub fn finding(finding: &Finding) -> Json {
     json!({
         "rule": finding.rule,
         "severity": finding.severity.to_string(),
@@ -36,11 +40,12 @@ fn finding(finding: &Finding) -> Json {
     })
 }
 
+/// The findings and verdicts for the model at `path`.
 pub fn report(path: &Path, report: &Report) -> Json {
     let verdicts: Map<_, _> =
         report.verdicts.iter().map(|(runtime, verdict)| (runtime.to_string(), verdict.to_string().into())).collect();
     let findings: Json = report.findings.iter().map(finding).collect();
-    json!({ "schema": SCHEMA, "path": ggufix::without_secrets(path).to_string_lossy(), "verdicts": verdicts, "findings": findings })
+    json!({ "schema": SCHEMA, "path": without_secrets(path).to_string_lossy(), "verdicts": verdicts, "findings": findings })
 }
 
 /// The report on the result, with what led to it.
@@ -97,6 +102,7 @@ fn tensor(tensor: &Tensor) -> Json {
     })
 }
 
+/// The overview of a model, with the keys and tensors that were asked for.
 pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: Option<&[&Tensor]>) -> Json {
     let special = overview
         .special_tokens
@@ -138,4 +144,27 @@ pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: 
         json["tensors"] = tensors.iter().copied().map(tensor).collect();
     }
     json
+}
+
+/// A sample conversation as the model receives it.
+pub fn chat(sample: &ChatSample) -> Json {
+    let pieces =
+        sample.pieces.iter().map(|piece| json!({ "text": piece.text, "token": piece.token, "stops": piece.stops }));
+    json!({ "pieces": pieces.collect::<Json>(), "fallback": sample.is_fallback, "problem": sample.problem })
+}
+
+/// How the models at two paths differ.
+pub fn comparison([a, b]: [&Path; 2], comparison: &Comparison, patch_bytes: Option<u64>) -> Json {
+    let difference = |Difference { change, details, error, .. }: &Difference| {
+        let error = error
+            .map(|it| json!({ "rms": it.rms, "relative": it.relative, "max": it.max, "not_finite": it.not_finite }));
+        json!({ "subject": change.subject, "old": change.old, "new": change.new, "details": details, "error": error })
+    };
+    json!({
+        "schema": SCHEMA,
+        "paths": [without_secrets(a).to_string_lossy(), without_secrets(b).to_string_lossy()],
+        "differences": comparison.differences.iter().map(difference).collect::<Vec<_>>(),
+        "identical_tensors": comparison.identical,
+        "patch_bytes": patch_bytes,
+    })
 }

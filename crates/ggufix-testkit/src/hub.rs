@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::server::{Request, Response, Server};
+use crate::server::{Request, Response, Server};
 
 const PAGE_ENTRIES: usize = 3;
 

@@ -1,4 +1,4 @@
-//! A model in memory, to be damaged. The conformance suites use this file too.
+//! A model in memory, to be damaged.
 
 use ggufix_format::{self as format, ByteOrder, Header, Key, TensorInfo, TensorType, Value};
 
@@ -63,6 +63,32 @@ impl Gguf {
             self.data.remove(at);
         }
         self
+    }
+
+    /// Sets a row of F32 values.
+    pub fn floats(self, name: &str, values: &[f32]) -> Self {
+        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.tensor_of(name, &[values.len() as u64], TensorType::F32, bytes)
+    }
+
+    /// Adds `len` bytes of weights, which depend on the name.
+    pub fn weights(self, name: &str, len: usize) -> Self {
+        let dims = [len as u64 / 4];
+        self.push(name, &dims, TensorType::F32, noise(name, &dims, TensorType::F32))
+    }
+
+    /// Changes one byte of a tensor; of the last, if several have the name.
+    pub fn mended(mut self, name: &str, at: usize) -> Self {
+        self.data[self.header.tensors.iter().rposition(|entry| entry.name == name).unwrap()][at] ^= 1;
+        self
+    }
+
+    /// The names and bytes of a set named after `prefix`, with `each` tensors in a shard.
+    pub fn set(&self, prefix: &str, each: usize) -> Vec<(String, Vec<u8>)> {
+        let shards = self.shards(each);
+        let named =
+            |(no, shard): (u16, &Self)| (format!("{prefix}-{no:05}-of-{:05}.gguf", shards.len()), shard.bytes());
+        (1..).zip(&shards).map(named).collect()
     }
 
     pub fn position(&self, tensor: &str) -> Option<usize> {
