@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(init: seed("gguf", seeds()), |input: &[u8]| {
     }
     let (model, mut options) = (folder.model("model.gguf", &file), FixOptions::default());
     model.overview();
-    (options.guess, options.check.deep, options.check.runtimes) = (true, true, Runtime::ALL.into());
+    (options.guess, options.check.deep, options.check.runtimes) = (true, true, Runtime::all().into());
     if let Ok(fix) = ggufix::fix(&model, &options) {
         fix.plan.and_then(|plan| folder.carry_out(Ok(plan))).transpose().unwrap();
     }

@@ -1,7 +1,7 @@
 //! The input is a recipe. If it can be applied, the result must be written and verified.
 #![no_main]
 
-use ggufix::{Error, Plan, Recipe};
+use ggufix::{Editor, Error, Plan, Recipe};
 use ggufix_fuzz::{Folder, SOUND, seed};
 
 const EDITS: [&str; 16] = [
@@ -30,9 +30,9 @@ fn seeds() -> [Vec<u8>; 16] {
 libfuzzer_sys::fuzz_target!(init: seed("recipe", seeds()), |input: &[u8]| {
     let folder = Folder::default();
     let Ok(recipe) = Recipe::open(folder.write("recipe.toml", input)) else { return };
-    let mut model = folder.model("model.gguf", &SOUND);
-    if recipe.apply(&mut model).is_ok() {
-        let written = folder.carry_out(Plan::new(&model));
+    let mut editor = Editor::new(folder.model("model.gguf", &SOUND));
+    if recipe.apply(&mut editor).is_ok() {
+        let written = folder.carry_out(Plan::of(&editor));
         assert!(!matches!(written, Some(Err(Error::Verification(_)))), "{written:?}");
     }
 });

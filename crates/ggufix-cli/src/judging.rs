@@ -38,13 +38,6 @@ impl Judging {
         Ok(options)
     }
 
-    /// What these flags leave unchecked.
-    pub fn not_checked(&self) -> Vec<&'static str> {
-        let omissions =
-            [(!self.deep, "weights (--deep)"), (self.source.is_none(), "agreement with the original (--source)")];
-        omissions.into_iter().filter_map(|(omitted, what)| omitted.then_some(what)).collect()
-    }
-
     /// The flags that a suggested `fix` must repeat, each after a space.
     pub fn flags(&self) -> String {
         let runtimes = self.runtimes.iter().map(|runtime| format!(" --for {runtime}"));

@@ -17,7 +17,10 @@
 //! ```
 
 mod array;
+mod convert;
 mod cursor;
+#[cfg(any(unix, windows))]
+mod file_reader;
 mod header;
 pub mod limits;
 mod read_at;
@@ -31,8 +34,10 @@ mod value;
 mod writer;
 
 pub use array::{Array, Strings};
+#[cfg(any(unix, windows))]
+pub use file_reader::FileReader;
 pub use header::{ALIGNMENT_KEY, ByteOrder, DEFAULT_ALIGNMENT, Header, Key, MAGIC, TensorInfo, element_count};
-pub use read_at::{FileReader, ReadAt};
+pub use read_at::{ReadAt, if_present};
 pub use reader::{Parsed, Section, Stop, StopReason, read};
 pub use tensor_type::TensorType;
 pub use text::{Escaped, Text};

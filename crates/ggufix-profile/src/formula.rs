@@ -9,7 +9,7 @@ use crate::Facts;
 use crate::syntax::{self, SyntaxError};
 
 /// llama.cpp's own limit. No formula looks further, so a wild count or a long array costs no time.
-pub(crate) const MOST_BLOCKS: i64 = 512;
+pub(crate) const MAX_BLOCKS: i64 = 512;
 
 /// A parsed formula. As in C, a condition is a number, and 0 is false.
 #[derive(Clone, Debug)]
@@ -105,7 +105,7 @@ impl Formula {
                 if condition.holds(facts, block)? { then } else { otherwise }.value(facts, block)?
             }
             Node::Count(condition) => {
-                let blocks = facts.keys.get(".block_count").map_or(0, number).min(MOST_BLOCKS);
+                let blocks = facts.keys.get(".block_count").map_or(0, number).min(MAX_BLOCKS);
                 (0..blocks).map(|block| condition.holds(facts, block).map(i64::from)).sum::<Option<_>>()?
             }
             Node::At(formula, other) => formula.value(facts, other.value(facts, block)?)?,
@@ -135,7 +135,7 @@ impl Formula {
 
 impl KeyFunction {
     fn apply(self, value: &Value, block: i64) -> i64 {
-        let items = || value.as_array().into_iter().flat_map(|array| array.iter().take(MOST_BLOCKS as usize));
+        let items = || value.as_array().into_iter().flat_map(|array| array.iter().take(MAX_BLOCKS as usize));
         match self {
             Self::Given => 1,
             Self::Len => value.as_array().map_or(0, |array| array.len() as i64),

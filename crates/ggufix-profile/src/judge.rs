@@ -4,7 +4,7 @@ use ggufix_format::{TensorType, Value, element_count};
 
 use crate::architecture::{KeyRule, TensorRule};
 use crate::facts::{Tensor, tensor_name};
-use crate::formula::{Formula, MOST_BLOCKS};
+use crate::formula::{Formula, MAX_BLOCKS};
 use crate::{Architecture, Facts, Fault, Judgement, Stage, Support};
 
 impl Architecture {
@@ -22,7 +22,7 @@ impl Architecture {
     }
 
     pub(crate) fn block_numbers(&self, facts: &Facts) -> std::ops::Range<i64> {
-        0..self.blocks.value(facts, 0).unwrap_or(0).clamp(1, MOST_BLOCKS)
+        0..self.blocks.value(facts, 0).unwrap_or(0).clamp(1, MAX_BLOCKS)
     }
 }
 

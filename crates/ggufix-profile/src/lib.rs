@@ -27,5 +27,5 @@ pub use facts::Facts;
 pub use fault::{Fault, Judgement, Stage};
 #[cfg(feature = "measure")]
 pub use formula::{Formula, Terms};
-pub use profile::Profile;
+pub use profile::{Profile, Quirk};
 pub use syntax::SyntaxError;

@@ -1,15 +1,39 @@
 //! A profile file: its lists, and its sections, which are read only when asked for.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use ggufix_format::TensorType;
 
 use crate::formula::Terms;
 use crate::{Architecture, SyntaxError};
 
-/// The newest comes first.
-const SHIPPED: [&str; 2] = [include_str!("../data/llama.cpp.txt"), include_str!("../data/llama.cpp@9222.txt")];
+macro_rules! shipped {
+    ($($runtime:literal),* $(,)?) => {
+        &[$(($runtime, include_str!(concat!("../data/", $runtime, ".txt")))),*]
+    };
+}
+
+/// Each measured build as `--for` spells it, with its file in `data/`. The newest comes first.
+const SHIPPED: &[(&str, &str)] = shipped!["llama.cpp", "llama.cpp@9222"];
+
+/// A way in which a build reads a tokenizer differently from the newest. A profile lists its own under `quirks`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    /// It takes token types that are stored as `u32`.
+    TakesUnsignedTokenTypes,
+    /// It reads the bits of integer scores as if they were floats.
+    MisreadsIntegerScores,
+}
+
+impl Quirk {
+    fn word(self) -> &'static str {
+        match self {
+            Self::TakesUnsignedTokenTypes => "takes-unsigned-token-types",
+            Self::MisreadsIntegerScores => "misreads-integer-scores",
+        }
+    }
+}
 
 /// What one build of llama.cpp accepts.
 #[derive(Debug)]
@@ -38,18 +62,20 @@ impl Profile<'static> {
         (0..SHIPPED.len()).map(Self::shipped)
     }
 
-    /// The shipped profile of a runtime as `--for` spells it, such as `llama.cpp@9222`.
-    pub fn named(runtime: &str) -> Option<&'static Self> {
-        Self::all().find(|profile| profile.runtime() == runtime)
+    /// The runtime of every shipped profile as `--for` spells it, the newest first.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        SHIPPED.iter().map(|(name, _)| *name)
     }
 
+    /// The shipped profile of a runtime as `--for` spells it, such as `llama.cpp@9222`.
+    pub fn named(runtime: &str) -> Option<&'static Self> {
+        Self::names().position(|name| name == runtime).map(Self::shipped)
+    }
+
+    #[allow(clippy::expect_used, reason = "a test reads every shipped profile")]
     fn shipped(index: usize) -> &'static Self {
-        #[allow(clippy::expect_used, reason = "a test reads every shipped profile")]
-        fn read<const INDEX: usize>() -> Profile<'static> {
-            Profile::parse(SHIPPED[INDEX]).expect("a shipped profile is well formed")
-        }
-        static PROFILES: [LazyLock<Profile>; SHIPPED.len()] = [LazyLock::new(read::<0>), LazyLock::new(read::<1>)];
-        &PROFILES[index]
+        static PROFILES: [OnceLock<Profile>; SHIPPED.len()] = [const { OnceLock::new() }; SHIPPED.len()];
+        PROFILES[index].get_or_init(|| Profile::parse(SHIPPED[index].1).expect("a shipped profile is well formed"))
     }
 }
 
@@ -100,6 +126,16 @@ impl<'a> Profile<'a> {
         self.list("pre-tokenizers")
     }
 
+    /// Whether the build has this quirk.
+    pub fn has_quirk(&self, quirk: Quirk) -> bool {
+        self.list("quirks").contains(&quirk.word())
+    }
+
+    /// The texts of tokens at which the newest build ends generation by their text alone, and this build does not.
+    pub fn unknown_stops(&self) -> &[&'a str] {
+        self.list("unknown-stops")
+    }
+
     /// Whether the build reads files with tensors of this type.
     pub fn knows_type(&self, ty: TensorType) -> bool {
         ty.is_current() && self.types("types").any(|known| known == ty)
@@ -135,7 +171,8 @@ impl<'a> Profile<'a> {
         self.list(list).iter().filter_map(|name| TensorType::from_name(name))
     }
 
-    fn list(&self, name: &str) -> &[&'a str] {
+    /// The words of one list of the preamble; none if the profile lacks it.
+    pub fn list(&self, name: &str) -> &[&'a str] {
         self.lists.get(name).map_or(&[], Vec::as_slice)
     }
 }

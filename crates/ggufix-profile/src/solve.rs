@@ -12,7 +12,7 @@ const SMALL: u64 = 512;
 /// A key that only says which blocks have which tensors, such as the number of dense blocks, is tried up to here.
 const FEW_BLOCKS: u32 = 12;
 /// More answers than this say only that the tensors leave the key open.
-const MOST_ANSWERS: usize = 8;
+const MAX_ANSWERS: usize = 8;
 
 /// One dimension of a tensor in the file, with the formula that should give it.
 struct Measure<'a> {
@@ -74,7 +74,7 @@ impl Architecture {
             let fewest = counts.iter().min();
             answers = answers.iter().zip(&counts).filter(|(_, count)| Some(*count) == fewest).map(|it| *it.0).collect();
         }
-        if answers.len() > MOST_ANSWERS { Vec::new() } else { answers }
+        if answers.len() > MAX_ANSWERS { Vec::new() } else { answers }
     }
 
     /// The first blocks come first, so that a wrong candidate is refuted at once.

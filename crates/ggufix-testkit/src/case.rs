@@ -22,6 +22,11 @@ impl Gguf {
     }
 }
 
+/// llama.cpp build 9222.
+pub fn build_9222() -> Runtime {
+    "llama.cpp@9222".parse().unwrap()
+}
+
 /// A model in a folder of its own, with the options to judge it by.
 pub struct Case {
     pub folder: TempDir,

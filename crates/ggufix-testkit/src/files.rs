@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
 
-use ggufix::{Edit, Model, Plan, Result, WriteOptions, Written};
+use ggufix::{Edit, Editor, Model, Plan, Result, WriteOptions, Written};
 
 use crate::{Case, Gguf};
 
@@ -37,9 +37,13 @@ impl Case {
         entries.map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap())).collect()
     }
 
+    pub fn editor(&self) -> Editor {
+        Editor::new(self.open())
+    }
+
     pub fn planned(&self, edits: &[Edit]) -> Result<Plan> {
-        let mut model = Model::open(&self.path)?;
-        model.apply_all(edits).and_then(|()| Plan::new(&model))
+        let mut editor = Editor::new(Model::open(&self.path)?);
+        editor.apply_all(edits).and_then(|()| Plan::of(&editor))
     }
 
     pub fn edit_in_place(&self, edits: &[Edit]) -> Result<Written> {

@@ -6,9 +6,9 @@ use std::path::Path;
 use ggufix_format::{Key, Text, Value};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{
-    ChatSample, Comparison, Difference, Finding, Fix, Model, Overview, Report, Tensor, Written, without_secrets,
-};
+use crate::{ChatSample, Finding, Model, Overview, Report, Tensor, without_secrets};
+#[cfg(feature = "fs")]
+use crate::{Comparison, Difference, Fix, Written};
 
 const SCHEMA: u32 = 1;
 
@@ -49,6 +49,7 @@ pub fn report(path: &Path, report: &Report) -> Json {
 }
 
 /// The report on the result, with what led to it.
+#[cfg(feature = "fs")]
 pub fn fix(path: &Path, fix: &Fix, written: Option<&Written>) -> Json {
     let mut json = report(path, &fix.remaining);
     let changes = fix.plan.iter().flat_map(|plan| plan.changes());
@@ -154,6 +155,7 @@ pub fn chat(sample: &ChatSample) -> Json {
 }
 
 /// How the models at two paths differ.
+#[cfg(feature = "fs")]
 pub fn comparison([a, b]: [&Path; 2], comparison: &Comparison, patch_bytes: Option<u64>) -> Json {
     let difference = |Difference { change, details, error, .. }: &Difference| {
         let error = error

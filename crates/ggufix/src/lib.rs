@@ -14,58 +14,97 @@
 //! }
 //! # Ok::<(), ggufix::Error>(())
 //! ```
+//!
+//! Without default features the library needs no system. It then reads through a [`Store`] or from any
+//! [`ReadAt`](format::ReadAt), and gives its output as a stream:
+//!
+//! ```
+//! use ggufix::{FixOptions, Model};
+//!
+//! let model = Model::read("sample.gguf", ggufix::broken_sample()?)?;
+//! let plan = ggufix::fix(&model, &FixOptions::default())?.plan.ok_or("the model is not whole")?;
+//! for mut file in plan.streams() {
+//!     std::io::copy(&mut file, &mut std::io::sink())?;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![cfg_attr(not(feature = "hub"), allow(dead_code, unused_imports, reason = "the upper layers use more of the lower"))]
 
-mod batch;
-mod chat;
-mod check;
-mod checksum;
-mod compare;
-mod data;
-mod dialects;
-mod diffusion;
-mod edit;
-mod error;
-mod explain;
-mod finding;
-mod fix;
-mod input;
-pub mod json;
-mod model;
-mod ollama;
-mod overview;
-mod progress;
-mod remote;
-mod rules;
-mod runtimes;
-mod sample;
-mod scan;
-mod sources;
-mod tokenizer;
-mod update;
+// The modules are listed in layers. Each may use only those above it, and `tests/it/layers.rs` sees to that.
+
 pub mod words;
+
+mod error;
+mod progress;
+
+#[macro_use]
+mod embedded;
+mod parallel;
+
+mod data;
+
+mod model;
+
+mod edit;
+
+mod plan;
+
+mod runtime;
+
+mod chat;
+
+mod tokenizer;
+
+mod source;
+
+mod rules;
+
+mod diagnose;
+
+#[cfg(feature = "fs")]
+mod store;
+
+#[cfg(feature = "fs")]
 mod write;
 
+#[cfg(feature = "fs")]
+mod compare;
+
+#[cfg(feature = "fs")]
+mod batch;
+pub mod json;
+#[cfg(feature = "fs")]
+mod recipe;
+#[cfg(feature = "hub")]
+mod update;
+
+#[cfg(feature = "fs")]
 pub use batch::{Batch, Checked};
-pub use chat::{ChatPiece, ChatSample};
-pub use check::{CheckOptions, Report, check};
+#[cfg(feature = "fs")]
 pub use compare::{
     Algorithm, Comparison, Difference, Hash, HashOptions, Manifest, ManifestCheck, NumericError, Patch, Statistics,
     compare, hash,
 };
-pub use edit::{Change, Edit, Encoding, Glob, Literal, Recipe, Renaming, Select, Sharding, Token, Transform};
+pub use diagnose::{
+    Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict, broken_sample,
+    check, explain, fix,
+};
+pub use edit::{Change, Edit, Editor, Encoding, Glob, Literal, Renaming, Select, Sharding, Token, Transform};
 pub use error::{Error, Result};
-pub use explain::{Cause, Complaint, Explanation, explain};
-pub use finding::{Finding, Repair, RepairKind, Severity};
-pub use fix::{Fix, FixOptions, fix};
 pub use ggufix_format as format;
-pub use model::file_names::fixed_name;
-pub use model::{Kind, Model, Tensor};
-pub use overview::{Overview, SpecialToken, TypeShare};
+pub use ggufix_hub::{is_address, without_secrets};
+pub use model::{MemoryStore, Model, Store, Tensor};
+pub use plan::Plan;
 pub use progress::{Progress, Stage};
-pub use remote::{is_address, without_secrets};
-pub use rules::Rule;
-pub use runtimes::{Runtime, Verdict};
-pub use sample::broken_sample;
-pub use sources::Source;
+#[cfg(feature = "fs")]
+pub use recipe::Recipe;
+pub use rules::{CheckOptions, Family, Finding, Repair, RepairKind, Rule, Severity};
+pub use runtime::{Kind, Runtime};
+pub use source::Source;
+#[cfg(feature = "fs")]
+pub use store::fixed_name;
+pub use tokenizer::{ChatPiece, ChatSample};
+#[cfg(feature = "hub")]
 pub use update::{Fetched, Update};
-pub use write::{InPlace, Padding, Plan, Undone, WriteOptions, Written, forget_undo, undo};
+#[cfg(feature = "fs")]
+pub use write::{InPlace, Padding, Undone, WriteOptions, Written, forget_undo, undo};

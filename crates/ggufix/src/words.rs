@@ -54,7 +54,7 @@ pub fn quote(text: impl AsRef<[u8]>) -> String {
 /// A path as one word of a shell command, safe to print, that no program takes for a flag. An address loses its
 /// secrets.
 pub fn quote_path(path: &Path) -> String {
-    let path = crate::remote::without_secrets(path);
+    let path = ggufix_hub::without_secrets(path);
     let bytes = path.as_os_str().as_encoded_bytes();
     if bytes.starts_with(b"-") { quote([b"./", bytes].concat()) } else { quote(bytes) }
 }

@@ -13,7 +13,7 @@ use crate::shell;
 
 const TOKENS: usize = 262_144;
 /// Ten times the input, and room for the caches that it no longer fits.
-const MOST_GROWTH: f64 = 15.0;
+const MAX_GROWTH: f64 = 15.0;
 
 pub fn run() -> Result<()> {
     let (folder, binary, mut targets) = (scratch()?, shell::ggufix()?, Targets::default());
@@ -49,7 +49,7 @@ pub fn run() -> Result<()> {
         ("320 shards against 32", shards(31)?, shards(319)?),
     ] {
         let [usual, large] = race(10, [&|| judge(&usual), &|| judge(&large)])?;
-        targets.ratio(&format!("check, {label}"), large, usual, MOST_GROWTH);
+        targets.ratio(&format!("check, {label}"), large, usual, MAX_GROWTH);
     }
     targets.finish()
 }

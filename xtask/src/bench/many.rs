@@ -10,7 +10,7 @@ use super::measure::{Targets, cost, race, scratch};
 use super::samples;
 use crate::shell;
 
-const MOST_GROWTH: f64 = 12.0;
+const MAX_GROWTH: f64 = 12.0;
 
 pub fn run() -> Result<()> {
     let (scratch, binary, mut targets) = (scratch()?, shell::ggufix()?, Targets::default());
@@ -26,7 +26,7 @@ pub fn run() -> Result<()> {
     let check = |folder| cost(Command::new(&binary).arg("check").arg(folder));
     let [few, many] = race(3, [&|| check(&hundred), &|| check(&thousand)])?;
     println!("check, 100 models of 49,152 tokens: {} MB", few.memory / 1_000_000);
-    targets.streaming("check, 1,000 models against 100", many, few, MOST_GROWTH);
+    targets.streaming("check, 1,000 models against 100", many, few, MAX_GROWTH);
     targets.require("the growth of memory", many.memory < few.memory * 3 / 2);
     targets.finish()
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::shell;
 
 /// What streaming work may use, whatever the size of the file.
-pub const MOST_MEMORY: u64 = 128_000_000;
+pub const MAX_MEMORY: u64 = 128_000_000;
 
 /// What one run cost.
 #[derive(Clone, Copy, Debug)]
@@ -88,10 +88,10 @@ impl Targets {
         self.require(label, ratio <= most);
     }
 
-    /// The same for work that must also stay under [`MOST_MEMORY`].
+    /// The same for work that must also stay under [`MAX_MEMORY`].
     pub fn streaming(&mut self, label: &str, ours: Cost, peer: Cost, most: f64) {
         self.ratio(label, ours, peer, most);
-        self.require(&format!("the memory of {label}"), ours.memory < MOST_MEMORY);
+        self.require(&format!("the memory of {label}"), ours.memory < MAX_MEMORY);
     }
 
     pub fn require(&mut self, label: &str, reached: bool) {

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use ggufix_format::{Array, FieldKind, Header, Key, Strings, TensorInfo, TensorType};
-
 use ggufix_testkit::{MERGES, TOKENS, TYPES, noise};
 
 const TEMPLATE: &str = "{%- for message in messages %}\

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use ggufix_testkit::Gguf;
 
 use crate::models::{self, Generator};
 use crate::{llama, shell};
-use ggufix_testkit::Gguf;
 
 /// The programs, and a folder with the sound model as `sound.gguf`.
 struct Bench {

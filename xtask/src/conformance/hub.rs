@@ -6,11 +6,11 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use ggufix_testkit::hub::{Hub, commit_id, sha256};
+use ggufix_testkit::{Gguf, MERGES};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{models, shell};
-use ggufix_testkit::{Gguf, MERGES};
 
 const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const MODEL: &str = "hf://owner/repo/m.gguf";

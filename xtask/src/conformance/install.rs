@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 4] = ["ggufix-format", "ggufix-quant", "ggufix-profile", "ggufix"];
+const LIBRARIES: &[&str] = &["ggufix-format", "ggufix-quant", "ggufix-profile", "ggufix-hub", "ggufix"];
 
 type Install = fn(&Path) -> Result<PathBuf>;
 
@@ -49,7 +49,7 @@ fn crates(folder: &Path) -> Result<PathBuf> {
         "--no-verify",
         "--allow-dirty",
     ]))?;
-    for name in LIBRARIES.into_iter().chain(["ggufix-cli"]) {
+    for name in LIBRARIES.iter().chain(&["ggufix-cli"]) {
         let archive = shell::target().join(format!("package/{name}-{VERSION}.crate"));
         shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;
     }

@@ -7,10 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use ggufix_format::{Array, Key, TensorType};
+use ggufix_testkit::{Gguf, MERGES, TOKENS, interleave, noise};
 
 use crate::models::{self, Generator};
 use crate::shell;
-use ggufix_testkit::{Gguf, MERGES, TOKENS, interleave, noise};
 
 const EMBEDDING: &str = "token_embd.weight";
 const DOWN: &str = "blk.7.ffn_down.weight";

@@ -11,11 +11,11 @@ use super::probe::Outcome;
 use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, is_scale};
 
 /// Larger models are only traced.
-pub const MOST_WEIGHTS: u64 = 3_000_000;
+pub const MAX_WEIGHTS: u64 = 3_000_000;
 /// On how many other models a change is tried once it has crashed one.
 const SECOND_OPINIONS: usize = 4;
 /// From how many models that crash the search for one that computes goes on.
-const MOST_PATHS: usize = 3;
+const MAX_PATHS: usize = 3;
 
 /// A model that computed, with the operations that used each of its tensors.
 pub struct Run {
@@ -63,7 +63,7 @@ impl Trials {
         // A change that draws a new complaint has probably cured the old one.
         let mut paths = VecDeque::from([Vec::new()]);
         let mut complaints = HashSet::new();
-        for _ in 0..MOST_PATHS {
+        for _ in 0..MAX_PATHS {
             let Some(path) = paths.pop_front() else { break };
             for change in [None].into_iter().chain(grower.key_changes(first).into_iter().map(Some)) {
                 let path: Vec<Change> = path.iter().cloned().chain(change).collect();
@@ -222,7 +222,7 @@ impl Trials {
     /// Returns the model, and the build's complaint, if it is new and loads and crashes.
     fn attempt(&mut self, grower: &mut Grower, plan: Plan) -> Result<Option<(Rc<Sample>, String)>> {
         let sample = grower.grow(plan)?;
-        let Some(model) = sample.model(&grower.guide, MOST_WEIGHTS) else { return Ok(None) };
+        let Some(model) = sample.model(&grower.guide, MAX_WEIGHTS) else { return Ok(None) };
         if !self.tried.insert(model.to_bytes()?) {
             return Ok(None);
         }

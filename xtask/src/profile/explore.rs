@@ -10,9 +10,9 @@ use super::grow::Grower;
 use super::sample::{Change, EVERY_BLOCK, Plan, Sample, is_scale};
 
 /// Deeper models are tried, and not varied further: their traces are long.
-const MOST_BLOCKS_OF_A_PARENT: i64 = 12;
+const MAX_BLOCKS_OF_A_PARENT: i64 = 12;
 const LEAST_WITNESSES: usize = 40;
-const MOST_VISITS: usize = 4;
+const MAX_VISITS: usize = 4;
 const STEPS_PER_VISIT: usize = 70;
 
 /// A model that loads, or else the one that got furthest.
@@ -37,7 +37,7 @@ pub fn first_model(grower: &mut Grower) -> Result<Rc<Sample>> {
 }
 
 pub fn is_shallow(sample: &Sample) -> bool {
-    sample.requests.iter().all(|request| request.block < MOST_BLOCKS_OF_A_PARENT)
+    sample.requests.iter().all(|request| request.block < MAX_BLOCKS_OF_A_PARENT)
 }
 
 /// A random walk among the models that load.
@@ -97,8 +97,7 @@ impl Walk {
     /// Varies the models that have a tensor which few have, lest two sizes be equal in all of them by chance.
     pub fn visit_rare_tensors(grower: &mut Grower) -> Result<()> {
         let mut visited = BTreeSet::new();
-        while let Some((stem, mut witnesses)) = rarest_tensor(grower, &visited).filter(|_| visited.len() < MOST_VISITS)
-        {
+        while let Some((stem, mut witnesses)) = rarest_tensor(grower, &visited).filter(|_| visited.len() < MAX_VISITS) {
             for _ in 0..STEPS_PER_VISIT {
                 let mut plan = witnesses[grower.random.usize(..witnesses.len())].plan.clone();
                 for knob in grower.knobs.iter().filter(|knob| knob.guided && knob.name != ".block_count") {

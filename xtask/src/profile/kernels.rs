@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 use ggufix_format::{Header, TensorType};
 
-use super::compute::{MOST_WEIGHTS, Run, Trials};
+use super::compute::{MAX_WEIGHTS, Run, Trials};
 use super::grow::Grower;
 use super::guide::Guide;
 use super::loader::{Column, UNKNOWN, columns, flag};
@@ -108,7 +108,7 @@ fn types(grower: &mut Grower, trials: &Trials, table: &Table, column: &Column, u
     for ty in own_type.into_iter().chain(SAMPLE_TYPES) {
         let mut answers = BTreeSet::new();
         for (run, name) in &witnesses {
-            let model = run.sample.model(&grower.guide, MOST_WEIGHTS).context("a model that ran is too large")?;
+            let model = run.sample.model(&grower.guide, MAX_WEIGHTS).context("a model that ran is too large")?;
             answers.extend(takes(grower.probe, &model, &|other| other == name, ty)?);
         }
         if let [taken] = Vec::from_iter(answers)[..] {

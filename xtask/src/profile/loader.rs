@@ -10,7 +10,7 @@ use super::sample::Request;
 use super::sizes::Sizes;
 use super::table::{Table, separate};
 
-const MOST_LITERALS: usize = 6;
+const MAX_LITERALS: usize = 6;
 pub const UNKNOWN: &str = "unknown";
 
 /// The parts of a `tensor` statement. A condition is `1` for always and `0` for never.
@@ -164,7 +164,7 @@ fn describe(grower: &Grower, table: &Table, earlier: &[Column], column: &Column)
         let no = among - &yes;
         [&likely, &any]
             .iter()
-            .find_map(|literals| separate(literals, &yes, &no, MOST_LITERALS))
+            .find_map(|literals| separate(literals, &yes, &no, MAX_LITERALS))
             .unwrap_or(UNKNOWN.into())
     };
     let asked = column.select(|_| true);

@@ -66,12 +66,21 @@ pub fn compile_probe(build: &Build, folder: &Path) -> Result<PathBuf> {
     build.compile("probe", &["llama", "ggml", "ggml-base", "dl"], folder)
 }
 
+/// These lists are written into a profile from the build's source, so a new measurement keeps them.
+fn lists_read_from_source(runtime: &str) -> Vec<write::List> {
+    let Some(shipped) = Profile::named(runtime) else { return Vec::new() };
+    let words = |name: &str| shipped.list(name).iter().map(ToString::to_string).collect::<Vec<_>>();
+    ["quirks", "unknown-stops"].into_iter().map(|name| (name, words(name))).filter(|list| !list.1.is_empty()).collect()
+}
+
 fn measure(build: &Build, args: &Args) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let program = compile_probe(build, folder.path())?;
     let probe = &mut Probe::start(&program)?;
     let architectures = names::architectures(probe)?;
-    let mut lists = vec![("runtime", vec![build.runtime.clone()]), ("architectures", architectures.clone())];
+    let mut lists = vec![("runtime", vec![build.runtime.clone()])];
+    lists.extend(lists_read_from_source(&build.runtime));
+    lists.push(("architectures", architectures.clone()));
     lists.extend(names::types(probe)?);
     let library = args.architectures.is_empty().then(|| build.lib.join("libllama.so"));
     lists.extend(names::tokenizers(probe, &Vec::from_iter(library.into_iter().chain(args.names.clone())))?);

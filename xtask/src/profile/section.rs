@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use super::compute::{MOST_WEIGHTS, Trials};
+use super::compute::{MAX_WEIGHTS, Trials};
 use super::explore::{Walk, first_model};
 use super::grow::{Grower, NO_SUCH_FILE};
 use super::guide::Guide;
@@ -18,7 +18,7 @@ use super::{kernels, keys};
 const FIRST_STEPS: usize = 350;
 /// The walk goes on in rounds of this many steps, until one changes no statement.
 const STEPS_PER_ROUND: usize = 150;
-const MOST_ROUNDS: usize = 5;
+const MAX_ROUNDS: usize = 5;
 const COMPUTING_STEPS: usize = 80;
 
 #[derive(Default)]
@@ -83,7 +83,7 @@ fn settle(grower: &mut Grower, walk: &mut Walk, section: &mut Section) -> Result
         loader::tensors(grower, &Table::new(grower, loading)?)
     };
     let mut learned = learn(grower)?;
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         walk.go(grower, STEPS_PER_ROUND)?;
         if std::mem::replace(&mut learned, learn(grower)?) == learned {
             return Ok(learned);
@@ -109,7 +109,7 @@ fn statement(tensor: &Tensor, computing: &HashMap<String, Vec<String>>) -> Strin
 fn ignores_skipped_shapes(grower: &mut Grower) -> Result<bool> {
     let with_a_skipped_tensor = grower.samples.iter().find_map(|sample| {
         let skipped = sample.requests.iter().find(|request| request.present && request.skipped)?.name();
-        let mut model = sample.model(&grower.guide, MOST_WEIGHTS)?;
+        let mut model = sample.model(&grower.guide, MAX_WEIGHTS)?;
         model.tensors.iter_mut().find(|tensor| tensor.name == *skipped)?.dims.push(2);
         Some(model)
     });

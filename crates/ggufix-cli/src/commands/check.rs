@@ -2,9 +2,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggufix::json;
 use ggufix::words::quote_path;
-use ggufix::{Batch, Report};
+use ggufix::{Batch, Report, json};
 
 use crate::judging::Judging;
 use crate::render::findings;
@@ -65,7 +64,7 @@ impl Args {
         if is_one_of_many {
             writeln!(out, "{}", paint(HEADING, quote_path(path)))?;
         }
-        findings::report(out, report, &self.judging.not_checked())?;
+        findings::report(out, report)?;
         findings::next_step(out, report, path, None, &self.judging.flags())?;
         if is_one_of_many {
             writeln!(out)?;

@@ -2,9 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ggufix::json;
 use ggufix::words::{bytes, count, quote_path};
-use ggufix::{Model, Patch};
+use ggufix::{Model, Patch, json};
 
 use crate::progress::Bar;
 use crate::render::changes;

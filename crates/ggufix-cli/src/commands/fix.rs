@@ -2,9 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ggufix::json;
 use ggufix::words::quote_path;
-use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Severity, Written};
+use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Severity, Written, json};
 
 use crate::Status;
 use crate::judging::Judging;
@@ -97,7 +96,7 @@ impl Args {
         if plan.is_some() && !fix.remaining.findings.is_empty() {
             writeln!(out, "\nin the output:")?;
         }
-        findings::report(out, &fix.remaining, &self.judging.not_checked())?;
+        findings::report(out, &fix.remaining)?;
         if plan.is_none() {
             writeln!(out, "{} {}", paint(ERROR, "nothing written:"), self.why_not(fix))?;
             findings::next_step(out, &fix.remaining, &self.model, self.output.flags(), &self.judging.flags())?;

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::format::{Escaped, TensorType, Value};
-use ggufix::json;
 use ggufix::words::{count, number, quote, quote_path, shape, suggestion};
-use ggufix::{Model, Select, Tensor};
+use ggufix::{Model, Select, Tensor, json};
 
 use crate::{Status, complain};
 

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::format::Key;
-use ggufix::json;
 use ggufix::words::quote_path;
-use ggufix::{Glob, Kind, Model, Tensor};
+use ggufix::{Glob, Kind, Model, Tensor, json};
 
 use crate::Status;
 use crate::render::style::{WARNING, paint};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ggufix::words::{bytes, count};
-use ggufix::{Edit, Model, Plan, Sharding};
+use ggufix::{Edit, Editor, Model, Plan, Sharding};
 
 use crate::Status;
 use crate::output::{Output, notice};
@@ -57,10 +57,11 @@ impl Args {
         sharding.max_size = self.max_size;
         sharding.max_tensors = self.max_tensors.map(NonZeroUsize::get);
         sharding.keys_alone = self.no_tensor_first_split;
-        let mut model = Model::open(&self.model)?;
+        let model = Model::open(&self.model)?;
         model.ensure_readable()?;
-        model.apply(&Edit::SplitShards(sharding))?;
-        let plan = Plan::new(&model)?;
+        let mut editor = Editor::new(model);
+        editor.apply(&Edit::SplitShards(sharding))?;
+        let plan = Plan::of(&editor)?;
 
         let oversized: Vec<u64> = plan.sizes().filter(|size| self.max_size.is_some_and(|most| *size > most)).collect();
         if let Some(&largest) = oversized.iter().max() {

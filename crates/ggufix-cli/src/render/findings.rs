@@ -51,7 +51,8 @@ pub fn verdict(verdict: Verdict) -> String {
 }
 
 /// Every finding, then the verdicts side by side.
-pub fn report(out: &mut dyn Write, report: &Report, not_checked: &[&str]) -> io::Result<()> {
+pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let not_checked = &report.not_checked;
     report.findings.iter().try_for_each(|found| finding(out, found))?;
     if report.findings.is_empty() {
         writeln!(out, "no fault found")?;

@@ -12,10 +12,10 @@ mod legacy;
 mod low_bit;
 mod nonlinear;
 
+use block::Block;
 use ggufix_format::TensorType;
 
 use crate::kernel::{Converter, converter, padded};
-use block::Block;
 
 /// Applies `$step` to every block. Its signature gives the sizes.
 macro_rules! blocks {

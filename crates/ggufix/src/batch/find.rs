@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use walkdir::WalkDir;
 
-use crate::error::IoContext;
-use crate::input::Origin;
 use crate::model::file_names::{ShardName, SliceName};
+use crate::store::Location;
 use crate::{Error, Model, Result};
 
 /// A model to check, or the failure to find any.
@@ -23,7 +22,7 @@ pub(super) enum State {
     /// To be opened by its path, which may also be a name in Ollama's store.
     Unopened,
     /// To be opened through the folder that it was found in, which for a repository fixes the commit.
-    Listed(Origin),
+    Listed(Location),
     Opened(Result<Model>),
 }
 
@@ -37,7 +36,7 @@ impl State {
     pub(super) fn open(self, path: &Path) -> Result<Model> {
         match self {
             Self::Unopened => Model::open(path),
-            Self::Listed(origin) => Model::at(&origin),
+            Self::Listed(location) => location.open_model(),
             Self::Opened(model) => model,
         }
     }
@@ -45,17 +44,17 @@ impl State {
 
 /// The models at `path`, and whether it is a folder.
 pub(super) fn models_at(path: &Path) -> (Vec<Entry>, bool) {
-    match Origin::of(path).and_then(|origin| Ok(origin.is_folder()?.then_some(origin))) {
+    match Location::of(path).and_then(|location| Ok(location.is_folder()?.then_some(location))) {
         Ok(Some(folder)) => (models_in(&folder), true),
         Ok(None) => (vec![Entry { path: path.into(), named: true, state: State::Unopened }], false),
         Err(error) => (vec![Entry::failed(path, error)], false),
     }
 }
 
-fn models_in(folder: &Origin) -> Vec<Entry> {
-    let top = folder.path();
+fn models_in(folder: &Location) -> Vec<Entry> {
+    let top = &folder.path;
     let listed = |path: PathBuf| Entry { state: State::Listed(folder.with_path(path.clone())), path, named: false };
-    let mut entries: Vec<Entry> = match folder.site().map(|site| site.files(top).cannot("list", top)) {
+    let mut entries: Vec<Entry> = match folder.files_on_server() {
         Some(Ok(files)) => files.into_iter().filter(|path| is_model_name(path)).map(listed).collect(),
         Some(Err(error)) => vec![Entry::failed(top, error)],
         None => walk(top).map(|found| found.map_or_else(|(path, error)| Entry::failed(&path, error), listed)).collect(),

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::thread;
 
 use find::{Entry, State};
+use ggufix_hub::{PARALLEL_REQUESTS, is_address, without_secrets};
 
-use crate::remote::{PARALLEL_REQUESTS, is_address, without_secrets};
 use crate::{CheckOptions, Error, Kind, Model, Progress, Report, Result, check};
 
 /// Each thread holds a header, which may have a hundred megabytes.
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 /// Of the models that are opened in search of a base, this many stay open for their turn.
-const MOST_KEPT_OPEN: usize = 8;
+const MAX_KEPT_OPEN: usize = 8;
 
 /// The files that are made for one model.
 const COMPANIONS: [Kind; 4] = [Kind::Adapter, Kind::Projector, Kind::ControlVector, Kind::Imatrix];
@@ -85,7 +85,7 @@ impl Batch {
         let waits_for_servers = self.entries.iter().any(|entry| is_address(&entry.path));
         let useful =
             if waits_for_servers { PARALLEL_REQUESTS } else { thread::available_parallelism().map_or(1, usize::from) };
-        useful.min(MOST_THREADS).min(self.entries.len())
+        useful.min(MAX_THREADS).min(self.entries.len())
     }
 
     fn only_language_model(&mut self) -> Option<Model> {
@@ -97,7 +97,7 @@ impl Batch {
         for (index, entry) in named.into_iter().enumerate() {
             let opened = Model::open(&entry.path);
             let language_model = opened.as_ref().ok().filter(|model| model.kind() == Kind::LanguageModel).cloned();
-            if index < MOST_KEPT_OPEN {
+            if index < MAX_KEPT_OPEN {
                 entry.state = State::Opened(opened);
             }
             if language_model.is_some_and(|model| only.replace(model).is_some()) {

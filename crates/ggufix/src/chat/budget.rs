@@ -7,14 +7,14 @@ use minijinja::value::{Object, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 
 /// Bytes in one value, and in a prompt. The sample conversations come to a few thousand.
-pub(super) const MOST_BYTES: usize = 256 << 10;
+pub(super) const MAX_BYTES: usize = 256 << 10;
 /// Bytes in all the values that are used, counted each time.
 pub(super) const BUDGET: usize = 16 << 20;
 /// What an item of a list or a table costs beside its text.
 const ITEM_BYTES: usize = 64;
-const MOST_NESTING: usize = 32;
+const MAX_NESTING: usize = 32;
 /// Fuel counts a search through a long text as one step. Published templates take milliseconds.
-const MOST_TIME: Duration = Duration::from_secs(3);
+const MAX_TIME: Duration = Duration::from_secs(3);
 
 thread_local! {
     /// Each template has a thread of its own.
@@ -34,13 +34,13 @@ fn exhausted() -> Error {
 /// Pays for a value of this many bytes, before it is made.
 pub(super) fn spend(state: &State, bytes: usize) -> Result<(), Error> {
     let spent = state.get_or_set_temp_object("spent", Spent::default);
-    let within = bytes <= MOST_BYTES && spent.0.fetch_add(bytes, Ordering::Relaxed) <= BUDGET;
+    let within = bytes <= MAX_BYTES && spent.0.fetch_add(bytes, Ordering::Relaxed) <= BUDGET;
     within.then_some(()).ok_or_else(exhausted)
 }
 
 /// Pays for a value that exists.
 pub(super) fn paid(state: &State, value: Value) -> Result<Value, Error> {
-    if STARTED.with(Instant::elapsed) > MOST_TIME {
+    if STARTED.with(Instant::elapsed) > MAX_TIME {
         return Err(exhausted());
     }
     let bytes = size(&value)?;
@@ -60,7 +60,7 @@ pub(super) fn size(value: &Value) -> Result<usize, Error> {
 
 fn measure(value: &Value, depth: usize, bytes: &mut usize) -> Result<(), Error> {
     *bytes += value.as_str().map_or(0, str::len);
-    if *bytes > MOST_BYTES || depth > MOST_NESTING {
+    if *bytes > MAX_BYTES || depth > MAX_NESTING {
         return Err(exhausted());
     }
     let items = value.as_object().and_then(|_| value.try_iter().ok());
@@ -74,13 +74,13 @@ fn measure(value: &Value, depth: usize, bytes: &mut usize) -> Result<(), Error> 
     Ok(())
 }
 
-/// Collects a prompt, up to [`MOST_BYTES`].
+/// Collects a prompt, up to [`MAX_BYTES`].
 #[derive(Default)]
 pub(super) struct Prompt(pub(super) Vec<u8>);
 
 impl std::io::Write for Prompt {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let room = bytes.len().min(MOST_BYTES - self.0.len());
+        let room = bytes.len().min(MAX_BYTES - self.0.len());
         self.0.extend(&bytes[..room]);
         Ok(room)
     }

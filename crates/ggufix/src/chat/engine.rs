@@ -9,7 +9,7 @@ use super::{Failure, guard, lexer, python, syntax};
 use crate::words::bytes;
 
 /// The longest published template has about 150 kB.
-const MOST_TEMPLATE_BYTES: usize = 1 << 20;
+const MAX_TEMPLATE_BYTES: usize = 1 << 20;
 /// Instructions in one rendering.
 const FUEL: usize = 200_000;
 /// Enough for the deepest template that is accepted. Only the part in use takes memory.
@@ -19,8 +19,8 @@ type Prompts = Vec<Result<String, Failure>>;
 
 /// The prompt for each conversation, or why the template gives none at all.
 pub(super) fn render_all(source: &str, bos: &str, eos: &str) -> Result<Prompts, Failure> {
-    if source.len() > MOST_TEMPLATE_BYTES {
-        return Err(Failure::NotChecked(format!("it is longer than {}", bytes(MOST_TEMPLATE_BYTES as u64))));
+    if source.len() > MAX_TEMPLATE_BYTES {
+        return Err(Failure::NotChecked(format!("it is longer than {}", bytes(MAX_TEMPLATE_BYTES as u64))));
     }
     let finished = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);

@@ -9,14 +9,11 @@ mod engine;
 mod guard;
 mod lexer;
 mod python;
-mod sample;
 mod syntax;
 
 use std::fmt;
 
 pub(crate) use conversation::{ANSWER, Conversation, SECOND_QUESTION};
-pub(crate) use sample::SpecialTokens;
-pub use sample::{ChatPiece, ChatSample};
 pub(crate) use syntax::without_training_tags;
 
 /// Why a template gave no prompt. The text is safe to print.

@@ -7,7 +7,7 @@ use super::Failure;
 use super::lexer::{self, Kind, Rewriter, Tag, line_at, syntax_error};
 
 /// minijinja compiles by recursion, so this bounds the operators in a tag, and the blocks and branches around it.
-const MOST_DEPTH: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 const BLOCKS: [&str; 10] = ["if", "for", "macro", "set", "filter", "call", "with", "block", "autoescape", "trans"];
 /// Statements of Jinja and its usual extensions that minijinja may lack.
 const RARE_STATEMENTS: [&str; 5] = ["do", "print", "trans", "debug", "pluralize"];
@@ -23,7 +23,7 @@ pub(super) fn check_blocks(source: &str, tags: &[Tag]) -> Result<usize, Failure>
         text_start = tag.end;
         let operators =
             tag.tokens.iter().filter(|token| token.kind != Kind::Literal && !matches!(token.text, "," | ":"));
-        if open.len().max(operators.count()) > MOST_DEPTH {
+        if open.len().max(operators.count()) > MAX_DEPTH {
             return Err(Failure::NotChecked(format!("line {} is nested too deeply", line_at(source, tag.start))));
         }
         let Some(name) = tag.statement() else { continue };

@@ -7,7 +7,7 @@ use ggufix_format::{ByteOrder, TensorType, element_count};
 use serde_json::{Map, json};
 
 use crate::data::Data;
-use crate::edit::SHAPE_KEY;
+use crate::model::keys::SHAPE_KEY;
 use crate::words::{count, quote_path};
 use crate::{Error, Model, Result, Tensor, WriteOptions, write};
 

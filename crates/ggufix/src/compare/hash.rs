@@ -9,9 +9,9 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh64::Xxh64;
 
-use crate::checksum::in_order;
 use crate::data::Data;
 use crate::model::Storage;
+use crate::write::checksum::in_order;
 use crate::{Error, Model, Progress, Result, Stage, Tensor};
 
 /// The namespace of llama.cpp's version 5 UUIDs.

@@ -8,9 +8,8 @@ use similar::TextDiff;
 
 use super::{Difference, pair_up};
 use crate::edit::typed;
-use crate::model::keys::SPLIT;
+use crate::model::keys::{PADDING, SPLIT};
 use crate::words::{count, number};
-use crate::write::PADDING_KEY;
 use crate::{Change, Model};
 
 const ITEMS_SHOWN: usize = 20;
@@ -19,7 +18,7 @@ const SHORT_TEXT: usize = 72;
 
 /// The keys that say something about the model, and not about its files.
 pub(super) fn of_the_model(model: &Model) -> Vec<&Key> {
-    model.keys.iter().filter(|key| key.name != PADDING_KEY && !SPLIT.iter().any(|name| key.name == *name)).collect()
+    model.keys.iter().filter(|key| key.name != PADDING && !SPLIT.iter().any(|name| key.name == *name)).collect()
 }
 
 pub(super) fn differences(a: &Model, b: &Model) -> Vec<Difference> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 
 use super::{Algorithm, Hash};
-use crate::edit::read_text;
+use crate::store::read_text;
 use crate::{Error, Result};
 
 /// Lines of an algorithm, a digest, and `FILE` or `FILE:TENSOR`.

@@ -21,9 +21,10 @@ pub use values::{NumericError, Statistics};
 use crate::data::{Data, first_difference};
 use crate::error::IoContext;
 use crate::model::Part;
+use crate::model::keys::PADDING;
+use crate::plan::PlannedFile;
 use crate::words::{bytes, count};
-use crate::write::PADDING_KEY;
-use crate::{Change, Model, Progress, Result, Tensor};
+use crate::{Change, Model, Plan, Progress, Result, Tensor};
 
 /// One way in which two models differ.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,8 +72,15 @@ pub fn compare(a: &Model, b: &Model, progress: &dyn Progress) -> Result<Comparis
     Ok(Comparison { differences, identical })
 }
 
-/// What differs between the headers. No tensor data is read.
-pub(crate) fn header_changes(a: &Model, b: &Model) -> Vec<Change> {
+/// A plan to turn the files of `model` into exactly these, with the changes that their headers show.
+pub(crate) fn exact_plan(model: &Model, files: Vec<PlannedFile>) -> Result<Plan> {
+    let mut plan = Plan::exact(model, files)?;
+    plan.changes = header_changes(model, &plan.preview()?);
+    Ok(plan)
+}
+
+/// The differences that the two headers show, without reading any weights.
+fn header_changes(a: &Model, b: &Model) -> Vec<Change> {
     let keys = keys::differences(a, b).into_iter().map(|difference| difference.change);
     let tensors = tensors::by_name(a, b).into_iter().filter_map(tensors::entry_change);
     layout_changes(a, b).into_iter().chain(keys).chain(tensors).collect()
@@ -80,7 +88,7 @@ pub(crate) fn header_changes(a: &Model, b: &Model) -> Vec<Change> {
 
 fn layout_changes(a: &Model, b: &Model) -> Vec<Change> {
     let traits = |model: &Model| {
-        let padding = model.get(PADDING_KEY).and_then(|value| value.as_text()).map(|text| bytes(text.len() as u64));
+        let padding = model.get(PADDING).and_then(|value| value.as_text()).map(|text| bytes(text.len() as u64));
         [
             ("version", model.version.to_string()),
             ("byte order", model.byte_order.to_string()),

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::twins::Twins;
 use super::values::{self, NumericError};
 use super::{Difference, pair_up};
-use crate::checksum::fingerprint;
 use crate::data::first_difference;
 use crate::error::IoContext;
 use crate::words::number;
+use crate::write::checksum::fingerprint;
 use crate::{Change, Error, Model, Progress, Result, Stage, Tensor};
 
 /// A tensor of the first model and its counterpart in the second; either may be absent.

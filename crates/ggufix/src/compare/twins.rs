@@ -11,7 +11,7 @@ use crate::{Model, Result, Tensor};
 
 const BEGINNING_BYTES: usize = 256;
 /// Of the tensors that begin alike only so many are tried, which keeps the work in step with the size of the model.
-const MOST_ALIKE: usize = 4;
+const MAX_ALIKE: usize = 4;
 
 /// A model's tensors by their first bytes.
 pub(super) struct Twins<'a>(HashMap<u64, Vec<&'a Tensor>>);
@@ -32,7 +32,7 @@ impl<'a> Twins<'a> {
 
     /// A tensor with all of whose bytes `data` begins.
     pub(super) fn at_start_of(&self, data: &Data) -> io::Result<Option<&'a Tensor>> {
-        for &tensor in self.0.get(&beginning(data)?).into_iter().flatten().take(MOST_ALIKE) {
+        for &tensor in self.0.get(&beginning(data)?).into_iter().flatten().take(MAX_ALIKE) {
             if first_difference(&tensor.data, &data.slice(0, tensor.data.len()))?.is_none() {
                 return Ok(Some(tensor));
             }

@@ -3,10 +3,8 @@
 use std::io;
 use std::ops::Range;
 
-use rayon::iter::{ParallelBridge, ParallelIterator};
-
 use super::Data;
-use crate::{Error, Progress, Result};
+use crate::{Error, Progress, Result, parallel};
 
 /// Two of these fit a core's second-level cache; larger chunks are read several times slower.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
@@ -41,7 +39,7 @@ pub(crate) fn each_chunk<T: Copy + Send>(
     work: impl Fn(T, &Range<u64>, &mut [Buffer; 2]) -> Result<()> + Send + Sync,
 ) -> Result<()> {
     let jobs = items.flat_map(|(item, len)| chunks(len).map(move |range| (item, range)));
-    jobs.par_bridge().try_for_each_init(Default::default, |buffers, (item, range)| {
+    parallel::try_each(jobs, |buffers, (item, range)| {
         if progress.cancelled() {
             return Err(Error::Cancelled);
         }

@@ -23,6 +23,12 @@ impl Deref for Data {
     }
 }
 
+impl From<Arc<dyn ReadAt>> for Data {
+    fn from(bytes: Arc<dyn ReadAt>) -> Self {
+        Self(bytes)
+    }
+}
+
 impl Data {
     pub(crate) fn new(bytes: impl ReadAt + 'static) -> Self {
         Self(Arc::new(bytes))
@@ -55,6 +61,10 @@ impl Data {
         convert: impl Fn(&[u8], &mut [u8]) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self::new(Converted { input: self.clone(), from: from.max(1), to: to.max(1), convert })
+    }
+
+    pub(crate) fn shared(&self) -> Arc<dyn ReadAt> {
+        self.0.clone()
     }
 
     /// Whether both are the very same description.

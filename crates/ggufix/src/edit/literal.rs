@@ -68,7 +68,7 @@ impl Literal {
     }
 
     /// The value for the key `name`, which holds `old` if it exists.
-    pub(super) fn for_key(&self, name: &[u8], old: Option<&Value>) -> Result<Value, String> {
+    pub(crate) fn for_key(&self, name: &[u8], old: Option<&Value>) -> Result<Value, String> {
         let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         match (&self.0, old) {
             (Form::Typed(value), _) => Ok(value.clone()),
@@ -110,12 +110,6 @@ impl Form {
         json.filter(|form| !matches!(form, Self::String(_) | Self::Typed(_) | Self::Word { .. }))
     }
 
-    /// A number that JSON would not take, such as `+7`, `007` or `.5`. Only a key's type says that one is meant.
-    fn number(text: &str) -> Option<Self> {
-        let float = || text.trim().parse().ok().filter(|x: &f64| x.is_finite()).map(Self::Float);
-        text.trim().parse().ok().map(Self::Integer).or_else(float)
-    }
-
     fn infer(&self) -> Result<Shape, String> {
         Ok(Shape::One(match self {
             Self::Bool(_) => ValueType::Bool,
@@ -149,9 +143,11 @@ impl Form {
             (Self::String(text) | Self::Word { word: text }, Shape::One(ValueType::String)) => {
                 Some(text.as_str().into())
             }
-            (Self::String(text) | Self::Word { word: text }, _) => match Self::read(text).or(Self::number(text)) {
-                Some(form) => return form.convert(shape),
-                None => None,
+            (Self::String(text) | Self::Word { word: text }, _) => match (Self::read(text), shape) {
+                (Some(form), _) => return form.convert(shape),
+                // JSON does not take numbers such as `+7` or `.5`. Only the key's type says that one is meant.
+                (None, Shape::One(ty)) => Value::from(text.as_str()).to_type(ty),
+                (None, Shape::Many(_)) => None,
             },
             (Self::Typed(value), Shape::One(ty)) => (value.ty() == ty).then(|| value.clone()),
             (Self::Typed(value), Shape::Many(ty)) => {
@@ -162,12 +158,10 @@ impl Form {
                 let items = items.iter().map(|item| item.convert(Shape::One(ty))).collect::<Result<Vec<_>, _>>()?;
                 Array::new(ty, items).map(Value::Array)
             }
-            (Self::Bool(flag), Shape::One(ValueType::Bool)) => Some((*flag).into()),
-            (Self::Integer(n @ 0..=1), Shape::One(ValueType::Bool)) => Some((*n == 1).into()),
-            (Self::Integer(n), Shape::One(ty)) => Value::from_integer(ty, (*n).into()).or_else(|| float(ty, *n as f64)),
-            (Self::Large(n), Shape::One(ty)) => Value::from_integer(ty, (*n).into()).or_else(|| float(ty, *n as f64)),
-            (Self::Float(x), Shape::One(ty @ (ValueType::F32 | ValueType::F64))) => float(ty, *x),
-            (Self::Float(x), Shape::One(ty)) => Value::from_integer(ty, *x as i128).filter(|_| x.fract() == 0.0),
+            (Self::Bool(flag), Shape::One(ty)) => Value::from(*flag).to_type(ty),
+            (Self::Integer(n), Shape::One(ty)) => Value::I64(*n).to_type(ty),
+            (Self::Large(n), Shape::One(ty)) => Value::U64(*n).to_type(ty),
+            (Self::Float(x), Shape::One(ty)) => Value::F64(*x).to_type(ty),
             _ => None,
         };
         converted.ok_or_else(|| match shape {
@@ -186,14 +180,5 @@ impl Form {
             Self::List(_) => "a list".into(),
             Self::Typed(value) => super::change::typed(value),
         }
-    }
-}
-
-/// `x` rounded to a float type, unless it is too large for it.
-fn float(ty: ValueType, x: f64) -> Option<Value> {
-    match ty {
-        ValueType::F32 => ((x as f32).is_finite() == x.is_finite()).then_some(Value::F32(x as f32)),
-        ValueType::F64 => Some(Value::F64(x)),
-        _ => None,
     }
 }

@@ -1,41 +1,38 @@
 //! The one vocabulary of changes. Repairs, flags and dialects are all lists of [`Edit`]s.
 
 mod change;
-mod guard;
+mod donor;
+mod editor;
 mod keys;
 mod layout;
 mod literal;
 mod pattern;
-mod recipe;
 mod recode;
 mod select;
 mod shards;
-mod source;
 mod stack;
+mod templates;
 mod tensors;
-mod text_file;
 mod tokens;
 mod transform;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 pub use change::Change;
 pub(crate) use change::typed;
+pub use editor::Editor;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
 pub use literal::Literal;
 pub use pattern::Renaming;
-pub use recipe::Recipe;
 pub use recode::Encoding;
 pub use select::{Glob, Select};
 use serde::{Deserialize, Serialize};
 pub use shards::Sharding;
-pub(crate) use tensors::SHAPE_KEY;
-pub(crate) use text_file::read_text;
+pub(crate) use templates::Templates;
 pub use tokens::Token;
 pub use transform::Transform;
 
-use crate::{Error, Model, Result};
+use crate::{Error, Result};
 
 /// One change to a model. What it does not name stays as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +46,7 @@ pub enum Edit {
     SetKey { name: Text, value: Value },
     /// Gives the key `to` the value of the key `from`.
     CopyKey { from: Text, to: Text },
-    /// Takes keys from the [source](Model::take_from), in the place of any with the same names.
+    /// Takes keys from the [donor](Editor::take_from), in the place of any with the same names.
     CopyKeys(Select),
     /// Removes keys.
     RemoveKeys(Select),
@@ -82,7 +79,7 @@ pub enum Edit {
     RenameTensors(BTreeMap<Text, Text>),
     /// Renames every tensor whose whole name matches.
     RenameTensorPattern(Renaming),
-    /// Takes tensors from the [source](Model::take_from), in the place of any with the same names.
+    /// Takes tensors from the [donor](Editor::take_from), in the place of any with the same names.
     Graft(Select),
     /// Of the tensors with each name, keeps only the copy with this number, counted from 0.
     KeepTensors(BTreeMap<Text, usize>),
@@ -135,74 +132,6 @@ type Outcome = Result<(), Refusal>;
 impl From<Refusal> for Error {
     fn from((Refusal::NoMatch(why) | Refusal::Impossible(why)): Refusal) -> Self {
         Self::Edit(why)
-    }
-}
-
-impl Model {
-    /// Makes an edit in memory and adds it to [`changes`](Self::changes). An edit that matches nothing is an error.
-    pub fn apply(&mut self, edit: &Edit) -> Result<()> {
-        Ok(self.dispatch(edit)?)
-    }
-
-    /// Names the model that [`Edit::CopyKeys`] and [`Edit::Graft`] take from. No edit ever names a file itself.
-    pub fn take_from(&mut self, source: Model) {
-        self.source = Some(Arc::new(source));
-    }
-
-    /// Makes all the edits in order or, if one fails, none.
-    pub fn apply_all(&mut self, edits: &[Edit]) -> Result<()> {
-        let mut edited = self.clone();
-        edits.iter().try_for_each(|edit| edited.apply(edit))?;
-        *self = edited;
-        Ok(())
-    }
-
-    /// Makes an edit unless it matches nothing, and tells whether it changed anything.
-    pub(crate) fn apply_if_matching(&mut self, edit: &Edit) -> Result<bool> {
-        let before = self.changes.len();
-        match self.dispatch(edit) {
-            Ok(()) | Err(Refusal::NoMatch(_)) => Ok(self.changes.len() > before),
-            Err(refusal) => Err(refusal.into()),
-        }
-    }
-
-    fn dispatch(&mut self, edit: &Edit) -> Outcome {
-        match edit {
-            Edit::Set(values) => keys::set_literals(self, values),
-            Edit::CopyKeys(select) => source::copy_keys(self, select),
-            Edit::RenameKeyPattern(renaming) => keys::rename_by_pattern(self, renaming),
-            Edit::SetItem { name, index, value } => keys::set_item(self, name, *index, value),
-            Edit::Append { name, value } => keys::append(self, name, value),
-            Edit::SpecialTokens(tokens) => tokens::set_special(self, tokens),
-            Edit::ChatTemplates(templates) => tokens::set_templates(self, templates),
-            Edit::SetKey { name, value } => keys::set(self, name, value.clone()),
-            Edit::CopyKey { from, to } => keys::copy(self, from, to),
-            Edit::RemoveKeys(select) => keys::remove(self, select),
-            Edit::RenameKeys(table) => keys::rename_by_table(self, table),
-            Edit::RenameKeyPrefix { from, to } => keys::rename_prefix(self, from, to),
-            Edit::KeepKeys(copies) => keys::keep(self, copies),
-            Edit::SetItems { name, items } => keys::set_items(self, name, items),
-            Edit::AppendItems { name, items } => keys::append_items(self, name, items),
-            Edit::TrimItems { name, len } => keys::trim_items(self, name, *len),
-            Edit::DropTensors(select) => tensors::drop(self, select),
-            Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
-            Edit::RenameTensorPattern(renaming) => tensors::rename_by_pattern(self, renaming),
-            Edit::Graft(select) => source::graft(self, select),
-            Edit::KeepTensors(copies) => tensors::keep(self, copies),
-            Edit::Cast { tensors, to } => tensors::cast(self, tensors, *to),
-            Edit::Reshape { name, dims } => tensors::reshape(self, name, dims),
-            Edit::Relabel { tensors, to } => tensors::relabel(self, tensors, *to),
-            Edit::Stack { parts, into } => stack::by_names(self, parts, into),
-            Edit::StackPattern(renaming) => stack::by_pattern(self, renaming),
-            Edit::Recode { tensors, from } => recode::apply(self, tensors, *from),
-            Edit::Transform(transform) => transform::apply(self, transform),
-            Edit::SplitOffProjector { tensors, edits } => transform::split_off_projector(self, tensors, edits),
-            Edit::SetVersion(version) => layout::set_version(self, *version),
-            Edit::SetByteOrder(order) => layout::set_byte_order(self, *order),
-            Edit::Repack => layout::repack(self),
-            Edit::MergeShards => shards::check_set(self).and_then(|()| shards::merge(self)),
-            Edit::SplitShards(sharding) => shards::check_set(self).and_then(|()| shards::split(self, sharding)),
-        }
     }
 }
 

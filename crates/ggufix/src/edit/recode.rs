@@ -4,7 +4,7 @@ use ggufix_format::{ByteOrder, TensorType};
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Select};
-use crate::{Model, Tensor};
+use crate::{Editor, Tensor};
 
 /// An encoding that holds the same numbers as a current type, in another arrangement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,9 +54,9 @@ impl Encoding {
     }
 }
 
-pub(super) fn apply(model: &mut Model, select: &Select, from: Encoding) -> Outcome {
-    let files = model.files.clone();
-    super::tensors::replace(model, select, |mut tensor: Tensor| {
+pub(super) fn apply(editor: &mut Editor, select: &Select, from: Encoding) -> Outcome {
+    let files = editor.model.files.clone();
+    super::tensors::replace(editor, select, |mut tensor: Tensor| {
         let size = from.size_of(&tensor.dims).ok_or_else(|| format!("has a shape that {from:?} cannot hold"))?;
         let place = tensor.place.filter(|place| size <= place.room && tensor.byte_order == ByteOrder::Little);
         let stored = place.map(|place| files.parts[place.part].file.slice(place.start, size));

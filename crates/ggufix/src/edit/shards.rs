@@ -4,10 +4,10 @@ use ggufix_format::{Header, Key, TensorInfo};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Outcome, Refusal, Select};
-use crate::model::file_names::MOST_FILES;
+use crate::model::file_names::MAX_FILES;
 use crate::model::keys::{ALIGNMENT, SPLIT, SPLIT_COUNT, SPLIT_NO, SPLIT_TENSORS};
 use crate::words::{count, number, quote_path};
-use crate::{Model, Tensor};
+use crate::{Editor, Model, Tensor};
 
 /// ggml aborts on a mapped file whose data does not begin at a multiple of this. It is also the default alignment.
 const MAPPED_ALIGNMENT: u64 = 32;
@@ -25,14 +25,14 @@ pub struct Sharding {
     pub keys_alone: bool,
 }
 
-pub(super) fn merge(model: &mut Model) -> Outcome {
-    if model.later_shards.is_empty() && model.get_u64(SPLIT_COUNT) != Some(1) {
+pub(super) fn merge(editor: &mut Editor) -> Outcome {
+    if editor.model.later_shards.is_empty() && editor.model.get_u64(SPLIT_COUNT) != Some(1) {
         return Err(Refusal::NoMatch("the model is not a set of shards".into()));
     }
-    model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "shard"), "one file"));
-    (model.later_shards, model.was_split) = (Vec::new(), false);
-    model.tensors_mut().iter_mut().for_each(|tensor| tensor.shard = 0);
-    super::keys::remove_any(model, &Select::names(SPLIT));
+    editor.changes.push(Change::altered("layout", count(editor.model.later_shards.len() + 1, "shard"), "one file"));
+    (editor.model.later_shards, editor.model.was_split) = (Vec::new(), false);
+    editor.model.tensors_mut().iter_mut().for_each(|tensor| tensor.shard = 0);
+    super::keys::remove_any(editor, &Select::names(SPLIT));
     Ok(())
 }
 
@@ -55,33 +55,41 @@ pub(super) fn check_set(model: &Model) -> Outcome {
     Ok(())
 }
 
-pub(super) fn split(model: &mut Model, sharding: &Sharding) -> Outcome {
-    let keys: Vec<Key> = model.keys.iter().filter(|key| !SPLIT.iter().any(|name| key.name == *name)).cloned().collect();
+pub(super) fn split(editor: &mut Editor, sharding: &Sharding) -> Outcome {
+    let keys: Vec<Key> =
+        editor.model.keys.iter().filter(|key| !SPLIT.iter().any(|name| key.name == *name)).cloned().collect();
     // Each shard is a GGUF file of its own, so each has to state the alignment, unless the default serves better.
     let is_shared = |key: &&Key| key.name == ALIGNMENT && key.value.as_u64() >= Some(MAPPED_ALIGNMENT);
     let shared: Vec<Key> = keys.iter().filter(is_shared).cloned().collect();
-    let tensors = model.tensors().len() as i32;
+    let tensors = editor.model.tensors().len() as i32;
     let numbered = |keys: &[Key], no: usize, shards: usize| {
         let split =
             [Key::new(SPLIT_NO, no as u16), Key::new(SPLIT_COUNT, shards as u16), Key::new(SPLIT_TENSORS, tensors)];
         [keys, &split].concat()
     };
-    let [first, later] =
-        [&keys, &shared].map(|keys| Header { keys: numbered(keys, 0, 0), version: model.version, ..Header::default() });
-    let mut numbers = assign(model.tensors(), &first, &later, sharding);
-    let held = model.tensors().iter().take(numbers.partition_point(|shard| *shard == 0)).map(entry).collect();
+    let [first, later] = [&keys, &shared].map(|keys| Header {
+        keys: numbered(keys, 0, 0),
+        version: editor.model.version,
+        ..Header::default()
+    });
+    let mut numbers = assign(editor.model.tensors(), &first, &later, sharding);
+    let held = editor.model.tensors().iter().take(numbers.partition_point(|shard| *shard == 0)).map(entry).collect();
     let data_start = length(&Header { tensors: held, ..first.clone() }).next_multiple_of(first.alignment());
     if !data_start.is_multiple_of(MAPPED_ALIGNMENT) {
-        numbers = assign(model.tensors(), &first, &later, &Sharding { keys_alone: true, ..*sharding });
+        numbers = assign(editor.model.tensors(), &first, &later, &Sharding { keys_alone: true, ..*sharding });
     }
     let shards = numbers.last().map_or(1, |last| last + 1);
-    if shards > MOST_FILES {
-        return Err(Refusal::Impossible(format!("a set has at most {} shards", number(MOST_FILES))));
+    if shards > MAX_FILES {
+        return Err(Refusal::Impossible(format!("a set has at most {} shards", number(MAX_FILES))));
     }
-    model.changes.push(Change::altered("layout", count(model.later_shards.len() + 1, "file"), count(shards, "shard")));
-    (model.keys, model.was_split) = (numbered(&keys, 0, shards), true);
-    model.later_shards = (1..shards).map(|no| numbered(&shared, no, shards)).collect();
-    model.tensors_mut().iter_mut().zip(numbers).for_each(|(tensor, shard)| tensor.shard = shard);
+    editor.changes.push(Change::altered(
+        "layout",
+        count(editor.model.later_shards.len() + 1, "file"),
+        count(shards, "shard"),
+    ));
+    (editor.model.keys, editor.model.was_split) = (numbered(&keys, 0, shards), true);
+    editor.model.later_shards = (1..shards).map(|no| numbered(&shared, no, shards)).collect();
+    editor.model.tensors_mut().iter_mut().zip(numbers).for_each(|(tensor, shard)| tensor.shard = shard);
     Ok(())
 }
 

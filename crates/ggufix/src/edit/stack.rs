@@ -8,43 +8,45 @@ use ggufix_format::Text;
 use super::{Change, Outcome, Refusal, Renaming, Select, tensors};
 use crate::data::Data;
 use crate::words::count;
-use crate::{Model, Tensor};
+use crate::{Editor, Tensor};
 
-pub(super) fn by_names(model: &mut Model, names: &[Text], into: &Text) -> Outcome {
-    let find = |name| model.tensor(name).cloned().ok_or_else(|| tensors::no_match(model, &Select::names([name])));
+pub(super) fn by_names(editor: &mut Editor, names: &[Text], into: &Text) -> Outcome {
+    let find = |name| {
+        editor.model.tensor(name).cloned().ok_or_else(|| tensors::no_match(&editor.model, &Select::names([name])))
+    };
     let parts = names.iter().map(find).collect::<Result<_, _>>()?;
-    replace_parts(model, [(into.clone(), parts)].into())
+    replace_parts(editor, [(into.clone(), parts)].into())
 }
 
-pub(super) fn by_pattern(model: &mut Model, renaming: &Renaming) -> Outcome {
+pub(super) fn by_pattern(editor: &mut Editor, renaming: &Renaming) -> Outcome {
     let mut stacks: BTreeMap<Text, Vec<Tensor>> = BTreeMap::new();
-    for tensor in model.tensors() {
+    for tensor in editor.model.tensors() {
         if let Some(into) = renaming.apply(&tensor.name) {
             stacks.entry(into).or_default().push(tensor.clone());
         }
     }
     if stacks.is_empty() {
-        return Err(renaming.no_match("tensor", model.tensors().iter().map(Tensor::name)));
+        return Err(renaming.no_match("tensor", editor.model.tensors().iter().map(Tensor::name)));
     }
     // Among names that differ in one number, this puts 2 before 10.
     stacks.values_mut().for_each(|parts| parts.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name))));
-    replace_parts(model, stacks)
+    replace_parts(editor, stacks)
 }
 
 /// Each stack takes the place of whichever of its parts comes first.
-fn replace_parts(model: &mut Model, stacks: BTreeMap<Text, Vec<Tensor>>) -> Outcome {
+fn replace_parts(editor: &mut Editor, stacks: BTreeMap<Text, Vec<Tensor>>) -> Outcome {
     let stack_of: HashMap<&Text, usize> =
         stacks.values().enumerate().flat_map(|(at, parts)| parts.iter().map(move |part| (&part.name, at))).collect();
-    if let Some(into) = stacks.keys().find(|into| model.tensor(into).is_some() && !stack_of.contains_key(into)) {
+    if let Some(into) = stacks.keys().find(|into| editor.model.tensor(into).is_some() && !stack_of.contains_key(into)) {
         return Err(Refusal::Impossible(format!("{into} exists")));
     }
     let stacked: Vec<Tensor> = stacks.iter().map(|(into, parts)| stack(into, parts)).collect::<Result<_, _>>()?;
     for (tensor, parts) in stacked.iter().zip(stacks.values()) {
         let old = format!("{} from {} on", count(parts.len(), "tensor"), parts[0].name);
-        model.changes.push(Change::altered(format!("tensor {}", tensor.name), old, tensor.describe()));
+        editor.changes.push(Change::altered(format!("tensor {}", tensor.name), old, tensor.describe()));
     }
     let mut stacked: Vec<Option<Tensor>> = stacked.into_iter().map(Some).collect();
-    model.tensors_mut().retain_mut(|tensor| match stack_of.get(&tensor.name) {
+    editor.model.tensors_mut().retain_mut(|tensor| match stack_of.get(&tensor.name) {
         Some(&at) => stacked[at].take().map(|stacked| *tensor = Tensor { shard: tensor.shard, ..stacked }).is_some(),
         None => true,
     });

@@ -6,11 +6,9 @@ use foldhash::{HashMap, HashSet};
 use ggufix_format::{ByteOrder, TensorType, Text, element_count};
 
 use super::{Change, Outcome, Refusal, Renaming, Select, keep_copies, keys};
+use crate::model::keys::SHAPE_KEY;
 use crate::words::shape;
-use crate::{Model, Tensor};
-
-/// With a tensor's name after it, the key that holds its true shape for ComfyUI. It follows the tensor.
-pub(crate) const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
+use crate::{Editor, Model, Tensor};
 
 pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
     select.no_match("tensor", model.tensors().iter().map(Tensor::name))
@@ -22,77 +20,80 @@ fn subject(tensor: &Tensor) -> String {
 
 /// Replaces each chosen tensor by what `change` makes of it, or refuses for all.
 pub(super) fn replace(
-    model: &mut Model,
+    editor: &mut Editor,
     select: &Select,
     change: impl Fn(Tensor) -> Result<Tensor, String>,
 ) -> Outcome {
-    let chosen = model.tensors().iter().enumerate().filter(|(_, tensor)| select.has_tensor(tensor));
+    let chosen = editor.model.tensors().iter().enumerate().filter(|(_, tensor)| select.has_tensor(tensor));
     let changed = chosen.map(|(at, tensor)| match change(tensor.clone()) {
         Ok(new) => Ok((at, new)),
         Err(why) => Err(Refusal::Impossible(format!("{} ({}) {why}", tensor.name, tensor.describe()))),
     });
     let changed: Vec<(usize, Tensor)> = changed.collect::<Result<_, _>>()?;
     if changed.is_empty() {
-        return Err(no_match(model, select));
+        return Err(no_match(&editor.model, select));
     }
     for (at, new) in changed {
-        let old = std::mem::replace(&mut model.tensors_mut()[at], new.clone());
+        let old = std::mem::replace(&mut editor.model.tensors_mut()[at], new.clone());
         if (old.ty, &old.dims) != (new.ty, &new.dims) {
-            model.changes.push(Change::altered(subject(&old), old.describe(), new.describe()));
+            editor.changes.push(Change::altered(subject(&old), old.describe(), new.describe()));
         } else if !old.data.is(&new.data) && new.place.is_none() {
-            model.changes.push(Change::altered(subject(&old), old.describe(), "the same, with new bytes"));
+            editor.changes.push(Change::altered(subject(&old), old.describe(), "the same, with new bytes"));
         }
     }
     Ok(())
 }
 
-pub(super) fn drop(model: &mut Model, select: &Select) -> Outcome {
-    let dropped: Vec<Tensor> = model.tensors_mut().extract_if(.., |tensor| select.has_tensor(tensor)).collect();
-    model.changes.extend(dropped.iter().map(|tensor| Change::removed(subject(tensor), tensor.describe())));
-    keys::remove_any(model, &Select::names(dropped.iter().map(|tensor| [SHAPE_KEY.as_bytes(), &tensor.name].concat())));
-    if dropped.is_empty() { Err(no_match(model, select)) } else { Ok(()) }
+pub(super) fn drop(editor: &mut Editor, select: &Select) -> Outcome {
+    let dropped: Vec<Tensor> = editor.model.tensors_mut().extract_if(.., |tensor| select.has_tensor(tensor)).collect();
+    editor.changes.extend(dropped.iter().map(|tensor| Change::removed(subject(tensor), tensor.describe())));
+    keys::remove_any(
+        editor,
+        &Select::names(dropped.iter().map(|tensor| [SHAPE_KEY.as_bytes(), &tensor.name].concat())),
+    );
+    if dropped.is_empty() { Err(no_match(&editor.model, select)) } else { Ok(()) }
 }
 
-pub(super) fn rename_by_table(model: &mut Model, table: &BTreeMap<Text, Text>) -> Outcome {
-    let renamed = rename(model, |name| table.get(name).cloned())?;
-    if renamed { Ok(()) } else { Err(no_match(model, &Select::names(table.keys()))) }
+pub(super) fn rename_by_table(editor: &mut Editor, table: &BTreeMap<Text, Text>) -> Outcome {
+    let renamed = rename(editor, |name| table.get(name).cloned())?;
+    if renamed { Ok(()) } else { Err(no_match(&editor.model, &Select::names(table.keys()))) }
 }
 
-pub(super) fn rename_by_pattern(model: &mut Model, renaming: &Renaming) -> Outcome {
-    let renamed = rename(model, |name| renaming.apply(name))?;
-    if renamed { Ok(()) } else { Err(renaming.no_match("tensor", model.tensors().iter().map(Tensor::name))) }
+pub(super) fn rename_by_pattern(editor: &mut Editor, renaming: &Renaming) -> Outcome {
+    let renamed = rename(editor, |name| renaming.apply(name))?;
+    if renamed { Ok(()) } else { Err(renaming.no_match("tensor", editor.model.tensors().iter().map(Tensor::name))) }
 }
 
 /// Renames all at once the tensors for which `new_name` has one, and tells whether there were any.
-fn rename(model: &mut Model, new_name: impl Fn(&Text) -> Option<Text>) -> Result<bool, Refusal> {
-    let new_names: Vec<Option<Text>> = model.tensors().iter().map(|tensor| new_name(&tensor.name)).collect();
-    let pairs = || model.tensors().iter().map(Tensor::name).zip(&new_names);
+fn rename(editor: &mut Editor, new_name: impl Fn(&Text) -> Option<Text>) -> Result<bool, Refusal> {
+    let new_names: Vec<Option<Text>> = editor.model.tensors().iter().map(|tensor| new_name(&tensor.name)).collect();
+    let pairs = || editor.model.tensors().iter().map(Tensor::name).zip(&new_names);
     let mut taken: HashSet<&Text> = pairs().filter(|(_, new)| new.is_none()).map(|(old, _)| old).collect();
     if let Some((old, Some(new))) = pairs().find(|(_, new)| new.as_ref().is_some_and(|new| !taken.insert(new))) {
         return Err(Refusal::Impossible(format!("{old} cannot become {new}, which exists")));
     }
     let renamed: HashMap<Text, &Text> = pairs().filter_map(|(old, new)| Some((old.clone(), new.as_ref()?))).collect();
-    keys::rename(model, |key| {
+    keys::rename(editor, |key| {
         let new = renamed.get(key.strip_prefix(SHAPE_KEY.as_bytes())?)?;
         Some([SHAPE_KEY.as_bytes(), new].concat().into())
     })?;
     for (at, new) in new_names.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_ref()?))) {
-        let old = std::mem::replace(&mut model.tensors_mut()[at].name, new.clone());
-        model.changes.extend((old != *new).then(|| Change::altered("tensor name", old, new)));
+        let old = std::mem::replace(&mut editor.model.tensors_mut()[at].name, new.clone());
+        editor.changes.extend((old != *new).then(|| Change::altered("tensor name", old, new)));
     }
     Ok(new_names.iter().any(Option::is_some))
 }
 
-pub(super) fn keep(model: &mut Model, copies: &BTreeMap<Text, usize>) -> Outcome {
-    for (copy, tensor) in keep_copies(model.tensors_mut(), Tensor::name, copies)? {
-        model.changes.push(Change::removed(format!("{}, copy {}", subject(&tensor), copy + 1), tensor.describe()));
+pub(super) fn keep(editor: &mut Editor, copies: &BTreeMap<Text, usize>) -> Outcome {
+    for (copy, tensor) in keep_copies(editor.model.tensors_mut(), Tensor::name, copies)? {
+        editor.changes.push(Change::removed(format!("{}, copy {}", subject(&tensor), copy + 1), tensor.describe()));
     }
     Ok(())
 }
 
-pub(super) fn cast(model: &mut Model, select: &Select, to: TensorType) -> Outcome {
-    let byte_order = model.byte_order;
-    replace(model, select, |mut tensor| {
+pub(super) fn cast(editor: &mut Editor, select: &Select, to: TensorType) -> Outcome {
+    let byte_order = editor.model.byte_order;
+    replace(editor, select, |mut tensor| {
         if tensor.ty == to {
             return Ok(tensor);
         }
@@ -113,8 +114,8 @@ pub(super) fn cast(model: &mut Model, select: &Select, to: TensorType) -> Outcom
     })
 }
 
-pub(super) fn reshape(model: &mut Model, name: &Text, dims: &[u64]) -> Outcome {
-    replace(model, &Select::names([name]), |tensor| {
+pub(super) fn reshape(editor: &mut Editor, name: &Text, dims: &[u64]) -> Outcome {
+    replace(editor, &Select::names([name]), |tensor| {
         if element_count(dims) != tensor.elements() {
             return Err(format!("has another number of elements than {}", shape(dims)));
         }
@@ -125,9 +126,9 @@ pub(super) fn reshape(model: &mut Model, name: &Text, dims: &[u64]) -> Outcome {
     })
 }
 
-pub(super) fn relabel(model: &mut Model, select: &Select, to: TensorType) -> Outcome {
-    let files = model.files.clone();
-    replace(model, select, |tensor| {
+pub(super) fn relabel(editor: &mut Editor, select: &Select, to: TensorType) -> Outcome {
+    let files = editor.model.files.clone();
+    replace(editor, select, |tensor| {
         let size = to.size_of(&tensor.dims).ok_or_else(|| format!("has no size as {to}"))?;
         let data = match tensor.place {
             Some(place) if size <= place.room => files.parts[place.part].file.slice(place.start, size),

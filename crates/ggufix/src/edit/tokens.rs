@@ -6,7 +6,7 @@ use ggufix_format::{Escaped, Strings, Text, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Refusal, Select, keys};
-use crate::Model;
+use crate::Editor;
 use crate::model::keys::{CHAT_TEMPLATE, TOKENS};
 use crate::words::{count, list, quote, suggestion};
 
@@ -44,11 +44,12 @@ pub enum Token {
     Text(Text),
 }
 
-pub(super) fn set_special(model: &mut Model, tokens: &BTreeMap<String, Token>) -> Outcome {
-    let vocabulary = model.get_strings(TOKENS).ok_or_else(|| keys::no_match(model, &Select::names([TOKENS])))?;
+pub(super) fn set_special(editor: &mut Editor, tokens: &BTreeMap<String, Token>) -> Outcome {
+    let vocabulary =
+        editor.model.get_strings(TOKENS).ok_or_else(|| keys::no_match(&editor.model, &Select::names([TOKENS])))?;
     let ids = tokens.iter().map(|(role, token)| Ok((key_of(role)?, id_of(token, vocabulary)?)));
     let ids: Vec<(Text, u32)> = ids.collect::<Result<_, Refusal>>()?;
-    ids.into_iter().try_for_each(|(key, id)| keys::set(model, &key, id.into()))
+    ids.into_iter().try_for_each(|(key, id)| keys::set(editor, &key, id.into()))
 }
 
 fn key_of(role: &str) -> Result<Text, Refusal> {
@@ -85,7 +86,7 @@ fn id_of(token: &Token, vocabulary: &Strings) -> Result<u32, Refusal> {
     }
 }
 
-pub(super) fn set_templates(model: &mut Model, templates: &BTreeMap<String, String>) -> Outcome {
+pub(super) fn set_templates(editor: &mut Editor, templates: &BTreeMap<String, String>) -> Outcome {
     let is_plain = |name: &str| !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
     if let Some(name) = templates.keys().find(|name| !is_plain(name)) {
         let name = Escaped(name.as_bytes());
@@ -97,9 +98,9 @@ pub(super) fn set_templates(model: &mut Model, templates: &BTreeMap<String, Stri
     let names: Strings = templates.keys().filter(|name| *name != "default").collect();
     wanted.extend((!names.is_empty()).then(|| (TEMPLATE_NAMES.into(), names.into())));
 
-    let old = model.keys.iter().map(|key| &key.name).filter(|name| name.starts_with(CHAT_TEMPLATE.as_bytes()));
+    let old = editor.model.keys.iter().map(|key| &key.name).filter(|name| name.starts_with(CHAT_TEMPLATE.as_bytes()));
     let stale = Select::names(old.filter(|name| !wanted.contains_key(*name)));
-    keys::remove_any(model, &stale);
-    keys::set_all(model, wanted);
+    keys::remove_any(editor, &stale);
+    keys::set_all(editor, wanted);
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::error::IoContext;
 
 const TENSORS_SAMPLED: usize = 8;
 const BLOCKS_SAMPLED: usize = 128;
-const FEWEST_SAMPLES: usize = 16;
+const MIN_SAMPLES: usize = 16;
 
 #[derive(Default)]
 struct Tally {
@@ -28,7 +28,7 @@ struct Tally {
 impl Tally {
     /// The header is believed unless nearly all samples look right as little-endian and many look wrong otherwise.
     fn is_little(&self) -> bool {
-        self.samples >= FEWEST_SAMPLES
+        self.samples >= MIN_SAMPLES
             && self.likely_as_little * 100 >= self.samples * 98
             && self.likely_as_big * 100 < self.samples * 85
     }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 /// The most files in a set: `split.count` has 16 bits.
-pub(crate) const MOST_FILES: usize = u16::MAX as usize;
+pub(crate) const MAX_FILES: usize = u16::MAX as usize;
 
 fn digits(text: &str) -> Option<usize> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?.filter(|n| (1..=MOST_FILES).contains(n))
+    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?.filter(|n| (1..=MAX_FILES).contains(n))
 }
 
 /// A name of the form `PREFIX-00002-of-00003.gguf`, which is how llama.cpp finds shards.
@@ -44,15 +44,6 @@ pub(crate) fn stem(path: &Path) -> PathBuf {
         None if whole.extension().is_some_and(|ending| ending == "gguf") => whole.with_extension(""),
         None => whole,
     }
-}
-
-/// A name for the repaired copy of the model at `path`: `m.fixed.gguf` for `m.gguf`, or for any of its shards.
-pub fn fixed_name(path: &Path) -> PathBuf {
-    let path =
-        &crate::remote::local_name(path).or_else(|| crate::ollama::local_name(path)).unwrap_or_else(|| path.into());
-    let mut name = stem(path).into_os_string();
-    name.push(".fixed.gguf");
-    name.into()
 }
 
 /// The name of the projector that goes with the model at `path`, in the form that ComfyUI and others look for.

@@ -6,6 +6,11 @@ pub(crate) const ARCHITECTURE: &str = "general.architecture";
 pub(crate) const NAME: &str = "general.name";
 pub(crate) const TYPE: &str = "general.type";
 
+/// Takes up the slack of an edit in place. Its value is a string of spaces.
+pub(crate) const PADDING: &str = "ggufix.padding";
+/// With a tensor's stored name after it, the key in which ComfyUI-GGUF keeps the true shape of that tensor.
+pub(crate) const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
+
 pub(crate) const SPLIT_NO: &str = "split.no";
 pub(crate) const SPLIT_COUNT: &str = "split.count";
 pub(crate) const SPLIT_TENSORS: &str = "split.tensors.count";

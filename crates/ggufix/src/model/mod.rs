@@ -2,26 +2,25 @@
 
 mod byte_order;
 pub(crate) mod file_names;
+mod files;
 pub(crate) mod keys;
-mod kind;
-mod open;
 mod part;
+mod store;
 mod tensor;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use files::{Files, Storage};
 use foldhash::HashMap;
-use ggufix_format::{ByteOrder, Key, Strings, Text, Value};
-pub use kind::Kind;
-pub(crate) use open::{Files, Storage};
+use ggufix_format::{ByteOrder, Key, ReadAt, Strings, Text, Value};
 pub(crate) use part::{Part, Shift, is_layout_key};
+pub use store::{MemoryStore, Store};
 pub(crate) use tensor::Place;
 pub use tensor::Tensor;
 
-use crate::input::Origin;
 use crate::words::{count, list, number, quote_path};
-use crate::{Change, Error, Result};
+use crate::{Error, Result};
 
 /// A GGUF model. Only its header is in memory, and clones share most of that.
 #[derive(Clone)]
@@ -34,30 +33,33 @@ pub struct Model {
     pub(crate) keys: Vec<Key>,
     /// The keys of each further shard.
     pub(crate) later_shards: Vec<Vec<Key>>,
-    /// A projector that an edit took out of the model, to be written beside it.
-    pub(crate) projector: Option<Box<Model>>,
-    /// The model that edits take keys and tensors from.
-    pub(crate) source: Option<Arc<Model>>,
-    pub(crate) changes: Vec<Change>,
+    /// An edit has changed it, so that it is no longer what its files hold.
+    pub(crate) is_edited: bool,
     /// An edit has cut it into shards, so that even a single file is named as one.
     pub(crate) was_split: bool,
-    /// An edit in place has begun and not ended, so the files may hold anything.
-    pub(crate) interrupted: bool,
     tensors: Vec<Tensor>,
     first_by_name: OnceLock<Arc<HashMap<Text, usize>>>,
 }
 
 impl Model {
-    /// Reads the header of a file, or of every shard or slice of the set that it belongs to.
+    /// Reads the header of a file in `store`, or of every shard or slice of the set that it belongs to.
     ///
     /// Only a failure to read is an error. A file that is damaged, or no GGUF at all, gives as much of a model as
     /// could be understood, and [`check`](crate::check) says what is wrong with it.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let blob = crate::ollama::resolve(path.as_ref())?;
-        let origin = Origin::of(blob.as_deref().unwrap_or(path.as_ref()))?;
-        // An edit that was interrupted may even have moved the file aside.
-        let interrupted = || crate::write::interrupted(origin.path());
-        Self::at(&origin).map_err(|error| if interrupted() { Error::Interrupted(origin.path().into()) } else { error })
+    pub fn open_in(store: Arc<dyn Store>, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        match Files::open(store.clone(), path).and_then(Self::new) {
+            // An edit that was interrupted may even have moved the file aside.
+            Err(_) if store.is_being_edited(path) => Err(Error::Interrupted(path.into())),
+            opened => opened,
+        }
+    }
+
+    /// The same for one file that has no neighbours. Messages call it `name`.
+    pub fn read(name: impl AsRef<Path>, file: impl ReadAt + 'static) -> Result<Self> {
+        let mut store = MemoryStore::default();
+        store.insert(name.as_ref(), Arc::new(file));
+        Self::open_in(Arc::new(store), name)
     }
 
     pub(crate) fn new(files: Files) -> Result<Self> {
@@ -69,11 +71,8 @@ impl Model {
             byte_order: first.byte_order,
             keys: first.keys.clone(),
             later_shards: files.parts.iter().skip(1).map(|part| part.parsed.header.keys.clone()).collect(),
-            projector: None,
-            source: None,
-            changes: Vec::new(),
+            is_edited: false,
             was_split: false,
-            interrupted: crate::write::interrupted(&files.path),
             tensors,
             first_by_name: OnceLock::new(),
             files: Arc::new(files),
@@ -118,11 +117,6 @@ impl Model {
         self.get_str(keys::ARCHITECTURE)
     }
 
-    /// What edits have done to this model since it was opened.
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
-    }
-
     /// Why the header of one of the files could not be read to its end, if so.
     pub fn damage(&self) -> Option<String> {
         if let Err(interrupted) = self.ensure_settled() {
@@ -135,25 +129,28 @@ impl Model {
     /// What the model lacks to be written whole, if anything: the end of a header, files of its set, or tensor data.
     pub fn incompleteness(&self) -> Option<String> {
         let missing = &self.files.missing;
+        if !missing.is_empty() && !self.files.is_being_edited {
+            return Some(format!("it lacks {}", list(missing.iter().map(|path| quote_path(path)))));
+        }
+        if let Some(damage) = self.damage() {
+            return Some(damage);
+        }
         let cut = self.tensors.iter().filter(|tensor| !tensor.is_whole()).count();
-        let files = (!missing.is_empty() && !self.interrupted)
-            .then(|| format!("it lacks {}", list(missing.iter().map(|path| quote_path(path)))));
-        files
-            .or_else(|| self.damage())
-            .or_else(|| (cut > 0).then(|| format!("the file ends before the data of {} does", count(cut, "tensor"))))
+        (cut > 0).then(|| format!("the file ends before the data of {} does", count(cut, "tensor")))
     }
 
     /// Fails after an interrupted edit in place, and names `undo`.
     pub fn ensure_settled(&self) -> Result<()> {
-        if self.interrupted { Err(Error::Interrupted(self.path().into())) } else { Ok(()) }
+        if self.files.is_being_edited { Err(Error::Interrupted(self.path().into())) } else { Ok(()) }
     }
 
     /// Fails unless all its files are there, with whole headers.
     pub fn ensure_readable(&self) -> Result<()> {
         self.ensure_settled()?;
-        match self.incompleteness().filter(|_| !self.files.missing.is_empty() || self.damage().is_some()) {
-            Some(why) => Err(Error::input(self.path(), why)),
-            None => Ok(()),
+        let lacks_headers = !self.files.missing.is_empty() || self.damage().is_some();
+        match self.incompleteness() {
+            Some(why) if lacks_headers => Err(Error::input(self.path(), why)),
+            _ => Ok(()),
         }
     }
 

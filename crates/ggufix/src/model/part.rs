@@ -8,14 +8,13 @@ use ggufix_format::{Parsed, TensorInfo, Text};
 
 use super::{Place, Tensor, keys};
 use crate::data::Data;
-use crate::write::PADDING_KEY;
 
 /// The largest alignment that is looked for in a file that does not state its own.
 const LARGEST_UNSTATED_ALIGNMENT: u64 = 1 << 16;
 
 /// Whether a key describes the file that it stands in, and not the model.
 pub(crate) fn is_layout_key(name: &Text) -> bool {
-    name.starts_with(b"split.") || name == keys::ALIGNMENT || name == PADDING_KEY
+    name.starts_with(b"split.") || name == keys::ALIGNMENT || name == keys::PADDING
 }
 
 /// A proven reason why the data is not where the header says.

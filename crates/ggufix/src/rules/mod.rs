@@ -4,10 +4,10 @@
 ///
 /// `messages` are the fixed parts of what runtimes print for this fault, with `*` for anything between them.
 macro_rules! rule {
-    ($(#[doc = $line:literal])+ name: $name:literal, messages: [$($message:literal),* $(,)?], check: $check:expr $(,)?) => {
-        pub(super) const RULE: $crate::Rule = $crate::Rule {
+    ($(#[doc = $line:literal])+ name: $name:literal, family: $family:ident, messages: [$($message:literal),* $(,)?], check: $check:expr $(,)?) => {
+        pub(in crate::rules) const RULE: $crate::Rule = $crate::Rule {
             name: $name,
-            module: module_path!(),
+            family: $crate::Family::$family,
             page: concat!($($line, "\n"),+),
             messages: &[$($message),*],
             check: $check,
@@ -16,20 +16,25 @@ macro_rules! rule {
 }
 
 mod container;
+mod context;
 mod dialect;
 mod diffusion;
+mod family;
+mod finding;
 mod model;
+mod pass;
 pub(crate) mod role;
 mod tokenizer;
 mod weights;
 
-use std::sync::OnceLock;
+pub use context::CheckOptions;
+pub(crate) use context::Context;
+pub use family::Family;
+pub(crate) use family::Hidden;
+pub use finding::{Finding, Repair, RepairKind, Severity};
+pub(crate) use pass::Pass;
 
-use crate::data::Data;
-use crate::error::IoContext;
-use crate::runtimes::llama::Readings;
-use crate::scan::Scanned;
-use crate::{CheckOptions, Error, Finding, Model, Result, Runtime, Source, words};
+use crate::{Error, Result, words};
 
 /// A cause must come before the rules that would see its consequences.
 const STAGES: &[&[Rule]] = &[
@@ -47,42 +52,13 @@ const STAGES: &[&[Rule]] = &[
 ];
 
 /// One kind of fault that ggufix looks for.
+#[derive(Clone, Copy)]
 pub struct Rule {
     name: &'static str,
-    module: &'static str,
+    family: Family,
     page: &'static str,
     messages: &'static [&'static str],
     check: fn(&Context) -> Found,
-}
-
-/// What a rule looks at.
-pub(crate) struct Context<'a> {
-    /// The model with the repairs of earlier rules.
-    pub(crate) model: &'a Model,
-    /// The runtimes asked about.
-    pub(crate) runtimes: &'a [Runtime],
-    pub(crate) source: Option<&'a Source>,
-    pub(crate) options: &'a CheckOptions,
-    /// What the tokenizer rules share.
-    pub(crate) cache: &'a crate::tokenizer::Cache,
-    /// What the weights hold, once a rule has read them.
-    pub(crate) scan: &'a OnceLock<Vec<Scanned>>,
-    /// What each build of llama.cpp makes of `model`.
-    pub(crate) readings: &'a Readings,
-}
-
-impl Context<'_> {
-    /// As much of `data` as a rule may read: all of it, but only a sample in a plain check of a remote file.
-    fn affordable(&self, data: &Data) -> Data {
-        const SAMPLE_BYTES: u64 = 4 << 10;
-        let samples = self.model.files.is_remote() && !self.options.deep && !self.options.for_writing;
-        data.slice(0, if samples { SAMPLE_BYTES } else { u64::MAX })
-    }
-
-    /// Passes on the result of reading the model's data.
-    fn read<T>(&self, result: std::io::Result<T>) -> Result<T> {
-        result.cannot("read", self.model.path())
-    }
 }
 
 /// A rule's answer. It fails only where the model's data cannot be read.
@@ -110,9 +86,9 @@ impl Rule {
         self.name
     }
 
-    /// The group that it belongs to, such as `container`.
-    pub fn family(&self) -> &'static str {
-        self.module.split("::").nth(2).unwrap_or_default()
+    /// The group that it belongs to.
+    pub fn family(&self) -> Family {
+        self.family
     }
 
     /// What it finds, in one line.
@@ -131,13 +107,10 @@ impl Rule {
     }
 
     pub(crate) fn run(&self, context: &Context) -> Found {
-        Ok((self.check)(context)?.into_iter().map(|finding| Finding { rule: self.name, ..finding }).collect())
+        let mut findings = (self.check)(context)?;
+        findings.iter_mut().for_each(|finding| finding.rule = self.name);
+        Ok(findings)
     }
-}
-
-pub(crate) fn is_rule_or_family(name: &str) -> bool {
-    const FAMILIES: [&str; 8] = ["*", "container", "dialect", "diffusion", "model", "role", "tokenizer", "weights"];
-    FAMILIES.contains(&name) || Rule::all().any(|rule| rule.name == name)
 }
 
 impl PartialEq for Rule {
@@ -157,7 +130,7 @@ fn rules_have_distinct_names_and_a_page() {
     for rule in Rule::all() {
         assert_eq!(Rule::all().filter(|other| *other == rule).count(), 1, "{rule:?}");
         assert!(rule.name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'));
-        assert!(is_rule_or_family(rule.family()) && rule.summary().ends_with('.'), "{rule:?}");
+        assert!(rule.summary().ends_with('.'), "{rule:?}");
         assert!(rule.page().contains("\nRepair"), "{rule:?} must say how it is repaired, or that it is not");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ggufix_format::Value;
 
 use super::index::Index;
-use super::merges::Survey;
+use super::merges::MergeAnalysis;
 use crate::Model;
 use crate::chat::Trial;
 
@@ -14,7 +14,7 @@ use crate::chat::Trial;
 #[derive(Default)]
 pub(crate) struct Cache {
     pub(super) index: Memo<Index>,
-    pub(super) survey: Memo<Survey>,
+    pub(super) survey: Memo<MergeAnalysis>,
     pub(super) trial: Memo<Trial>,
 }
 

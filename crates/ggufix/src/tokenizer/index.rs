@@ -35,7 +35,7 @@ pub(super) struct Probe {
 impl Index {
     pub(super) fn new(tokens: &Strings) -> Self {
         let malformed = || (0..).zip(tokens.iter()).filter(|(_, text)| is_malformed(text)).map(|(id, _)| id).collect();
-        let (index, malformed) = rayon::join(|| Self::by_text(tokens), malformed);
+        let (index, malformed) = crate::parallel::join(|| Self::by_text(tokens), malformed);
         Self { malformed, ..index }
     }
 

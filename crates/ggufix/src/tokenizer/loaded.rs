@@ -7,9 +7,9 @@ use foldhash::HashSet;
 use ggufix_format::{Strings, Value};
 
 use super::index::Index;
-use super::merges::{self, Survey};
-use super::{Cache, End, Role, Vocabulary, label, markers, splitting, token_type};
-use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, SpecialTokens, Trial};
+use super::merges::{self, MergeAnalysis};
+use super::{Cache, End, Role, SpecialTokens, Vocabulary, label, markers, splitting, token_type};
+use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, Trial};
 use crate::model::keys::{CHAT_TEMPLATE, MERGES, PRE_TOKENIZER, TOKEN_TYPES, TOKENIZER_MODEL, TOKENS};
 use crate::{Model, Runtime};
 
@@ -46,9 +46,9 @@ impl<'a> Loaded<'a> {
     }
 
     /// The merges, if the tokenizer uses them, and what they come to.
-    pub(crate) fn merges(&self) -> Option<(&'a Strings, Arc<Survey>)> {
+    pub(crate) fn merges(&self) -> Option<(&'a Strings, Arc<MergeAnalysis>)> {
         let merges = self.model.get_strings(MERGES).filter(|_| matches!(self.label, label::BPE | label::GEMMA4))?;
-        let survey = || Survey::new(&self.vocabulary, merges);
+        let survey = || MergeAnalysis::new(&self.vocabulary, merges);
         Some((merges, self.cache.survey.get(self.model, &[TOKENS, TOKEN_TYPES, MERGES], survey)))
     }
 
@@ -132,8 +132,9 @@ impl<'a> Loaded<'a> {
             b"<|user|>" | b"<|observation|>" if self.pre == "flint" => return true,
             _ => {}
         }
-        let newer = known.newer_stops.iter().filter(|_| runtime != Runtime::LlamaCpp9222);
-        known.stops.iter().chain(newer).any(|stop| stop.as_bytes() == text)
+        let is_unknown =
+            |stop: &str| runtime.build_profile().is_some_and(|build| build.unknown_stops().contains(&stop));
+        known.stops.iter().any(|stop| stop.as_bytes() == text && !is_unknown(stop))
             || Role::STOPPING.into_iter().any(|role| self.id(role) == Some(id))
     }
 

@@ -1,7 +1,5 @@
 //! Tokens such as `<|im_end|>`, and what `data/tokenizers/markers.toml` knows of them.
 
-use std::sync::LazyLock;
-
 use serde::Deserialize;
 
 use super::End;
@@ -12,7 +10,6 @@ const LONGEST: usize = 64;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Known {
     pub(super) stops: Vec<String>,
-    pub(super) newer_stops: Vec<String>,
     promoted: Vec<String>,
     usual_bos: Vec<String>,
     usual_eos: Vec<String>,
@@ -20,9 +17,7 @@ pub(crate) struct Known {
 }
 
 pub(crate) fn known() -> &'static Known {
-    static KNOWN: LazyLock<Known> =
-        LazyLock::new(|| toml::from_str(include_str!("../../data/tokenizers/markers.toml")).unwrap_or_default());
-    &KNOWN
+    embedded!("tokenizers/markers.toml", Known)
 }
 
 impl Known {
@@ -33,7 +28,7 @@ impl Known {
 
     /// The texts that llama.cpp treats as special whatever their type.
     pub(crate) fn always_special(&self) -> impl Iterator<Item = &String> {
-        self.stops.iter().chain(&self.newer_stops).chain(&self.promoted)
+        self.stops.iter().chain(&self.promoted)
     }
 }
 

@@ -4,7 +4,6 @@
 //! a token's own text with the merges before it then leaves exactly two pieces, and those are its merge.
 
 use ggufix_format::Strings;
-use rayon::prelude::*;
 
 use super::encoder::Encoder;
 use super::index::{BATCH, Probe};
@@ -74,7 +73,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// What a list of merges comes to in a vocabulary.
-pub(crate) struct Survey {
+pub(crate) struct MergeAnalysis {
     /// The token that each merge makes, or `BROKEN`.
     made: Vec<u32>,
     /// The positions of the merges that are no pair, or name a token that the vocabulary lacks.
@@ -89,11 +88,11 @@ pub(crate) struct Survey {
 
 const BROKEN: u32 = u32::MAX;
 
-impl Survey {
+impl MergeAnalysis {
     pub(crate) fn new(vocabulary: &Vocabulary, merges: &Strings) -> Self {
         const AT_A_TIME: usize = 8192;
         let mut made = vec![0; merges.len()];
-        made.par_chunks_mut(AT_A_TIME).enumerate().for_each(|(number, chunk)| {
+        crate::parallel::each(made.chunks_mut(AT_A_TIME).enumerate(), |(number, chunk)| {
             Resolver::new(vocabulary).survey(merges, number * AT_A_TIME, chunk);
         });
 
@@ -150,7 +149,7 @@ pub(crate) struct Completion {
 
 impl Completion {
     /// Adds to `known`, which `survey` is of, the merges that the order of the unreachable tokens implies.
-    pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, survey: &Survey) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, survey: &MergeAnalysis) -> Self {
         let (mut encoder, mut resolver) = (Encoder::default(), Resolver::new(vocabulary));
         let mut known = known.iter().filter_map(|merge| Some((merge, resolver.resolve(merge)?))).peekable();
         let (mut merges, mut added, mut unexplained) = (Strings::default(), 0, 0);
@@ -183,7 +182,7 @@ impl Completion {
     /// All the merges, from the order alone.
     pub(crate) fn from_order(vocabulary: &Vocabulary) -> Self {
         let none = Strings::default();
-        Self::new(vocabulary, &none, &Survey::new(vocabulary, &none))
+        Self::new(vocabulary, &none, &MergeAnalysis::new(vocabulary, &none))
     }
 
     /// Whether the order explains the vocabulary: all but a few tokens in a thousand, which were added by hand.

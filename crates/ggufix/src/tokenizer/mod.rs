@@ -1,19 +1,23 @@
 //! What rules and sources need to know about tokenizers.
 
 mod cache;
+mod chat_sample;
 mod encoder;
 mod index;
 mod loaded;
 pub(crate) mod markers;
 pub(crate) mod merges;
 mod role;
+mod special_tokens;
 pub(crate) mod spelling;
 pub(crate) mod splitting;
 mod vocabulary;
 
 pub(crate) use cache::Cache;
+pub use chat_sample::{ChatPiece, ChatSample};
 pub(crate) use loaded::Loaded;
 pub(crate) use role::{End, Role};
+pub(crate) use special_tokens::SpecialTokens;
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::Model;
@@ -59,7 +63,7 @@ pub(crate) mod token_type {
 /// The score that llama.cpp's converter gives to added tokens and to padding.
 pub(crate) const FILLER_SCORE: f32 = -1000.0;
 /// No model is padded with nearly this many tokens; it keeps a damaged shape or id from filling the memory.
-pub(crate) const MOST_PADDING: u64 = 1 << 20;
+pub(crate) const MAX_PADDING: u64 = 1 << 20;
 
 /// The tensor whose rows are the tokens, and how many rows it has. A draft has no embedding, but may have a
 /// Markov head. EAGLE-3's embedding may have any size.

@@ -1,7 +1,5 @@
 //! Pre-tokenizers: the families of splitting rules, and the fingerprints of vocabularies, from `data/tokenizers`.
 
-use std::sync::LazyLock;
-
 use ggufix_format::Strings;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -12,13 +10,13 @@ struct Rules {
     adding_bos: Vec<String>,
     without_bos: Vec<String>,
     taking_pieces: Vec<String>,
-    family: Vec<Family>,
+    family: Vec<SplittingFamily>,
 }
 
 /// Pre-tokenizers that split text alike.
 #[derive(Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Family {
+pub(crate) struct SplittingFamily {
     pub(crate) title: String,
     names: Vec<String>,
     ignoring_merges: Option<String>,
@@ -26,9 +24,7 @@ pub(crate) struct Family {
 }
 
 fn rules() -> &'static Rules {
-    static RULES: LazyLock<Rules> =
-        LazyLock::new(|| toml::from_str(include_str!("../../data/tokenizers/splitting.toml")).unwrap_or_default());
-    &RULES
+    embedded!("tokenizers/splitting.toml", Rules)
 }
 
 /// Whether llama.cpp adds a BOS token for this pre-tokenizer, unless the file says otherwise.
@@ -46,7 +42,7 @@ pub(crate) fn takes_pieces(pre: &str) -> bool {
     rules().taking_pieces.iter().any(|name| name == pre)
 }
 
-impl Family {
+impl SplittingFamily {
     pub(crate) fn named(pre: &str) -> Option<&'static Self> {
         rules().family.iter().find(|family| family.names.iter().any(|name| name == pre))
     }
@@ -87,9 +83,7 @@ struct Fingerprints {
 }
 
 fn fingerprints() -> &'static [Fingerprint] {
-    static ALL: LazyLock<Fingerprints> =
-        LazyLock::new(|| toml::from_str(include_str!("../../data/tokenizers/fingerprints.toml")).unwrap_or_default());
-    &ALL.vocabularies
+    &embedded!("tokenizers/fingerprints.toml", Fingerprints).vocabularies
 }
 
 impl Fingerprint {
@@ -114,9 +108,9 @@ mod tests {
         let rules = rules();
         assert!(rules.family.len() > 10 && fingerprints().len() > 10);
         for name in rules.family.iter().flat_map(|family| &family.names).chain(&rules.adding_bos) {
-            assert!(Runtime::LlamaCpp.knows_pre_tokenizer(name), "{name}");
+            assert!(Runtime::LLAMA_CPP.knows_pre_tokenizer(name), "{name}");
         }
-        assert!(fingerprints().iter().all(|known| Family::named(&known.name).is_some()));
+        assert!(fingerprints().iter().all(|known| SplittingFamily::named(&known.name).is_some()));
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! Which local tensor each published tensor probably is.
 
 use foldhash::{HashMap, HashSet};
+use ggufix_hub::Published;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::SAMPLE_BYTES;
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::remote::Published;
 use crate::{Model, Result, Tensor};
 
 /// For each tensor of `published`, whose shards are `files`, the bytes of the local one with its name and size.

@@ -7,16 +7,19 @@ mod rebuild;
 use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use ggufix_format::{MAGIC, Text};
+use ggufix_hub::{PARALLEL_REQUESTS, Published, Site, Spool, is_address};
 use rebuild::{Means, Rebuild};
 
+use crate::data::Data;
 use crate::error::IoContext;
-use crate::input::Origin;
 use crate::model::{Files, Storage};
-use crate::remote::{PARALLEL_REQUESTS, Published, Site, Spool, is_address};
-use crate::write::{PlannedFile, check_space, folder_of};
+use crate::plan::PlannedFile;
+use crate::store::{Location, folder_of, remote};
+use crate::write::check_space;
 use crate::{Change, Error, Model, Plan, Result, WriteOptions};
 
 const SAMPLE_BYTES: u64 = 1 << 10;
@@ -34,7 +37,7 @@ const SAMPLE_BYTES: u64 = 1 << 10;
 pub struct Update {
     local: Model,
     published: Model,
-    origin: Origin,
+    site: Arc<Site>,
     files: Vec<Rebuild>,
     /// A plan to download everything, which has the names, sizes and headers of the result.
     outline: Plan,
@@ -56,12 +59,15 @@ pub struct Fetched {
 impl Update {
     /// Reads the header at the address `from`, which may be any shard of a set. `local` may be cut short.
     pub fn new(local: &Model, from: impl AsRef<Path>) -> Result<Self> {
-        let origin = Origin::of(from.as_ref())?;
-        let not_remote = || Error::input(origin.path(), "an update comes from an https://, http:// or hf:// address");
-        let site = origin.site().ok_or_else(not_remote)?;
+        let location = Location::of(from.as_ref())?;
+        let not_remote = || Error::input(&location.path, "an update comes from an https://, http:// or hf:// address");
+        let site = location.site.clone().ok_or_else(not_remote)?;
         check_local(local)?;
-        let (published, files) = open_published(site, origin.path())?;
-        let outline = Plan::exact(local, files.iter().map(|file| PlannedFile::exact(file.data())).collect())?;
+        let (published, files) = open_published(&site, &location.path)?;
+        let outline = crate::compare::exact_plan(
+            local,
+            files.iter().map(|file| PlannedFile::exact(file.data().into())).collect(),
+        )?;
 
         let counterparts = on_many_connections(|| counterparts::find(local, &published, &files))?;
         let mut by_shard = vec![Vec::new(); files.len()];
@@ -74,7 +80,7 @@ impl Update {
             file,
             blocks: blocks::cut(part, tensors),
         });
-        Ok(Self { files: files.collect(), local: local.clone(), published, origin, outline })
+        Ok(Self { files: files.collect(), local: local.clone(), published, site, outline })
     }
 
     /// How the published header differs from the local one.
@@ -122,10 +128,10 @@ impl Update {
             tensor.place.is_some_and(|place| self.files[place.part].has_fetched(place.start..place.start + tensor.size))
         };
         Ok(Fetched {
-            plan: Plan::exact(&self.local, self.files.iter().map(Rebuild::planned).collect())?,
+            plan: crate::compare::exact_plan(&self.local, self.files.iter().map(Rebuild::planned).collect())?,
             proven: self.is_provable(),
             tensors: self.published.tensors().iter().filter(was_fetched).map(|tensor| tensor.name.clone()).collect(),
-            received: self.origin.site().map_or(0, Site::received),
+            received: self.site.received(),
         })
     }
 }
@@ -145,13 +151,13 @@ fn check_local(local: &Model) -> Result<()> {
 
 /// The model at `path`, and the file of each shard. The Hub's cache is passed over, since it may hold the very file
 /// that is damaged.
-fn open_published(site: &Site, path: &Path) -> Result<(Model, Vec<Published>)> {
+fn open_published(site: &Arc<Site>, path: &Path) -> Result<(Model, Vec<Published>)> {
     let opened = RefCell::new(HashMap::default());
-    let open = |path: &Path| -> io::Result<_> {
-        let file = site.open(path, false)?;
-        Ok(opened.borrow_mut().entry(path.to_owned()).or_insert(file).data())
+    let open = |path: &Path| -> io::Result<Data> {
+        let file = remote::open(site, path, false)?;
+        Ok(opened.borrow_mut().entry(path.to_owned()).or_insert(file).data().into())
     };
-    let model = Model::new(Files::open(path, &open)?)?;
+    let model = Model::new(Files::open_with(site.clone(), path, &open)?)?;
     if let Some(why) = model.incompleteness() {
         return Err(Error::input(path, format!("it is no whole model itself: {why}")));
     }

@@ -3,16 +3,15 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use ggufix_hub::{PARALLEL_REQUESTS, Published, Spool};
 use rayon::prelude::*;
 
 use super::SAMPLE_BYTES;
 use super::blocks::{Block, Bytes};
-use crate::checksum::Checksum;
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::remote::{PARALLEL_REQUESTS, Published, Spool};
+use crate::plan::{Checksum, PlannedFile};
 use crate::words::quote_path;
-use crate::write::PlannedFile;
 use crate::{Error, Progress, Result, Stage};
 
 /// After each proof that fails during the search, another such share of the file is fetched before the next is tried.
@@ -44,7 +43,7 @@ impl Rebuild {
     /// The file as it is believed to be so far.
     fn data(&self) -> Data {
         Data::chain(self.blocks.iter().map(|block| match &block.bytes {
-            Bytes::Missing => self.file.data().slice(block.range.start, block.len()),
+            Bytes::Missing => Data::from(self.file.data()).slice(block.range.start, block.len()),
             Bytes::Assumed(data) | Bytes::Confirmed(data) | Bytes::Fetched(data) => data.clone(),
         }))
     }
@@ -95,7 +94,7 @@ impl Rebuild {
     fn search(&mut self, means: &Means) -> Result<bool> {
         let mut unknown = self.select(|block| !block.is_known());
         unknown.sort_by_key(|&at| !self.blocks[at].is_promising);
-        let (share, mut left) = (self.file.data().len() / SHARES, self.bytes_in(&unknown));
+        let (share, mut left) = (Data::from(self.file.data()).len() / SHARES, self.bytes_in(&unknown));
         let (mut has_changed, mut failed_proofs, mut left_at_last_proof) = (false, 0, left);
         means.progress.begin(Stage::Reading, left);
         for wave in unknown.chunks(PARALLEL_REQUESTS) {
@@ -136,7 +135,7 @@ impl Rebuild {
             let local = block.assumed().map(|data| data.read_up_to(0, bytes.len())).transpose();
             Ok(match block.assumed().zip(local.cannot("read", means.local)?) {
                 Some((data, local)) if local == bytes => (at, Bytes::Confirmed(data.clone())),
-                _ => (at, Bytes::Fetched(means.spool.store(&bytes).cannot("write in", means.scratch)?)),
+                _ => (at, Bytes::Fetched(means.spool.store(&bytes).cannot("write in", means.scratch)?.into())),
             })
         };
         for (at, bytes) in blocks.par_iter().with_max_len(1).map(fetch).collect::<Result<Vec<_>>>()? {

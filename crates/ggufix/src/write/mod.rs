@@ -1,8 +1,9 @@
 //! Writing: plan, fill a temporary file beside the target, verify, sync, rename. Or edit in place, reversibly.
 
+pub(crate) mod checksum;
 mod copy;
+pub(crate) mod envelope;
 mod in_place;
-mod plan;
 mod target;
 mod temp;
 mod verify;
@@ -10,19 +11,14 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use in_place::interrupted;
 pub use in_place::{InPlace, Undone, forget_undo, undo};
-pub use plan::Plan;
-pub(crate) use plan::{Origin, PlannedFile};
-pub(crate) use target::{check_space, folder_of};
+pub(crate) use target::check_space;
 
 use self::temp::Temp;
 use crate::data::Data;
-use crate::model::file_names;
-use crate::{Progress, Result};
-
-/// The key that takes up the slack of an edit in place. Its value is a string of spaces.
-pub(crate) const PADDING_KEY: &str = "ggufix.padding";
+use crate::plan::{Origin, PlannedFile};
+use crate::store::folder_of;
+use crate::{Plan, Progress, Result};
 
 /// How to write.
 #[derive(Clone, Default)]
@@ -74,8 +70,7 @@ impl Plan {
     /// A set of shards is named after `out`: `new.gguf` stands for `new-00001-of-00003.gguf` and so on.
     pub fn outputs(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Vec<PathBuf>> {
         let (out, model) = (out.as_ref(), &self.model);
-        let mut paths = if model.was_split { file_names::shards } else { file_names::outputs }(out, self.files.len());
-        paths.extend(self.projector.is_some().then(|| file_names::projector(out)));
+        let paths = self.file_names(out);
         if self.files.len() == 1 && model.files.parts.len() > 1 && !model.was_split {
             target::check_not_shard(out)?;
         }
@@ -87,9 +82,19 @@ impl Plan {
     /// Writes the output and verifies it. Whatever happens, no partial file appears under an output's name.
     pub fn write(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Written> {
         let paths = self.outputs(&out, options)?;
-        self.model.files.keep_beside(out.as_ref(), self.size());
+        self.keep_remote_reads_beside(out.as_ref());
         write_files(&self.all_files().collect::<Vec<_>>(), &paths, self.model.path(), options)?;
         Ok(Written { padding: self.unpadded.then_some(Padding::Removed), ..self.written(paths) })
+    }
+
+    /// Lets remote files be read twice, to write `out` and to verify it, and be fetched once. Without room for that
+    /// beside `out`, they are fetched twice.
+    fn keep_remote_reads_beside(&self, out: &Path) {
+        let files = &self.model.files;
+        let needed = files.parts.iter().map(|part| part.file.len()).fold(self.size(), u64::saturating_add);
+        if files.store.is_remote() && check_space(out, needed).is_ok() {
+            files.store.keep_reads_in(folder_of(out));
+        }
     }
 
     fn written(&self, paths: Vec<PathBuf>) -> Written {

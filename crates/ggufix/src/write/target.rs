@@ -3,23 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use ggufix_format::if_present;
+
 use crate::error::IoContext;
-use crate::input::{self, if_present};
 use crate::model::Part;
 use crate::model::file_names::ShardName;
+use crate::store::{self, folder_of, ollama, undo_files};
 use crate::words::quote_path;
 use crate::{Error, Result};
 
-/// The folder that `path` is in.
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) -> Result<()> {
     for output in outputs {
-        crate::ollama::check_output(output)?;
+        ollama::check_output(output)?;
         // Its undo file would be left to describe another file, and might hold the only copy of the old one.
-        if super::interrupted(output) {
+        if undo_files::interrupted(output) {
             return Err(Error::Interrupted(output.clone()));
         }
         if if_present(output.symlink_metadata()).cannot("write", output)?.is_none() {
@@ -43,7 +40,7 @@ pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) ->
 /// Refuses to merge into a shard, which a shell wildcard easily offers as the output.
 pub(crate) fn check_not_shard(output: &Path) -> Result<()> {
     let holds_shard = || {
-        let part = input::open(output).and_then(|file| Part::read(output, file));
+        let part = store::open_file(output).and_then(|file| Part::read(output, file));
         part.is_ok_and(|part| part.is_shard() && !part.holds_whole_model() && part.trailing_bytes() == 0)
     };
     if ShardName::parse(output).is_some_and(|name| name.count > 1) || (output.is_file() && holds_shard()) {

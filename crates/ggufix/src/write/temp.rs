@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use ggufix_format::FileReader;
 use tempfile::TempPath;
 
-use super::target::folder_of;
 use crate::data::Data;
 use crate::error::IoContext;
+use crate::store::folder_of;
 use crate::{Error, Result};
 
 pub(crate) struct Temp {

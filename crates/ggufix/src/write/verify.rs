@@ -4,11 +4,11 @@ use std::path::Path;
 
 use ggufix_format::Header;
 
-use super::plan::{Origin, PlannedFile};
 use super::temp::Temp;
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::Part;
+use crate::plan::{Origin, PlannedFile};
 use crate::{Error, Progress, Result, Stage, Tensor};
 
 /// A stretch of the output and the bytes that belong there.

@@ -1,7 +1,7 @@
 use ggufix::{Rule, Severity};
+use ggufix_testkit::*;
 
 use crate::tokenizer::{ADD_BOS, CHATML, TEMPLATE, against_source, chatty};
-use ggufix_testkit::*;
 
 fn with(template: impl AsRef<str>) -> Gguf {
     chatty().key(TEMPLATE, template.as_ref())

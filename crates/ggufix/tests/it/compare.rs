@@ -2,10 +2,8 @@
 
 use ggufix::format::{Array, Strings, TensorType};
 use ggufix::{Algorithm, Comparison, Hash, HashOptions, Manifest, WriteOptions};
+use ggufix_testkit::{Case, Gguf, TOKENS, assert_fails};
 use sha2::{Digest, Sha256};
-
-use ggufix_testkit::assert_fails;
-use ggufix_testkit::{Case, Gguf, TOKENS};
 
 fn compare(a: &[u8], b: &[u8]) -> Comparison {
     ggufix::compare(&Case::of_bytes(a).open(), &Case::of_bytes(b).open(), &()).unwrap()

@@ -1,6 +1,5 @@
 use ggufix::format::{Array, Header, Key, TensorType, Value, ValueType};
 use ggufix::{Severity, Verdict};
-
 use ggufix_testkit::{Case, Gguf, noise};
 
 const OUTPUT: &str = "output.weight";

@@ -2,7 +2,6 @@
 
 use ggufix::format::{Array, TensorType};
 use ggufix::{Edit, Model, Runtime, Severity};
-
 use ggufix_testkit::{Case, Gguf, assert_same};
 
 const F32: TensorType = TensorType::F32;
@@ -64,7 +63,7 @@ fn a_translation_that_was_begun_by_hand_is_finished() {
     let relabelled = with_tokenizer(draft(false)).key("general.architecture", "dflash");
     Case::of(&relabelled).pinned().repairs("foreign-dialect", "key not found", &translated());
     let both = with_tokenizer(draft(false)).key("dflash.block_size", 16u32);
-    Case::of(&both).runtimes(&[Runtime::Ollama]).repairs("foreign-dialect", "dflash-draft", &translated());
+    Case::of(&both).runtimes(&[Runtime::OLLAMA]).repairs("foreign-dialect", "dflash-draft", &translated());
     let overlooked = Case::of(&with_tokenizer(draft(true))).finds("foreign-dialect", "mask_token_id");
     assert_eq!(overlooked.severity, Severity::Warning);
     assert!(Case::of(&translated()).faults().is_empty());

@@ -1,9 +1,7 @@
 //! Diffusion models and text encoders, for ComfyUI, stable-diffusion.cpp and diffusers.
 
-use ggufix::Runtime::{ComfyUi, Diffusers, LlamaCpp, SdCpp};
 use ggufix::format::{Array, Strings, TensorType, Value};
 use ggufix::{Edit, Runtime, Severity, Source, Verdict};
-
 use ggufix_testkit::{Case, Gguf, TOKENS, assert_same, noise};
 
 const ARCHITECTURE: &str = "general.architecture";
@@ -86,14 +84,14 @@ fn sdxl() -> Gguf {
 #[test]
 fn quantized_norms_are_decoded_and_only_comfyui_gets_a_key() {
     let plain = decoded(qwen_image(), &NORMS);
-    case(&qwen_image(), &[Diffusers]).pinned().repairs("quantized-norm", "136 bytes", &plain);
-    case(&plain, &[ComfyUi]).pin("diffusion-architecture");
+    case(&qwen_image(), &[Runtime::DIFFUSERS]).pinned().repairs("quantized-norm", "136 bytes", &plain);
+    case(&plain, &[Runtime::COMFYUI]).pin("diffusion-architecture");
     let labelled = plain.key(ARCHITECTURE, "qwen_image");
-    for runtimes in [&[ComfyUi][..], &[]] {
+    for runtimes in [&[Runtime::COMFYUI][..], &[]] {
         assert_eq!(case(&qwen_image(), runtimes).faults(), ["quantized-norm", "diffusion-architecture"]);
         assert_same(&case(&qwen_image(), runtimes).fixed(false).unwrap(), &labelled);
     }
-    assert!(case(&qwen_image(), &[SdCpp]).faults().is_empty());
+    assert!(case(&qwen_image(), &[Runtime::SD_CPP]).faults().is_empty());
     assert_eq!(verdicts(&labelled), [Verdict::Runs, Verdict::Unknown, Verdict::Runs]);
 }
 
@@ -105,8 +103,8 @@ fn comfyui_copes_with_bf16_vectors_biases_and_layer_norms_and_diffusers_does_not
     for (model, name) in
         [(sound.tensor(NORMS[0], &[64], BF16), NORMS[0]), (bias, "img_in.bias"), (layer_norm, "norm.weight")]
     {
-        assert_eq!(case(&model, &[ComfyUi]).finds("quantized-norm", name).severity, Severity::Note);
-        case(&model, &[Diffusers]).repairs("quantized-norm", name, &decoded(model.clone(), &[name]));
+        assert_eq!(case(&model, &[Runtime::COMFYUI]).finds("quantized-norm", name).severity, Severity::Note);
+        case(&model, &[Runtime::DIFFUSERS]).repairs("quantized-norm", name, &decoded(model.clone(), &[name]));
     }
 }
 
@@ -140,7 +138,7 @@ fn every_family_is_recognised_with_and_without_a_prefix() {
     ];
     for (family, architecture, names) in families {
         for model in [with_matrices(names), prefixed(with_matrices(names))] {
-            let case = case(&model.key(ARCHITECTURE, "unlisted"), &[ComfyUi]);
+            let case = case(&model.key(ARCHITECTURE, "unlisted"), &[Runtime::COMFYUI]);
             assert_eq!(case.open().overview().family, Some(family));
             assert_eq!(case.fixed(false).unwrap().header.get(ARCHITECTURE), Some(&architecture.into()), "{family}");
         }
@@ -154,7 +152,11 @@ fn an_architecture_is_an_error_only_where_comfyui_refuses_it() {
     for (value, says) in
         [("pig".into(), "Unknown model"), ("qwen_image21".into(), "Unexpected"), (Value::U32(1), "Bad type")]
     {
-        case(&qwen.clone().key(ARCHITECTURE, value), &[ComfyUi]).repairs("diffusion-architecture", says, &labelled);
+        case(&qwen.clone().key(ARCHITECTURE, value), &[Runtime::COMFYUI]).repairs(
+            "diffusion-architecture",
+            says,
+            &labelled,
+        );
     }
     assert!(Case::of(&qwen.key(ARCHITECTURE, "flux")).faults().is_empty());
     for detected in [wan().without(ARCHITECTURE), wan().key(ARCHITECTURE, "pig")] {
@@ -174,11 +176,11 @@ fn parameters_and_convolutions_are_decoded_for_the_runtimes_that_cannot() {
     Case::of(&ltx).pinned().repairs("undecoded-tensor", "Q8_0 [32, 2]", &decoded(ltx.clone(), &["scale_shift_table"]));
 
     let kernel = wan().tensor(KERNEL, &[2, 2, 1, 16, 32], BF16);
-    case(&kernel, &[ComfyUi]).repairs("undecoded-tensor", KERNEL, &decoded(kernel.clone(), &[KERNEL]));
+    case(&kernel, &[Runtime::COMFYUI]).repairs("undecoded-tensor", KERNEL, &decoded(kernel.clone(), &[KERNEL]));
 
     let convolution = sdxl().tensor("out.2.weight", &[3, 3, 8, 4], BF16);
-    assert!(case(&convolution, &[ComfyUi, SdCpp]).faults().is_empty());
-    case(&convolution, &[Diffusers]).repairs(
+    assert!(case(&convolution, &[Runtime::COMFYUI, Runtime::SD_CPP]).faults().is_empty());
+    case(&convolution, &[Runtime::DIFFUSERS]).repairs(
         "undecoded-tensor",
         "out.2",
         &decoded(convolution.clone(), &["out.2.weight"]),
@@ -199,18 +201,18 @@ fn dropped_dimensions_come_back() {
     let z_image =
         with_matrices(&["x_embedder.weight"]).key(ARCHITECTURE, "lumina2").tensor("cap_pad_token", &[32], BF16);
     let expected = reshaped(decoded(z_image.clone(), &["cap_pad_token"]), "cap_pad_token", &[32, 1]);
-    assert_same(&case(&z_image, &[ComfyUi]).fixed(false).unwrap(), &expected);
+    assert_same(&case(&z_image, &[Runtime::COMFYUI]).fixed(false).unwrap(), &expected);
 }
 
 #[test]
 fn rows_of_256_are_undone_for_runtimes_that_read_no_keys() {
     let stored = sdxl().tensor("fits.weight", &[256, 2], Q8_0).tensor("conv.weight", &[256, 9], Q8_0);
     let keyed = shape_key(shape_key(stored.clone(), "fits.weight", &[8, 64]), "conv.weight", &[16, 16, 3, 3]);
-    assert!(case(&keyed, &[ComfyUi]).faults().is_empty());
+    assert!(case(&keyed, &[Runtime::COMFYUI]).faults().is_empty());
     let expected =
         reshaped(reshaped(decoded(stored, &["conv.weight"]), "conv.weight", &[3, 3, 16, 16]), "fits.weight", &[64, 8]);
     case(&keyed, &[]).pin("reshaped-tensor");
-    for runtimes in [&[SdCpp][..], &[Diffusers], &[]] {
+    for runtimes in [&[Runtime::SD_CPP][..], &[Runtime::DIFFUSERS], &[]] {
         case(&keyed, runtimes).repairs("reshaped-tensor", "really [64, 8]", &expected);
     }
 }
@@ -220,14 +222,18 @@ fn shape_keys_get_their_type_and_follow_their_tensor() {
     const KEY: &str = "comfy.gguf.orig_shape.a.weight";
     let stored = sdxl().tensor("a.weight", &[256, 2], Q8_0);
     let sound = shape_key(stored.clone(), "a.weight", &[8, 64]);
-    case(&stored.clone().key(KEY, Array::from_iter([8u32, 64])), &[ComfyUi]).pinned().repairs(
+    case(&stored.clone().key(KEY, Array::from_iter([8u32, 64])), &[Runtime::COMFYUI]).pinned().repairs(
         "shape-key",
         "Bad original",
         &sound,
     );
-    case(&shape_key(stored.clone(), "a.weight", &[9, 64]), &[ComfyUi]).guesses("shape-key", "[9, 64]", &stored);
+    case(&shape_key(stored.clone(), "a.weight", &[9, 64]), &[Runtime::COMFYUI]).guesses(
+        "shape-key",
+        "[9, 64]",
+        &stored,
+    );
     let followed = shape_key(prefixed(stored), &format!("{PREFIX}a.weight"), &[8, 64]);
-    case(&prefixed(sound.clone()), &[ComfyUi]).repairs("shape-key", KEY, &followed);
+    case(&prefixed(sound.clone()), &[Runtime::COMFYUI]).repairs("shape-key", KEY, &followed);
 
     let mut model = Case::of(&sound).open();
     model.apply(&Edit::RenameTensors([("a.weight".into(), "b.weight".into())].into())).unwrap();
@@ -237,15 +243,15 @@ fn shape_keys_get_their_type_and_follow_their_tensor() {
 #[test]
 fn a_folded_kernel_gets_the_form_that_the_runtimes_share() {
     let keyed = shape_key(folded_wan(), KERNEL, &[32, 16, 1, 2, 2]);
-    for runtimes in [&[ComfyUi][..], &[Diffusers], &[]] {
+    for runtimes in [&[Runtime::COMFYUI][..], &[Runtime::DIFFUSERS], &[]] {
         case(&folded_wan(), runtimes).repairs("folded-convolution", "[2, 2, 1, 16, 32]", &wan());
     }
-    case(&folded_wan().without("patch_embedding.bias"), &[ComfyUi])
+    case(&folded_wan().without("patch_embedding.bias"), &[Runtime::COMFYUI])
         .pinned()
         .finds("folded-convolution", "[2, 2, 1, 16, 32]");
-    case(&folded_wan(), &[ComfyUi, SdCpp]).repairs("folded-convolution", KERNEL, &keyed);
-    case(&tagged(folded_wan()), &[ComfyUi]).repairs("folded-convolution", KERNEL, &tagged(keyed.clone()));
-    case(&tagged(keyed.clone()), &[Diffusers]).repairs("folded-convolution", KERNEL, &tagged(wan()));
+    case(&folded_wan(), &[Runtime::COMFYUI, Runtime::SD_CPP]).repairs("folded-convolution", KERNEL, &keyed);
+    case(&tagged(folded_wan()), &[Runtime::COMFYUI]).repairs("folded-convolution", KERNEL, &tagged(keyed.clone()));
+    case(&tagged(keyed.clone()), &[Runtime::DIFFUSERS]).repairs("folded-convolution", KERNEL, &tagged(wan()));
     assert_eq!(verdicts(&keyed), [Verdict::Runs, Verdict::Runs, Verdict::Fails]);
     Case::of(&tagged(keyed)).guesses("folded-convolution", "choose", &wan());
 }
@@ -255,13 +261,17 @@ fn sd_cpp_reads_five_dimensions_only_without_arrays() {
     assert_eq!(verdicts(&wan()), [Verdict::Runs; 3]);
     assert_eq!(verdicts(&tagged(wan())), [Verdict::Runs, Verdict::Fails, Verdict::Runs]);
     let folded = shape_key(tagged(folded_wan()), KERNEL, &[32, 16, 1, 2, 2]);
-    case(&tagged(wan()), &[SdCpp, ComfyUi]).pinned().repairs("fallback-reader", "read meta data failed", &folded);
+    case(&tagged(wan()), &[Runtime::SD_CPP, Runtime::COMFYUI]).pinned().repairs(
+        "fallback-reader",
+        "read meta data failed",
+        &folded,
+    );
     Case::of(&tagged(wan())).guesses("fallback-reader", "--for comfyui --for sd.cpp", &wan());
     Case::of(&shape_key(wan(), KERNEL, &[32, 16, 1, 2, 2])).repairs("fallback-reader", "orig_shape", &wan());
 
     let mut gaps = tagged(folded_wan());
     gaps.data[0].extend([0; 64]);
-    case(&gaps, &[SdCpp]).repairs("fallback-reader", "gaps", &tagged(folded_wan()));
+    case(&gaps, &[Runtime::SD_CPP]).repairs("fallback-reader", "gaps", &tagged(folded_wan()));
 }
 
 fn safetensors(tensors: &[(&str, TensorType, &[u64], Vec<u8>)]) -> Vec<u8> {
@@ -312,12 +322,12 @@ fn a_damaged_safetensors_file_is_named_but_only_when_it_is_needed() {
 #[test]
 fn prefixes_are_made_uniform_and_removed_only_by_choice() {
     let stray = prefixed(wan().without(KERNEL)).tensor(KERNEL, &[2, 2, 1, 16, 32], F32);
-    case(&stray, &[ComfyUi]).pinned().repairs("mixed-prefix", KERNEL, &prefixed(wan()));
+    case(&stray, &[Runtime::COMFYUI]).pinned().repairs("mixed-prefix", KERNEL, &prefixed(wan()));
     let whole = prefixed(sdxl()).tensor("first_stage_model.norm.weight", &[32], Q8_0);
     assert_eq!(Case::of(&whole).finds("mixed-prefix", "all-in-one").severity, Severity::Note);
 
     let qwen = with_matrices(&["transformer_blocks.0.img_mod.1.weight"]).key(ARCHITECTURE, "qwen_image");
-    case(&prefixed(qwen.clone()), &[Diffusers]).pinned().repairs("diffusion-prefix", "Qwen-Image", &qwen);
+    case(&prefixed(qwen.clone()), &[Runtime::DIFFUSERS]).pinned().repairs("diffusion-prefix", "Qwen-Image", &qwen);
     Case::of(&prefixed(qwen.clone())).guesses("diffusion-prefix", "choose", &qwen);
 }
 
@@ -326,17 +336,20 @@ fn an_sdxl_file_from_sd_cpp_gets_its_key_only_with_its_shapes() {
     const NAME: &str = "middle_block.1.proj_in.weight";
     let sound = sdxl().tensor(NAME, &[32, 32], TensorType::F16);
     let widened = reshaped(sound.clone(), NAME, &[1, 1, 32, 32]);
-    case(&widened, &[ComfyUi]).pinned().repairs("linear-as-convolution", NAME, &sound);
+    case(&widened, &[Runtime::COMFYUI]).pinned().repairs("linear-as-convolution", NAME, &sound);
     let unlabelled = widened.without(ARCHITECTURE);
-    assert!(case(&unlabelled, &[ComfyUi, SdCpp]).faults().is_empty());
+    assert!(case(&unlabelled, &[Runtime::COMFYUI, Runtime::SD_CPP]).faults().is_empty());
     assert_same(&Case::of(&unlabelled).fixed(false).unwrap(), &sound);
 }
 
 #[test]
 fn types_are_lacked_or_slow() {
     let with_type = |name| wan().tensor("blocks.0.ffn.0.weight", &[256, 2], TensorType::from_name(name).unwrap());
-    case(&with_type("IQ2_XS"), &[Diffusers]).pinned().declines("image-tensor-type", "cannot decode IQ2_XS");
-    assert_eq!(case(&with_type("IQ2_XS"), &[ComfyUi]).finds("image-tensor-type", "slowly").severity, Severity::Note);
+    case(&with_type("IQ2_XS"), &[Runtime::DIFFUSERS]).pinned().declines("image-tensor-type", "cannot decode IQ2_XS");
+    assert_eq!(
+        case(&with_type("IQ2_XS"), &[Runtime::COMFYUI]).finds("image-tensor-type", "slowly").severity,
+        Severity::Note
+    );
     assert_eq!(verdicts(&with_type("Q4_K")), [Verdict::Runs; 3]);
     assert_eq!(verdicts(&with_type("Q1_0")), [Verdict::Fails, Verdict::Runs, Verdict::Fails]);
 }
@@ -350,12 +363,12 @@ fn shards_are_merged() {
 
 #[test]
 fn a_sound_file_in_the_wrong_place_is_told_where_to_go() {
-    case(&folded_wan(), &[LlamaCpp]).pinned().declines("wrong-loader", "diffusion model");
-    case(&folded_wan(), &[SdCpp]).finds("wrong-loader", "--diffusion-model");
-    case(&Gguf::sound(), &[SdCpp]).finds("wrong-loader", "--llm");
-    case(&Gguf::sound(), &[Diffusers]).finds("wrong-loader", "transformers");
-    case(&encoder("t5encoder"), &[ComfyUi]).finds("wrong-loader", "CLIPLoader");
-    Case::of_files(&[("wan.bin", wan().bytes())]).runtimes(&[Diffusers]).finds("wrong-loader", "end in .gguf");
+    case(&folded_wan(), &[Runtime::LLAMA_CPP]).pinned().declines("wrong-loader", "diffusion model");
+    case(&folded_wan(), &[Runtime::SD_CPP]).finds("wrong-loader", "--diffusion-model");
+    case(&Gguf::sound(), &[Runtime::SD_CPP]).finds("wrong-loader", "--llm");
+    case(&Gguf::sound(), &[Runtime::DIFFUSERS]).finds("wrong-loader", "transformers");
+    case(&encoder("t5encoder"), &[Runtime::COMFYUI]).finds("wrong-loader", "CLIPLoader");
+    Case::of_files(&[("wan.bin", wan().bytes())]).runtimes(&[Runtime::DIFFUSERS]).finds("wrong-loader", "end in .gguf");
 }
 
 fn encoder(architecture: &str) -> Gguf {
@@ -364,13 +377,13 @@ fn encoder(architecture: &str) -> Gguf {
 
 #[test]
 fn comfyui_takes_only_some_text_encoders() {
-    case(&with_matrices(&["shared.weight"]), &[ComfyUi])
+    case(&with_matrices(&["shared.weight"]), &[Runtime::COMFYUI])
         .pinned()
         .declines("text-encoder", "incompatible with llama.cpp");
-    case(&encoder("qwen2"), &[ComfyUi]).declines("text-encoder", "qwen2");
-    case(&encoder("gemma3"), &[ComfyUi]).declines("text-encoder", "forks");
-    case(&Gguf::sound(), &[ComfyUi]).declines("text-encoder", "1 KV heads");
-    assert!(case(&with_matrices(&["shared.weight"]), &[SdCpp]).faults().is_empty());
+    case(&encoder("qwen2"), &[Runtime::COMFYUI]).declines("text-encoder", "qwen2");
+    case(&encoder("gemma3"), &[Runtime::COMFYUI]).declines("text-encoder", "forks");
+    case(&Gguf::sound(), &[Runtime::COMFYUI]).declines("text-encoder", "1 KV heads");
+    assert!(case(&with_matrices(&["shared.weight"]), &[Runtime::SD_CPP]).faults().is_empty());
 }
 
 #[test]
@@ -383,7 +396,7 @@ fn mistrals_tokenizer_keys_come_from_the_source() {
     let case = Case::of_bytes(&lacking.bytes_with(|header| header.tensors[0].dims = vec![5120, 131072]));
     let file = std::fs::File::options().append(true).open(&case.path).unwrap();
     file.set_len(file.metadata().unwrap().len() + (5120 * 131072 - 32 * 32) * 4).unwrap();
-    let case = case.runtimes(&[ComfyUi]);
+    let case = case.runtimes(&[Runtime::COMFYUI]);
     assert!(case.finds("text-encoder", "token_type").repair.is_none());
     let repair = case.source(&[("whole.gguf", whole.bytes())]).finds("text-encoder", "Mistral").repair.unwrap();
     assert_eq!(repair.edits[0], Edit::set_key("tokenizer.ggml.model", "gpt2"));
@@ -392,7 +405,7 @@ fn mistrals_tokenizer_keys_come_from_the_source() {
 #[test]
 fn the_projector_of_an_encoder_needs_a_matching_name() {
     let folder = |encoder_name, projector| {
-        Case::of_files(&[(encoder_name, encoder("qwen2vl").bytes()), (projector, vec![])]).runtimes(&[ComfyUi])
+        Case::of_files(&[(encoder_name, encoder("qwen2vl").bytes()), (projector, vec![])]).runtimes(&[Runtime::COMFYUI])
     };
     folder("Qwen-7B-UD-Q4_K_XL.gguf", "other.gguf").pinned().declines("encoder-projector", "missing");
     folder("Qwen-7B-UD-Q4_K_XL.gguf", "mmproj-F16.gguf").declines("encoder-projector", "mmproj-Qwen-7B.gguf");

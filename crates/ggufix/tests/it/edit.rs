@@ -2,18 +2,17 @@
 
 use ggufix::format::{Array, Key, Strings, TensorType, Value};
 use ggufix::{CheckOptions, Edit, Literal, Plan, Recipe, Select, Sharding, WriteOptions};
+use ggufix_testkit::{Case, Gguf, TOKENS, as_written, assert_fails, output_of};
 use proptest::prelude::*;
 
 use crate::properties::{any_file, config};
-use ggufix_testkit::{Case, Gguf, TOKENS};
-use ggufix_testkit::{as_written, assert_fails, output_of};
 
 fn with_source(model: &Gguf, source: &Gguf, edit: &str) -> ggufix::Result<Gguf> {
     let (case, source) = (Case::of(model), Case::of(source));
-    let mut model = case.open();
-    model.take_from(source.open());
-    Recipe::open(case.put("recipe.toml", format!("version = 1\n[[edit]]\n{edit}")))?.apply(&mut model)?;
-    Ok(as_written(&model))
+    let mut editor = case.editor();
+    editor.take_from(source.open());
+    Recipe::open(case.put("recipe.toml", format!("version = 1\n[[edit]]\n{edit}")))?.apply(&mut editor)?;
+    Ok(as_written(editor.model()))
 }
 
 fn edited(model: &Gguf, edit: &str) -> ggufix::Result<Gguf> {
@@ -144,9 +143,9 @@ fn an_impossible_edit_says_why() {
 
 #[test]
 fn edits_are_made_all_or_not_at_all() {
-    let mut model = Case::of(&Gguf::sound()).open();
-    assert!(model.apply_all(&[Edit::set_key("new", 1u8), Edit::DropTensors(Select::names(["absent"]))]).is_err());
-    assert!(model.get("new").is_none() && model.changes().is_empty());
+    let mut editor = Case::of(&Gguf::sound()).editor();
+    assert!(editor.apply_all(&[Edit::set_key("new", 1u8), Edit::DropTensors(Select::names(["absent"]))]).is_err());
+    assert!(editor.model().get("new").is_none() && editor.changes().is_empty());
 }
 
 #[test]

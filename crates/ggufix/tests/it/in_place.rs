@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use ggufix::format::TensorType;
 use ggufix::{Edit, Error, Model, Plan, Progress, Select, WriteOptions, forget_undo};
+use ggufix_testkit::{Case, Gguf, assert_fails, output_of};
 use proptest::prelude::*;
 
 use crate::properties::{any_file, config};
-use ggufix_testkit::{Case, Gguf};
-use ggufix_testkit::{assert_fails, output_of};
 
 const PADDING: &str = "ggufix.padding";
 

@@ -9,6 +9,8 @@ mod diffusion;
 mod edit;
 mod explain;
 mod in_place;
+mod layers;
+mod memory;
 mod model;
 mod ollama;
 mod patch;

@@ -2,8 +2,7 @@
 
 use ggufix::format::{Array, TensorType, Value};
 use ggufix::{Runtime, Severity, Verdict};
-
-use ggufix_testkit::{Case, Gguf, TOKENS, assert_same};
+use ggufix_testkit::{Case, Gguf, TOKENS, assert_same, build_9222};
 
 const ARCHITECTURE: &str = "general.architecture";
 const BLOCKS: &str = "llama.block_count";
@@ -11,7 +10,7 @@ const HEADS: &str = "llama.attention.head_count";
 const KV_HEADS: &str = "llama.attention.head_count_kv";
 const EPSILON: &str = "llama.attention.layer_norm_rms_epsilon";
 const BASE: &str = "llama.rope.freq_base";
-const BOTH: &[Runtime] = &[Runtime::LlamaCpp, Runtime::LlamaCpp9222];
+
 const F32: TensorType = TensorType::F32;
 
 /// Two blocks, with four heads of which two are for keys and values.
@@ -63,7 +62,7 @@ fn verdicts(case: &Case) -> Vec<Verdict> {
 #[test]
 fn a_sound_model_runs_in_every_build() {
     for model in [llama(), llama().without("output.weight"), llama().key(KV_HEADS, Array::from_iter([2, 2]))] {
-        let case = Case::of(&model).runtimes(&[Runtime::LlamaCpp, Runtime::LlamaCpp9222, Runtime::Ollama]);
+        let case = Case::of(&model).runtimes(&[Runtime::LLAMA_CPP, build_9222(), Runtime::OLLAMA]);
         assert_eq!(verdicts(&case), [Verdict::Runs; 3], "{:#?}", case.check());
     }
 }
@@ -94,11 +93,11 @@ fn a_file_for_the_newer_build_is_sound() {
     let newer_architecture = renamed(llama(), "nanbeige");
     let newer_tensor = llama().tensor("blk.0.attn_k.k_scale", &[1], F32);
     for model in [newer_architecture, newer_tensor] {
-        let case = Case::of(&model).runtimes(BOTH);
+        let case = Case::of(&model).runtimes(&both_builds());
         case.declines("runtime-too-old", "the file is sound; update llama.cpp");
         assert_eq!(verdicts(&case), [Verdict::Runs, Verdict::Fails]);
     }
-    let broken = Case::of(&renamed(llama(), "nanbeige").without("output_norm.weight")).runtimes(&BOTH[1..]);
+    let broken = Case::of(&renamed(llama(), "nanbeige").without("output_norm.weight")).runtimes(&[build_9222()]);
     assert!(!broken.pinned().finds("runtime-too-old", "needs a newer").message.contains("sound"));
 }
 
@@ -107,7 +106,7 @@ fn keys_get_the_type_that_the_loader_wants() {
     let context = "llama.context_length";
     let as_array = Array::from_iter([128]).into();
     for value in [Value::I32(128), Value::U64(128), Value::F32(128.0), "128".into(), as_array] {
-        Case::of(&llama().key(context, value)).runtimes(BOTH).repairs("key-type", context, &llama());
+        Case::of(&llama().key(context, value)).runtimes(&both_builds()).repairs("key-type", context, &llama());
     }
     Case::of(&llama().key(EPSILON, Value::F64(1e-5))).pinned().repairs("key-type", "f64", &llama());
     Case::of(&llama().key(KV_HEADS, -1)).repairs("key-type", "-1", &llama());
@@ -142,7 +141,7 @@ fn missing_keys_come_from_the_shapes_or_the_source() {
 #[test]
 fn keys_that_contradict_the_shapes_are_derived_from_them() {
     for key in [KV_HEADS, HEADS, "llama.feed_forward_length"] {
-        Case::of(&llama().without(key)).runtimes(BOTH).repairs("contradicted-key", key, &llama());
+        Case::of(&llama().without(key)).runtimes(&both_builds()).repairs("contradicted-key", key, &llama());
     }
     Case::of(&llama().key(KV_HEADS, 4u32)).pinned().repairs("contradicted-key", "the tensors need 2", &llama());
     Case::of(&llama().key("llama.embedding_length", 64u32)).repairs("contradicted-key", "is 64", &llama());
@@ -164,7 +163,7 @@ fn values_that_no_tensor_explains_are_described() {
     let model = llama().key("llama.expert_group_count", 3u32).key("llama.expert_group_used_count", 1u32);
     Case::of(&model).pinned().finds("impossible-values", "llama.expert_group_count = 3");
     let scaled = llama().key("llama.rope.scaling.type", "dynamic");
-    Case::of(&scaled).runtimes(BOTH).declines("impossible-values", "the kind of RoPE scaling");
+    Case::of(&scaled).runtimes(&both_builds()).declines("impossible-values", "the kind of RoPE scaling");
 }
 
 #[test]
@@ -188,7 +187,7 @@ fn blocks_for_multi_token_prediction_may_be_absent_or_alone() {
     let announced = Case::of(&llama().key(BLOCKS, 3u32).key(EXTRA, 1u32));
     assert_eq!(announced.finds("missing-block", "1 MTP block").severity, Severity::Note);
     assert_eq!(verdicts(&announced), [Verdict::Runs]);
-    announced.runtimes(&BOTH[1..]).guesses("missing-block", "has 2 blocks", &llama().key(EXTRA, 0u32));
+    announced.runtimes(&both_builds()[1..]).guesses("missing-block", "has 2 blocks", &llama().key(EXTRA, 0u32));
 
     let draft = llama().key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
     let draft = Case::of(&draft.without("blk.0.attn_norm.weight"));
@@ -213,7 +212,7 @@ fn experts_are_stacked_in_their_order() {
         let data = names.iter().flat_map(|name| split.data_of(name)).collect();
         stacked = stacked.without(&name("")).push(&name("_exps"), &[dims[0], dims[1], EXPERTS], TensorType::Q8_0, data);
     }
-    Case::of(&split).runtimes(BOTH).pinned().repairs("unstacked-experts", "expert", &stacked);
+    Case::of(&split).runtimes(&both_builds()).pinned().repairs("unstacked-experts", "expert", &stacked);
     Case::of(&split.clone().without("blk.1.ffn_up.10.weight")).declines("unstacked-experts", "needs 11 experts");
     Case::of(&split.tensor("blk.1.ffn_up.3.weight", &[32, 64], F32)).declines("unstacked-experts", "no repair");
 
@@ -265,7 +264,11 @@ fn only_known_leftovers_are_dropped_unasked() {
 fn norms_are_widened_and_keep_their_values() {
     let ones = |ty, bytes: &[u8]| llama().tensor_of("blk.1.ffn_norm.weight", &[32], ty, bytes.repeat(32));
     let wide = ones(F32, &1f32.to_le_bytes());
-    Case::of(&ones(TensorType::F16, &[0, 0x3c])).runtimes(BOTH).pinned().repairs("kernel-type", "ffn_norm", &wide);
+    Case::of(&ones(TensorType::F16, &[0, 0x3c])).runtimes(&both_builds()).pinned().repairs(
+        "kernel-type",
+        "ffn_norm",
+        &wide,
+    );
     Case::of(&ones(TensorType::BF16, &[0x80, 0x3f])).repairs("kernel-type", "BF16", &wide);
     Case::of(&ones(TensorType::I8, &[1])).declines("kernel-type", "I8");
 }
@@ -275,7 +278,7 @@ fn one_check_gives_every_reason() {
     let model = llama().key("llama.context_length", 128).without(KV_HEADS).without("blk.0.ffn_up.weight");
     let model = model.tensor("output_norm.weight", &[32], TensorType::F16).tensor("rotary.inv_freq", &[4], F32);
     let expected = ["key-type", "contradicted-key", "missing-tensor", "kernel-type", "unread-tensor"];
-    assert_eq!(Case::of(&model).runtimes(BOTH).faults(), expected);
+    assert_eq!(Case::of(&model).runtimes(&both_builds()).faults(), expected);
 }
 
 #[test]
@@ -337,4 +340,8 @@ fn what_cannot_be_judged_is_a_note() {
     let odd = Case::of(&llama().key("prism.hadamard.version", 1u32));
     assert_eq!(odd.finds("outside-profile", "hadamard").severity, Severity::Note);
     assert_eq!(verdicts(&odd), [Verdict::Unknown]);
+}
+
+fn both_builds() -> [Runtime; 2] {
+    [Runtime::LLAMA_CPP, build_9222()]
 }

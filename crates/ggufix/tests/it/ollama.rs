@@ -1,11 +1,10 @@
 //! Ollama's own layouts, and the limits of its parser. Each layout is made from the file that llama.cpp wants.
 
-use ggufix::Runtime::{LlamaCpp, Ollama};
 use ggufix::format::{Array, TensorType, Text, Value, ValueType};
-use ggufix::{RepairKind, Severity, Verdict};
+use ggufix::{RepairKind, Runtime, Severity, Verdict};
+use ggufix_testkit::{Case, Gguf, TOKENS, TYPES, assert_same};
 
 use crate::dialect::values;
-use ggufix_testkit::{Case, Gguf, TOKENS, TYPES, assert_same};
 
 const DIALECT: &str = "foreign-dialect";
 const PRE: &str = "tokenizer.ggml.pre";
@@ -331,7 +330,7 @@ fn lfm2s_last_norm_is_renamed_and_its_width_measured() {
 #[test]
 fn llama_cpps_own_files_are_no_dialect() {
     for model in [gemma3(), gemma4(), qwen35(), gpt_oss(), mistral3(), lfm2()] {
-        let findings = Case::of(&model).runtimes(&[LlamaCpp, Ollama]).check().findings;
+        let findings = Case::of(&model).runtimes(&[Runtime::LLAMA_CPP, Runtime::OLLAMA]).check().findings;
         assert!(findings.iter().all(|it| it.severity == Severity::Note && it.rule != DIALECT), "{findings:#?}");
     }
 }
@@ -339,9 +338,9 @@ fn llama_cpps_own_files_are_no_dialect() {
 #[test]
 fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
     for blob in [ollamas_gemma3(), ollamas_gptoss()] {
-        let both = Case::of(&blob).runtimes(&[Ollama, LlamaCpp]).check();
-        assert_eq!(both.verdicts, [(Ollama, Verdict::Runs), (LlamaCpp, Verdict::Fails)]);
-        let own = Case::of(&blob).runtimes(&[Ollama]);
+        let both = Case::of(&blob).runtimes(&[Runtime::OLLAMA, Runtime::LLAMA_CPP]).check();
+        assert_eq!(both.verdicts, [(Runtime::OLLAMA, Verdict::Runs), (Runtime::LLAMA_CPP, Verdict::Fails)]);
+        let own = Case::of(&blob).runtimes(&[Runtime::OLLAMA]);
         assert_eq!(own.finds(DIALECT, "Ollama runs it").severity, Severity::Note);
         assert_eq!(own.fixed(true), Some(blob));
     }
@@ -352,10 +351,10 @@ fn a_layout_without_a_translation_is_no_alarm_for_ollama() {
     let embedding = gemma3().tensor("dense.0.weight", &[32, 32], F32).key("tokenizer.ggml.add_padding_token", false);
     Case::of(&embedding).pin("untranslated-layout");
     for blob in [with_vision(labelled("qwen3vl"), "qwen3vl"), embedding] {
-        let own = Case::of(&blob).runtimes(&[Ollama]);
+        let own = Case::of(&blob).runtimes(&[Runtime::OLLAMA]);
         own.finds("untranslated-layout", "cannot translate");
-        assert_eq!(own.check().verdicts, [(Ollama, Verdict::Unknown)]);
-        assert_eq!(Case::of(&blob).check().verdicts, [(LlamaCpp, Verdict::Fails)]);
+        assert_eq!(own.check().verdicts, [(Runtime::OLLAMA, Verdict::Unknown)]);
+        assert_eq!(Case::of(&blob).check().verdicts, [(Runtime::LLAMA_CPP, Verdict::Fails)]);
     }
 }
 
@@ -367,13 +366,13 @@ fn ollamas_parser_has_limits_of_its_own() {
         let findings = Case::of(model).runtimes(&[runtime]).check().findings;
         findings.into_iter().find(|finding| finding.rule == "ollama-limit").map(|finding| finding.message)
     };
-    assert_eq!(found(&long(16 << 20), Ollama), None);
-    assert!(found(&ternary, Ollama).unwrap().contains("does not know TQ2_0"));
-    assert_eq!(found(&ternary, LlamaCpp), None);
+    assert_eq!(found(&long(16 << 20), Runtime::OLLAMA), None);
+    assert!(found(&ternary, Runtime::OLLAMA).unwrap().contains("does not know TQ2_0"));
+    assert_eq!(found(&ternary, Runtime::LLAMA_CPP), None);
 
-    let case = Case::of(&long((16 << 20) + 1)).runtimes(&[LlamaCpp, Ollama]);
+    let case = Case::of(&long((16 << 20) + 1)).runtimes(&[Runtime::LLAMA_CPP, Runtime::OLLAMA]);
     case.pinned().declines("ollama-limit", "exceeds maximum 16777216");
-    assert_eq!(case.check().verdicts, [(LlamaCpp, Verdict::Runs), (Ollama, Verdict::Fails)]);
+    assert_eq!(case.check().verdicts, [(Runtime::LLAMA_CPP, Verdict::Runs), (Runtime::OLLAMA, Verdict::Fails)]);
 }
 
 #[test]

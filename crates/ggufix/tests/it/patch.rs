@@ -2,12 +2,11 @@
 
 use ggufix::format::{Strings, TensorType};
 use ggufix::{Patch, Plan, WriteOptions};
+use ggufix_testkit::{Case, Gguf, MERGES, TOKENS, assert_fails, output_of};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
 use crate::properties::{any_file, config};
-use ggufix_testkit::{Case, Gguf, MERGES, TOKENS};
-use ggufix_testkit::{assert_fails, output_of};
 
 const TEMPLATE: &str = "tokenizer.chat_template";
 

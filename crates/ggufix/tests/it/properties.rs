@@ -2,11 +2,10 @@
 
 use ggufix::format::{Key, TensorType, Value};
 use ggufix::{Edit, Plan, Runtime, WriteOptions};
+use ggufix_testkit::{Case, Gguf};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-
-use ggufix_testkit::{Case, Gguf};
 
 pub fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -47,7 +46,7 @@ const FAULTS: [fn(Gguf) -> Gguf; 6] = [
 
 /// Runs everything that reads a model, and writes the repair if there is one.
 fn exercise(case: Case) {
-    let case = case.deep().runtimes(Runtime::ALL);
+    let case = case.deep().runtimes(Runtime::all());
     case.open().overview();
     case.check();
     let mut options = case.options.clone();

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use ggufix::format::{Array, TensorType};
 use ggufix::{Recipe, Runtime, Severity, WriteOptions};
-
-use ggufix_testkit::{Case, Gguf, MERGES, TOKENS, assert_same};
-use ggufix_testkit::{as_written, assert_fails, output_of};
+use ggufix_testkit::{Case, Gguf, MERGES, TOKENS, as_written, assert_fails, assert_same, output_of};
 
 fn follow(model: &Gguf, text: impl AsRef<[u8]>) -> ggufix::Result<Gguf> {
     let case = Case::of(model);
-    let mut model = case.open();
-    Recipe::open(case.put("r.toml", text))?.apply(&mut model).map(|()| as_written(&model))
+    let mut editor = case.editor();
+    Recipe::open(case.put("r.toml", text))?.apply(&mut editor).map(|()| as_written(editor.model()))
 }
 
 #[test]
@@ -76,8 +74,8 @@ fn a_recipe_reads_only_visible_files_in_its_own_folder() {
 fn a_rename_table_is_read_however_its_columns_are_parted() {
     let case = Case::of(&Gguf::default().floats("a", &[1.0]).floats("b", &[2.0]));
     let renamed = |text: &str| {
-        let mut model = case.open();
-        Recipe::from_rename_table(case.put("table", text))?.apply(&mut model).map(|()| as_written(&model))
+        let mut editor = case.editor();
+        Recipe::from_rename_table(case.put("table", text))?.apply(&mut editor).map(|()| as_written(editor.model()))
     };
     for text in ["a b\nb a", "# old, new\n\n\"a\",\"b\"\r\nb;a;\r\n,,\r\n", "a -> b # swapped\rb\t=\ta\na b"] {
         assert_eq!(renamed(text).unwrap(), Gguf::default().floats("b", &[1.0]).floats("a", &[2.0]));
@@ -113,14 +111,14 @@ fn example(name: &str) -> Recipe {
 fn the_example_for_quantized_norms_does_what_fix_does() {
     let model = Gguf::default().tensor("img_in.weight", &[64, 32], TensorType::Q8_0);
     let model = model.tensor("transformer_blocks.0.attn.norm_q.weight", &[128], TensorType::Q8_0);
-    let case = Case::of(&model.tensor("img_in.bias", &[32], TensorType::BF16)).runtimes(&[Runtime::Diffusers]);
-    let (mut model, recipe, mut options) = (case.open(), example("quantized-norms.toml"), case.options.clone());
-    recipe.apply(&mut model).unwrap();
+    let case = Case::of(&model.tensor("img_in.bias", &[32], TensorType::BF16)).runtimes(&[Runtime::DIFFUSERS]);
+    let (mut editor, recipe, mut options) = (case.editor(), example("quantized-norms.toml"), case.options.clone());
+    recipe.apply(&mut editor).unwrap();
     options.only = vec![ggufix::Rule::named("quantized-norm").unwrap()];
     let fix = ggufix::fix(&case.open(), &options).unwrap();
-    assert_eq!(model.changes().len(), 2);
-    assert_same(&as_written(&model), &Gguf::parse(&output_of(&fix.plan.unwrap())[0]));
-    assert_fails(recipe.apply(&mut model), "not as expected");
+    assert_eq!(editor.changes().len(), 2);
+    assert_same(&as_written(editor.model()), &Gguf::parse(&output_of(&fix.plan.unwrap())[0]));
+    assert_fails(recipe.apply(&mut editor), "not as expected");
 }
 
 #[test]
@@ -144,14 +142,14 @@ fn the_example_for_draft_models_gives_a_sound_one() {
     };
     let [layers, mask] = ["target_layer_ids", "mask_token_id"].map(|name| format!("dflash-draft.dflash.{name}"));
     let case = Case::of(&draft("dflash-draft", [&layers, &mask, "dflash.fc.weight", "dflash.hidden_norm.weight"]));
-    let (mut model, target) = (case.open(), Case::of(&Gguf::sound()));
-    model.take_from(target.open());
-    example("draft-model.toml").apply(&mut model).unwrap();
+    let (mut editor, target) = (case.editor(), Case::of(&Gguf::sound()));
+    editor.take_from(target.open());
+    example("draft-model.toml").apply(&mut editor).unwrap();
 
     let mut expected =
         draft("dflash", ["dflash.target_layers", "dflash.mask_token_id", "fc.weight", "enc.output_norm.weight"]);
     expected.header.keys.extend(Gguf::sound().header.keys.into_iter().filter(|key| key.name.starts_with(b"tokenizer")));
-    let fixed = as_written(&model);
+    let fixed = as_written(editor.model());
     assert_same(&fixed, &expected.key("tokenizer.ggml.mask_token_id", 5u32));
     let report = Case::of(&fixed).check();
     assert!(fixed.header.get(TOKENS).is_some() && report.worst() < Some(Severity::Error), "{:#?}", report.findings);

@@ -1,6 +1,5 @@
 use ggufix::format::TensorType;
 use ggufix::{Kind, Model, Severity, Verdict};
-
 use ggufix_testkit::{Case, Gguf};
 
 const F32: TensorType = TensorType::F32;

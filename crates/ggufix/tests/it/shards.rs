@@ -1,6 +1,5 @@
 use ggufix::format::TensorType;
 use ggufix::{Model, WriteOptions};
-
 use ggufix_testkit::{Case, Gguf, assert_same};
 
 /// The three files of `model` as a set.

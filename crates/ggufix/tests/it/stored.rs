@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ggufix::format::{Array, Key, Strings, TensorType, ValueType};
 use ggufix::{Patch, Recipe};
-
-use ggufix_testkit::{Case, Gguf, TOKENS, assert_same};
-use ggufix_testkit::{as_written, assert_fails, output_of};
+use ggufix_testkit::{Case, Gguf, TOKENS, as_written, assert_fails, assert_same, output_of};
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name)
@@ -63,9 +61,9 @@ fn a_recipe_of_version_1_makes_every_kind_of_edit() {
     let old = old.floats("e.10", &[6.0, 7.0]).floats("e.9", &[4.0, 5.0]).push("a", &[1], TensorType::I8, vec![1]);
     let theirs = Gguf::default().key("theirs", 1.5f64).floats("grafted", &[8.0]);
     let (case, source) = (Case::of(&old), Case::of(&theirs));
-    let mut model = case.open();
-    model.take_from(source.open());
-    Recipe::open(sample("version-1.toml")).unwrap().apply(&mut model).unwrap();
+    let mut editor = case.editor();
+    editor.take_from(source.open());
+    Recipe::open(sample("version-1.toml")).unwrap().apply(&mut editor).unwrap();
 
     let floats = |values: &[f32]| Gguf::default().floats("t", values).data_of("t");
     let mut new = tokens
@@ -90,5 +88,5 @@ fn a_recipe_of_version_1_makes_every_kind_of_edit() {
         .tensor_of("grafted", &[1], TensorType::I32, floats(&[8.0]))
         .big_endian();
     new.header.version = 2;
-    assert_same(&as_written(&model), &new);
+    assert_same(&as_written(editor.model()), &new);
 }

@@ -1,7 +1,6 @@
 use ggufix::format::TensorType;
 use ggufix::{Runtime, Severity, Verdict};
-
-use ggufix_testkit::{Case, Gguf, interleave, noise};
+use ggufix_testkit::{Case, Gguf, build_9222, interleave, noise};
 
 const UP: &str = "blk.0.ffn_up.weight";
 const DOWN: &str = "blk.0.ffn_down.weight";
@@ -49,7 +48,7 @@ fn a_forks_q2_0_is_told_by_its_offsets() {
 
 #[test]
 fn a_new_type_asks_for_an_update() {
-    let case = Case::of(&wide(64, TensorType::Q2_0)).runtimes(&[Runtime::LlamaCpp, Runtime::LlamaCpp9222]);
+    let case = Case::of(&wide(64, TensorType::Q2_0)).runtimes(&[Runtime::LLAMA_CPP, build_9222()]);
     case.pinned().declines("newer-type", "the file is sound; update llama.cpp");
     let verdicts: Vec<_> = case.check().verdicts.iter().map(|(_, verdict)| *verdict == Verdict::Fails).collect();
     assert_eq!(verdicts, [false, true]);

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use ggufix::format::TensorType;
 use ggufix::{Edit, Error, Plan, Progress, Select, Stage, WriteOptions, Written};
-
 use ggufix_testkit::{Case, Gguf};
 
 fn write(case: &Case, edit: Edit, out: &str, options: &WriteOptions) -> ggufix::Result<Written> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ggufix_format::{Array, Header, Key, Strings, Value};
 
-use crate::profile::compute::{MOST_WEIGHTS, Trials};
+use crate::profile::compute::{MAX_WEIGHTS, Trials};
 use crate::profile::explore::first_model;
 use crate::profile::grow::Grower;
 use crate::profile::guide::Guide;
@@ -49,7 +49,7 @@ impl Specimens {
             }
         }
         let models: Vec<Header> =
-            samples.iter().filter_map(|sample| sample.model(&grower.guide, MOST_WEIGHTS)).collect();
+            samples.iter().filter_map(|sample| sample.model(&grower.guide, MAX_WEIGHTS)).collect();
         let mut models: Vec<Header> = models.into_iter().cycle().take(SPECIMENS).collect();
         models.iter_mut().skip(1).step_by(2).for_each(|model| give_tokenizer(architecture, model));
         Ok(Self { models, keys: grower.possible_keys(&first), is_draft, random: grower.random.fork() })

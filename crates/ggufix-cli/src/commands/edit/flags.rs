@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use ggufix::format::{ByteOrder, TensorType};
 use ggufix::words::quote;
-use ggufix::{Edit, Literal, Model, Recipe, Renaming, Select, Token};
+use ggufix::{Edit, Editor, Literal, Recipe, Renaming, Select, Token};
 
 /// Its name, the form of its value, its help, and what it does with its value.
-type Flag = (&'static str, &'static str, &'static str, fn(&mut Editor, &str) -> Result<()>);
+type Flag = (&'static str, &'static str, &'static str, fn(&mut Session, &str) -> Result<()>);
 
 #[rustfmt::skip]
 const KEYS: &[Flag] = &[
@@ -87,30 +87,30 @@ impl clap::FromArgMatches for Edits {
 
 impl Edits {
     /// Makes the edits, and returns the files that were read for them.
-    pub fn apply(&self, model: &mut Model) -> Result<Vec<PathBuf>> {
+    pub fn apply(&self, editor: &mut Editor) -> Result<Vec<PathBuf>> {
         ensure!(!self.0.is_empty(), "no edit was named; `ggufix edit --help` lists them");
-        let mut editor = Editor { model, inputs: Vec::new() };
+        let mut session = Session { editor, inputs: Vec::new() };
         for ((name, form, _, apply), value) in &self.0 {
             ensure!(value.contains('=') || !form.contains('='), "--{name} takes {form}, not {}", quote(value));
-            apply(&mut editor, value).with_context(|| format!("--{name}"))?;
+            apply(&mut session, value).with_context(|| format!("--{name}"))?;
         }
-        Ok(editor.inputs)
+        Ok(session.inputs)
     }
 }
 
-struct Editor<'a> {
-    model: &'a mut Model,
+struct Session<'a> {
+    editor: &'a mut Editor,
     inputs: Vec<PathBuf>,
 }
 
-impl Editor<'_> {
+impl Session<'_> {
     fn make(&mut self, edit: Edit) -> Result<()> {
-        Ok(self.model.apply(&edit)?)
+        Ok(self.editor.apply(&edit)?)
     }
 
     fn follow(&mut self, recipe: Recipe) -> Result<()> {
         self.inputs.extend_from_slice(recipe.paths());
-        Ok(recipe.apply(self.model)?)
+        Ok(recipe.apply(self.editor)?)
     }
 
     fn reading(&mut self, file: &str) -> &mut Self {
@@ -135,18 +135,18 @@ fn renaming(text: &str) -> Result<Renaming> {
     Ok(Renaming::new(from, to)?)
 }
 
-fn set(to: &mut Editor, text: &str) -> Result<()> {
+fn set(to: &mut Session, text: &str) -> Result<()> {
     let (target, value) = halves(text)?;
     assign(to, target, Literal::word(value))
 }
 
-fn set_file(to: &mut Editor, text: &str) -> Result<()> {
+fn set_file(to: &mut Session, text: &str) -> Result<()> {
     let (target, file) = halves(text)?;
     assign(to.reading(file), target, Literal::from_file(file)?)
 }
 
-fn assign(to: &mut Editor, target: &str, value: Literal) -> Result<()> {
-    if let Some((name, ty)) = target.rsplit_once(':').filter(|_| to.model.get(target).is_none()) {
+fn assign(to: &mut Session, target: &str, value: Literal) -> Result<()> {
+    if let Some((name, ty)) = target.rsplit_once(':').filter(|_| to.editor.model().get(target).is_none()) {
         return to.make(Edit::Set([(name.into(), value.with_type(ty)?)].into()));
     }
     to.make(match target.strip_suffix(']').and_then(|target| target.rsplit_once('[')) {
@@ -158,29 +158,29 @@ fn assign(to: &mut Editor, target: &str, value: Literal) -> Result<()> {
     })
 }
 
-fn rename_prefix(editor: &mut Editor, text: &str) -> Result<()> {
+fn rename_prefix(session: &mut Session, text: &str) -> Result<()> {
     let (from, to) = owned(halves(text)?);
-    editor.make(Edit::RenameKeyPrefix { from, to })
+    session.make(Edit::RenameKeyPrefix { from, to })
 }
 
-fn append(to: &mut Editor, text: &str) -> Result<()> {
+fn append(to: &mut Session, text: &str) -> Result<()> {
     let (name, value) = halves(text)?;
     to.make(Edit::Append { name: name.into(), value: Literal::word(value) })
 }
 
-fn trim(to: &mut Editor, text: &str) -> Result<()> {
+fn trim(to: &mut Session, text: &str) -> Result<()> {
     let (name, len) = halves(text)?;
     let len = len.trim().parse().with_context(|| format!("{} is no length", quote(len)))?;
     to.make(Edit::TrimItems { name: name.into(), len })
 }
 
-fn chat_template(to: &mut Editor, text: &str) -> Result<()> {
+fn chat_template(to: &mut Session, text: &str) -> Result<()> {
     let is_name = Path::new(text).is_file() || (text.ends_with(".jinja") && !text.contains('{'));
     ensure!(!is_name, "{} is the name of a file; --chat-template-file reads one", quote(text));
     to.make(Edit::chat_template(text))
 }
 
-fn special(to: &mut Editor, text: &str, token: fn(&str) -> Result<Token>) -> Result<()> {
+fn special(to: &mut Session, text: &str, token: fn(&str) -> Result<Token>) -> Result<()> {
     let (role, value) = halves(text)?;
     to.make(Edit::SpecialTokens([(role.to_ascii_lowercase(), token(value)?)].into()))
 }
@@ -193,19 +193,19 @@ pub fn tensor_type(name: &str) -> Result<TensorType> {
     TensorType::from_name(name.trim()).with_context(|| format!("{} is no tensor type", quote(name)))
 }
 
-fn cast(to: &mut Editor, text: &str) -> Result<()> {
+fn cast(to: &mut Session, text: &str) -> Result<()> {
     let (tensors, ty) = text.rsplit_once('=').unwrap_or_default();
     to.make(Edit::Cast { tensors: tensors.parse()?, to: tensor_type(ty)? })
 }
 
-fn reshape(to: &mut Editor, text: &str) -> Result<()> {
+fn reshape(to: &mut Session, text: &str) -> Result<()> {
     let (name, shape) = halves(text)?;
     let dims = shape.trim_matches(['[', ']', ' ']).split([',', 'x']).map(|dim| dim.trim().parse());
     let dims = dims.collect::<Result<_, _>>().with_context(|| format!("{} is no shape such as 64,32", quote(shape)))?;
     to.make(Edit::Reshape { name: name.into(), dims })
 }
 
-fn byte_order(to: &mut Editor, order: &str) -> Result<()> {
+fn byte_order(to: &mut Session, order: &str) -> Result<()> {
     to.make(Edit::SetByteOrder(match order {
         "native" if cfg!(target_endian = "big") => ByteOrder::Big,
         "little" | "native" => ByteOrder::Little,

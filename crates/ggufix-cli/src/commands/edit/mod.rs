@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 pub use flags::tensor_type;
 use ggufix::words::count;
-use ggufix::{CheckOptions, Model, Plan, Runtime};
+use ggufix::{CheckOptions, Editor, Model, Plan, Runtime};
 
 use crate::output::Output;
 use crate::render::findings;
@@ -41,12 +41,12 @@ impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let original = Model::open(&self.model)?;
         original.ensure_readable()?;
-        let mut model = original.clone();
+        let mut editor = Editor::new(original.clone());
         if let Some(source) = &self.source {
-            model.take_from(Model::open(source)?);
+            editor.take_from(Model::open(source)?);
         }
-        let inputs = self.edits.apply(&mut model)?;
-        let mut plan = Plan::new(&model)?;
+        let inputs = self.edits.apply(&mut editor)?;
+        let mut plan = Plan::of(&editor)?;
         plan.protect(&inputs);
 
         let mut options = CheckOptions::default();

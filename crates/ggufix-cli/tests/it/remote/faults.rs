@@ -1,9 +1,9 @@
 //! Servers that fail, stall, break off or change their file.
 
-use super::sound;
-use super::{MB, command, run, serving};
-use crate::support::{Folder, Run};
 use ggufix_testkit::server::{Request, Response, Server};
+
+use super::{MB, command, run, serving, sound};
+use crate::support::{Folder, Run};
 
 /// Checks a model whose header takes several requests, on a server whose responses pass through `meddle`.
 fn check_with(meddle: impl Fn(&Request, Response) -> Response + Send + Sync + 'static) -> (Run, Server) {

@@ -2,11 +2,11 @@
 
 use std::sync::Once;
 
-use super::sound;
-use super::{MB, TOKEN, command, put, run};
-use crate::support::{Folder, Run};
 use ggufix_testkit::hub::{Hub, commit_id, sha256};
 use ggufix_testkit::server::Response;
+
+use super::{MB, TOKEN, command, put, run, sound};
+use crate::support::{Folder, Run};
 
 const MODEL: &str = "hf://owner/repo/m.gguf";
 const CACHE: &str = "hf/hub/models--owner--repo";

@@ -1,9 +1,9 @@
 //! `check` on folders, repositories and several files.
 
-use super::sound;
-use super::{Gguf, put, run};
-use crate::support::{Folder, Run};
 use ggufix_testkit::hub::Hub;
+
+use super::{Gguf, put, run, sound};
+use crate::support::{Folder, Run};
 
 /// What a publisher's folder holds: four models, and files that are none.
 fn release(folder: &Folder) -> Vec<(String, Vec<u8>)> {

@@ -1,9 +1,9 @@
 //! Addresses on any server: what is read, and how many bytes move.
 
-use super::{MB, command, run, serving};
-use super::{budget, sound};
-use crate::support::{Folder, Run};
 use ggufix_testkit::server::{Response, Server};
+
+use super::{MB, budget, command, run, serving, sound};
+use crate::support::{Folder, Run};
 
 #[test]
 fn a_remote_file_is_judged_and_repaired_as_a_local_one() {

@@ -1,11 +1,11 @@
 //! `update`: the result is the publisher's bytes, and little else moves.
 
 use ggufix::format::TensorType;
+use ggufix_testkit::hub::Hub;
+use ggufix_testkit::server::Response;
 
 use super::{Gguf, MB, run, serving};
 use crate::support::{Folder, Run};
-use ggufix_testkit::hub::Hub;
-use ggufix_testkit::server::Response;
 
 const FROM: &str = "hf://owner/repo/m.gguf";
 /// What the first request fetches, and a little for HTTP's own headers.

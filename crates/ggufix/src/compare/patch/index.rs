@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::checksum::Envelope;
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::model::file_names::MOST_FILES;
+use crate::model::file_names::MAX_FILES;
+use crate::write::envelope::Envelope;
 use crate::{Error, Result};
 
 const ENVELOPE: Envelope = Envelope { magic: *b"GGUFIXP\n", version: 1, noun: "patch" };
@@ -104,7 +104,7 @@ impl Index {
     }
 
     fn parse(mut cursor: Cursor) -> Option<Self> {
-        let mut files = || cursor.number().filter(|files| (1..=MOST_FILES as u64).contains(files));
+        let mut files = || cursor.number().filter(|files| (1..=MAX_FILES as u64).contains(files));
         let (bases, targets) = (files()?, files()?);
         let base = |_| Some(Base { print: cursor.print()?, len: cursor.number()?, head_len: cursor.number()? });
         let bases = (0..bases).map(base).collect::<Option<_>>()?;

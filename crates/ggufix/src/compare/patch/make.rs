@@ -7,22 +7,22 @@ use foldhash::HashMap;
 
 use super::Patch;
 use super::index::{Base, Index, LARGEST, Piece, Source, Target};
-use crate::checksum::fingerprint;
 use crate::compare::tensors;
 use crate::compare::twins::{Twins, beginning};
 use crate::data::{Buffer, CHUNK_BYTES, Data, first_difference};
 use crate::error::IoContext;
 use crate::model::{Part, Place, Storage};
-use crate::write::{self, Origin};
-use crate::{Error, Model, Progress, Result, Stage, WriteOptions};
+use crate::plan::Origin;
+use crate::write::checksum::fingerprint;
+use crate::{Error, Model, Progress, Result, Stage, WriteOptions, write};
 
 /// The shortest stretch of a header that is looked for in the other.
 const WINDOW: usize = 64;
 /// A tensor that has changed is compared in blocks of at least this size, and in no more than so many.
 const SMALLEST_BLOCK: u64 = 4096;
-const MOST_BLOCKS: u64 = 1024;
+const MAX_BLOCKS: u64 = 1024;
 /// The most tensors of the base that are looked for in one of the result.
-const MOST_STACKED: usize = 4096;
+const MAX_STACKED: usize = 4096;
 
 impl Patch {
     /// Writes the patch that turns `base` into `result`, and returns its size. It is tried before it is saved.
@@ -30,7 +30,7 @@ impl Patch {
         let (out, progress) = (out.as_ref(), options.progress());
         base.ensure_readable()?;
         result.ensure_readable()?;
-        if result.files.storage == Storage::Joined || [base, result].iter().any(|model| !model.changes.is_empty()) {
+        if result.files.storage == Storage::Joined || [base, result].iter().any(|model| model.is_edited) {
             return Err(Error::Usage("a patch is made from models as they are on disk, one shard to a file".into()));
         }
         let inputs = [result.paths(), base.paths()].concat();
@@ -129,7 +129,7 @@ impl Maker<'_> {
         let in_base = |place: Place| self.base.files.parts[place.part].file.slice(place.start, new.len());
         let begins_alike = counterpart.map(|place| beginning(&in_base(place))).transpose()? == Some(beginning(new)?);
         let mut done = 0;
-        for _ in (0..MOST_STACKED).take_while(|_| !begins_alike) {
+        for _ in (0..MAX_STACKED).take_while(|_| !begins_alike) {
             let twin = self.twins.at_start_of(&new.slice(done, u64::MAX))?;
             let Some((twin, place)) = twin.and_then(|twin| Some((twin, twin.place?))) else { break };
             self.add(Source::Base(place.part), place.start, twin.data.len());
@@ -145,7 +145,7 @@ impl Maker<'_> {
     /// Copies the blocks that are as in the base, so that a few mended weights cost a few blocks.
     fn blocks(&mut self, new: &Data, place: Place) -> io::Result<()> {
         let old = self.base.files.parts[place.part].file.slice(place.start, new.len());
-        let block = (new.len() / MOST_BLOCKS).next_power_of_two().clamp(SMALLEST_BLOCK, CHUNK_BYTES as u64);
+        let block = (new.len() / MAX_BLOCKS).next_power_of_two().clamp(SMALLEST_BLOCK, CHUNK_BYTES as u64);
         let [left, right] = &mut <[Buffer; 2]>::default();
         for start in (0..old.len()).step_by(CHUNK_BYTES) {
             let range = start..old.len().min(start + CHUNK_BYTES as u64);

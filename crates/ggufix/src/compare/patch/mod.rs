@@ -6,12 +6,12 @@ mod make;
 use std::path::{Path, PathBuf};
 
 use self::index::{Base, Index, Piece, Source};
-use crate::checksum::{Checksum, fingerprint, sample};
 use crate::data::Data;
 use crate::error::IoContext;
+use crate::plan::{Checksum, PlannedFile};
 use crate::words::{count, number, quote_path};
-use crate::write::PlannedFile;
-use crate::{Error, Model, Plan, Result, input};
+use crate::write::checksum::{fingerprint, sample};
+use crate::{Error, Model, Plan, Result, store};
 
 /// What turns one model into another, byte for byte. `docs/comparing.md` describes the file.
 pub struct Patch {
@@ -24,7 +24,7 @@ pub struct Patch {
 impl Patch {
     /// Reads the index of a patch. New tensor data stays in the file until it is needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(path.as_ref(), &input::open(path.as_ref()).cannot("open", path.as_ref())?)
+        Self::read(path.as_ref(), &store::open_file(path.as_ref()).cannot("open", path.as_ref())?)
     }
 
     fn read(path: &Path, file: &Data) -> Result<Self> {
@@ -60,7 +60,7 @@ impl Patch {
             let bytes = Data::chain(target.pieces.iter().map(piece));
             PlannedFile::checked(bytes, Checksum::Fingerprint(target.print.clone()), &doubt)
         });
-        let mut plan = Plan::exact(base, files.collect())?;
+        let mut plan = crate::compare::exact_plan(base, files.collect())?;
         plan.protect(std::slice::from_ref(&self.path));
         Ok(plan)
     }

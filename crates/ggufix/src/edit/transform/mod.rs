@@ -11,8 +11,8 @@ use ggufix_format::{TensorType, Text};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Edit, Outcome, Refusal, Renaming, Select};
-use crate::Model;
 use crate::words::{count, list};
+use crate::{Editor, Model};
 
 /// A key or tensor computed from others. It is made by reading a recipe or a dialect; `docs/ollama.md` lists the forms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,22 +66,22 @@ impl Transform {
     }
 }
 
-pub(super) fn apply(model: &mut Model, transform: &Transform) -> Outcome {
+pub(super) fn apply(editor: &mut Editor, transform: &Transform) -> Outcome {
     match &transform.0 {
-        Form::KeyFromShape { name, tensor, dim } => computed_keys::from_shape(model, name, tensor, *dim),
-        Form::PadItems { name, len } => computed_keys::pad_items(model, name, *len),
-        Form::CollapseLayers { name, interval, usual } => computed_keys::collapse(model, name, interval, *usual),
-        Form::TrimTokens(embedding) => computed_keys::trim_tokens(model, embedding),
-        Form::TypeTokens { tokens, to } => computed_keys::type_tokens(model, tokens, *to),
-        Form::Join(patterns) => rearrange::join(model, patterns),
-        Form::Deal { dim, into } => rearrange::deal(model, *dim, into),
-        Form::Shapes(shapes) => rearrange::reshape(model, shapes),
-        Form::Regroup { tensors, dim, size } => rearrange::regroup(model, tensors, *dim, *size),
-        Form::PairRows { tensors, heads } => rearrange::pair_rows(model, tensors, heads),
-        Form::TokenRow { token, from, into } => rearrange::token_row(model, token, from, into),
+        Form::KeyFromShape { name, tensor, dim } => computed_keys::from_shape(editor, name, tensor, *dim),
+        Form::PadItems { name, len } => computed_keys::pad_items(editor, name, *len),
+        Form::CollapseLayers { name, interval, usual } => computed_keys::collapse(editor, name, interval, *usual),
+        Form::TrimTokens(embedding) => computed_keys::trim_tokens(editor, embedding),
+        Form::TypeTokens { tokens, to } => computed_keys::type_tokens(editor, tokens, *to),
+        Form::Join(patterns) => rearrange::join(editor, patterns),
+        Form::Deal { dim, into } => rearrange::deal(editor, *dim, into),
+        Form::Shapes(shapes) => rearrange::reshape(editor, shapes),
+        Form::Regroup { tensors, dim, size } => rearrange::regroup(editor, tensors, *dim, *size),
+        Form::PairRows { tensors, heads } => rearrange::pair_rows(editor, tensors, heads),
+        Form::TokenRow { token, from, into } => rearrange::token_row(editor, token, from, into),
         Form::AddTensor { name, dims, ty, base64 } => {
             let bytes = BASE64_STANDARD.decode(base64).map_err(|why| Refusal::Impossible(format!("{name}: {why}")))?;
-            rearrange::add(model, name, dims, *ty, crate::data::Data::new(bytes))
+            rearrange::add(editor, name, dims, *ty, crate::data::Data::new(bytes))
         }
     }
 }
@@ -94,24 +94,25 @@ fn key_named<'a>(model: &'a Model, name: &Text) -> Result<&'a ggufix_format::Val
     model.get(name).ok_or_else(|| super::keys::no_match(model, &Select::names([name])))
 }
 
-pub(super) fn split_off_projector(model: &mut Model, select: &Select, edits: &[Edit]) -> Outcome {
-    if model.projector.is_some() {
+pub(super) fn split_off_projector(editor: &mut Editor, select: &Select, edits: &[Edit]) -> Outcome {
+    if editor.projector.is_some() {
         return Err(Refusal::Impossible("a projector has been split off already".into()));
     }
-    let mut projector = model.clone();
-    projector.tensors_mut().retain(|tensor| select.has_tensor(tensor));
-    if projector.tensors().is_empty() {
-        return Err(super::tensors::no_match(model, select));
+    let mut projector = editor.clone();
+    projector.model.tensors_mut().retain(|tensor| select.has_tensor(tensor));
+    if projector.model.tensors().is_empty() {
+        return Err(super::tensors::no_match(&editor.model, select));
     }
-    let moved = projector.tensors().iter().map(|tensor| &tensor.name);
+    let moved = projector.model.tensors().iter().map(|tensor| &tensor.name);
     let subject = format!("{} ({})", count(moved.len(), "tensor"), list(moved));
     let change = Change::altered(subject, "in the model", "in a projector beside it");
     projector.changes = vec![change.clone()];
+    projector.model.is_edited = true;
     for edit in [&Edit::MergeShards].into_iter().chain(edits) {
         projector.apply_if_matching(edit).map_err(|why| Refusal::Impossible(format!("in the projector, {why}")))?;
     }
-    model.tensors_mut().retain(|tensor| !select.has_tensor(tensor));
-    model.changes.push(change);
-    model.projector = Some(Box::new(projector));
+    editor.model.tensors_mut().retain(|tensor| !select.has_tensor(tensor));
+    editor.changes.push(change);
+    editor.projector = Some(Box::new(projector));
     Ok(())
 }

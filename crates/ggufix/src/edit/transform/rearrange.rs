@@ -10,10 +10,10 @@ use crate::data::Data;
 use crate::edit::{Change, Outcome, Refusal, Renaming, Select, tensors};
 use crate::model::keys::TOKENS;
 use crate::words::{list, shape};
-use crate::{Model, Tensor};
+use crate::{Editor, Tensor};
 
 /// What is rearranged at once is held in memory. A head of a published model has well under a megabyte.
-const MOST_UNIT_BYTES: u64 = 64 << 20;
+const MAX_UNIT_BYTES: u64 = 64 << 20;
 
 fn impossible(tensor: &Tensor, why: &str) -> Refusal {
     Refusal::Impossible(format!("{} ({}) {why}", tensor.name, tensor.describe()))
@@ -31,25 +31,26 @@ fn derived(from: &Tensor, name: Text, dims: Vec<u64>, data: Data) -> Tensor {
 }
 
 /// Puts the tensors of each entry in the place of the one at its index, unless that would repeat a name.
-fn substitute(model: &mut Model, mut new: HashMap<usize, Vec<Tensor>>, changes: Vec<Change>) -> Outcome {
+fn substitute(editor: &mut Editor, mut new: HashMap<usize, Vec<Tensor>>, changes: Vec<Change>) -> Outcome {
     if new.is_empty() {
         return Err(Refusal::NoMatch("no tensor matches the patterns".into()));
     }
-    let staying = model.tensors().iter().enumerate().filter(|(at, _)| !new.contains_key(at));
+    let staying = editor.model.tensors().iter().enumerate().filter(|(at, _)| !new.contains_key(at));
     let mut names: HashSet<&Text> = staying.map(|(_, tensor)| &tensor.name).collect();
     if let Some(tensor) = new.values().flatten().find(|tensor| !names.insert(&tensor.name)) {
         return Err(Refusal::Impossible(format!("{} exists", tensor.name)));
     }
-    let old = std::mem::take(model.tensors_mut()).into_iter().enumerate();
-    *model.tensors_mut() = old.flat_map(|(at, tensor)| new.remove(&at).unwrap_or_else(|| vec![tensor])).collect();
-    model.changes.extend(changes);
+    let old = std::mem::take(editor.model.tensors_mut()).into_iter().enumerate();
+    *editor.model.tensors_mut() =
+        old.flat_map(|(at, tensor)| new.remove(&at).unwrap_or_else(|| vec![tensor])).collect();
+    editor.changes.extend(changes);
     Ok(())
 }
 
-pub(super) fn join(model: &mut Model, patterns: &[Renaming]) -> Outcome {
+pub(super) fn join(editor: &mut Editor, patterns: &[Renaming]) -> Outcome {
     let mut groups: BTreeMap<Text, Vec<(usize, &Tensor)>> = BTreeMap::new();
     for pattern in patterns {
-        for (at, tensor) in model.tensors().iter().enumerate() {
+        for (at, tensor) in editor.model.tensors().iter().enumerate() {
             if let Some(name) = pattern.apply(&tensor.name) {
                 groups.entry(name).or_default().push((at, tensor));
             }
@@ -67,7 +68,7 @@ pub(super) fn join(model: &mut Model, patterns: &[Renaming]) -> Outcome {
         new.extend(places.iter().map(|&at| (at, Vec::new())));
         new.insert(places[0], vec![whole]);
     }
-    substitute(model, new, changes)
+    substitute(editor, new, changes)
 }
 
 /// Parts of different types, as a quantizer leaves them, are all decoded.
@@ -93,9 +94,9 @@ fn joined(name: Text, parts: &[&Tensor]) -> Result<Tensor, Refusal> {
     decoded.in_byte_order(first.byte_order).ok_or_else(|| impossible(first, "cannot be decoded"))
 }
 
-pub(super) fn deal(model: &mut Model, dim: usize, patterns: &[Renaming]) -> Outcome {
+pub(super) fn deal(editor: &mut Editor, dim: usize, patterns: &[Renaming]) -> Outcome {
     let (mut new, mut changes) = (HashMap::default(), Vec::new());
-    for (at, tensor) in model.tensors().iter().enumerate() {
+    for (at, tensor) in editor.model.tensors().iter().enumerate() {
         let names: Option<Vec<Text>> = patterns.iter().map(|pattern| pattern.apply(&tensor.name)).collect();
         let Some(names) = names.filter(|names| !names.is_empty()) else { continue };
         let hands = names.len();
@@ -113,18 +114,18 @@ pub(super) fn deal(model: &mut Model, dim: usize, patterns: &[Renaming]) -> Outc
         });
         new.insert(at, dealt.collect());
     }
-    substitute(model, new, changes)
+    substitute(editor, new, changes)
 }
 
 /// The bytes of one step along `dim`, if that dimension divides into groups of `group` steps that fit in memory.
 fn slice_bytes(tensor: &Tensor, dim: usize, group: u64) -> Option<usize> {
     let divides = is_regular(tensor) && group > 0 && tensor.dims.get(dim)?.is_multiple_of(group);
     let bytes = tensor.ty.size_of(&[&tensor.dims[..dim.min(tensor.dims.len())], &[1]].concat())?;
-    (divides && (1..=MOST_UNIT_BYTES / group).contains(&bytes)).then_some(bytes as usize)
+    (divides && (1..=MAX_UNIT_BYTES / group).contains(&bytes)).then_some(bytes as usize)
 }
 
-pub(super) fn regroup(model: &mut Model, select: &Select, dim: usize, size: u64) -> Outcome {
-    tensors::replace(model, select, |tensor| {
+pub(super) fn regroup(editor: &mut Editor, select: &Select, dim: usize, size: u64) -> Outcome {
+    tensors::replace(editor, select, |tensor| {
         let mut dims = tensor.dims.clone();
         let Some([inner, outer, ..]) = dims.get_mut(dim..) else { return Err("has too few dimensions".into()) };
         let both = inner.checked_mul(*outer).filter(|both| size > 0 && both % size == 0);
@@ -133,8 +134,8 @@ pub(super) fn regroup(model: &mut Model, select: &Select, dim: usize, size: u64)
     })
 }
 
-pub(super) fn reshape(model: &mut Model, shapes: &BTreeMap<Text, Vec<u64>>) -> Outcome {
-    tensors::replace(model, &Select::names(shapes.keys()), |tensor| match shapes.get(&tensor.name) {
+pub(super) fn reshape(editor: &mut Editor, shapes: &BTreeMap<Text, Vec<u64>>) -> Outcome {
+    tensors::replace(editor, &Select::names(shapes.keys()), |tensor| match shapes.get(&tensor.name) {
         Some(dims) => with_dims(tensor, dims),
         None => Ok(tensor),
     })
@@ -148,9 +149,9 @@ fn with_dims(tensor: Tensor, dims: &[u64]) -> Result<Tensor, String> {
 }
 
 /// Hugging Face rotates row i of a head with row i + half; llama.cpp rotates neighbours.
-pub(super) fn pair_rows(model: &mut Model, select: &Select, heads: &Text) -> Outcome {
-    let count = key_named(model, heads)?.as_u64().filter(|&count| count > 0);
-    tensors::replace(model, select, |mut tensor| {
+pub(super) fn pair_rows(editor: &mut Editor, select: &Select, heads: &Text) -> Outcome {
+    let count = key_named(&editor.model, heads)?.as_u64().filter(|&count| count > 0);
+    tensors::replace(editor, select, |mut tensor| {
         let outermost = tensor.dims.len().saturating_sub(1);
         let per_head = tensor.dims.last().zip(count).filter(|(rows, count)| rows.is_multiple_of(*count));
         let per_head = per_head.map(|(rows, count)| rows / count).filter(|rows| rows % 2 == 0);
@@ -168,28 +169,29 @@ pub(super) fn pair_rows(model: &mut Model, select: &Select, heads: &Text) -> Out
     })
 }
 
-pub(super) fn token_row(model: &mut Model, token: &Text, from: &Text, into: &Text) -> Outcome {
-    let embedding = tensor_named(model, from)?;
-    let id = model.get_strings(TOKENS).and_then(|tokens| tokens.iter().position(|text| text == token.as_bytes()));
+pub(super) fn token_row(editor: &mut Editor, token: &Text, from: &Text, into: &Text) -> Outcome {
+    let embedding = tensor_named(&editor.model, from)?;
+    let id =
+        editor.model.get_strings(TOKENS).and_then(|tokens| tokens.iter().position(|text| text == token.as_bytes()));
     let id = id.ok_or_else(|| Refusal::NoMatch(format!("there is no token {token}")))? as u64;
     let floats = embedding.data_as(TensorType::F32).filter(|_| is_regular(embedding));
     match (floats, &embedding.dims[..]) {
         (Some(floats), &[width, rows]) if id < rows => {
             let bytes = floats.len() / rows;
-            add(model, into, &[width], TensorType::F32, floats.slice(id * bytes, bytes))
+            add(editor, into, &[width], TensorType::F32, floats.slice(id * bytes, bytes))
         }
         _ => Err(impossible(embedding, &format!("has no readable row for {token}"))),
     }
 }
 
-pub(super) fn add(model: &mut Model, name: &Text, dims: &[u64], ty: TensorType, data: Data) -> Outcome {
-    let tensor = Tensor { shard: model.later_shards.len(), ..Tensor::new(name, dims.into(), ty, data) };
-    if model.tensor(name).is_some() {
+pub(super) fn add(editor: &mut Editor, name: &Text, dims: &[u64], ty: TensorType, data: Data) -> Outcome {
+    let tensor = Tensor { shard: editor.model.later_shards.len(), ..Tensor::new(name, dims.into(), ty, data) };
+    if editor.model.tensor(name).is_some() {
         return Err(Refusal::Impossible(format!("{name} exists")));
     }
-    let turned = tensor.in_byte_order(model.byte_order).filter(is_regular);
+    let turned = tensor.in_byte_order(editor.model.byte_order).filter(is_regular);
     let turned = turned.ok_or_else(|| impossible(&tensor, "is given the wrong number of bytes"))?;
-    model.changes.push(Change::added(format!("tensor {name}"), turned.describe()));
-    model.tensors_mut().push(turned);
+    editor.changes.push(Change::added(format!("tensor {name}"), turned.describe()));
+    editor.model.tensors_mut().push(turned);
     Ok(())
 }

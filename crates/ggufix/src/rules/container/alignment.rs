@@ -14,6 +14,7 @@ rule! {
     /// Repair, exact: a valid number gets the right type, an invalid one is removed, and the data is laid out to
     /// match. The real alignment is accepted only if every offset and the length of the file agree with it.
     name: "alignment",
+    family: Container,
     messages: ["alignment * is not a power of 2", "key 'general.alignment' must be of type", "has offset *, expected", "Invalid alignment"],
     check: check,
 }

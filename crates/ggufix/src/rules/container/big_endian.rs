@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: the header, and every multi-byte field of every block, is turned little-endian.
     name: "big-endian",
+    family: Container,
     messages: ["mismatch between the host and model endianness"],
     check: check,
 }

@@ -2,7 +2,6 @@ use ggufix_format::{Section, StopReason};
 
 use super::name_of;
 use crate::Finding;
-use crate::finding::EVERYTHING;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{bytes, number};
 
@@ -14,6 +13,7 @@ rule! {
     ///
     /// Repair: none. Without the whole header, nothing says where the weights are.
     name: "broken-header",
+    family: Container,
     messages: [
         "failed to read header",
         "failed to read key-value pairs",
@@ -39,7 +39,7 @@ fn check(cx: &Context) -> Found {
             let finding = Finding::error(format!("{file} is incomplete: its header runs into zeros"))
                 .evidence(format!("the last {} of its {} tensor entries are blank", number(blank), number(tensors)));
             return Ok(vec![
-                finding.advice("a download that reserved space did not finish; download it again").hides(EVERYTHING),
+                finding.advice("a download that reserved space did not finish; download it again").hides_everything(),
             ]);
         };
 
@@ -73,7 +73,7 @@ fn check(cx: &Context) -> Found {
             Section::Keys => "failed to read key-value pairs",
             Section::Tensors => "failed to read tensor info",
         };
-        return Ok(vec![finding.llama_says(says).advice(advice).hides(EVERYTHING)]);
+        return Ok(vec![finding.llama_says(says).advice(advice).hides_everything()]);
     }
     NOTHING
 }

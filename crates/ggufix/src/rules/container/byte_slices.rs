@@ -1,4 +1,3 @@
-use crate::finding::EVERYTHING;
 use crate::model::Storage;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list, quote_path};
@@ -12,6 +11,7 @@ rule! {
     ///
     /// Repair, exact: the slices are joined, if all are in the folder.
     name: "byte-slices",
+    family: Container,
     messages: ["data is not within the file bounds", "invalid magic"],
     check: check,
 }
@@ -35,7 +35,7 @@ fn check(cx: &Context) -> Found {
         ))
         .evidence_of(files.missing.iter().map(|path| format!("{} is not there", quote_path(path))))
         .advice("download every part into the same folder; `ggufix fix` then joins them")
-        .hides(EVERYTHING)
+        .hides_everything()
     };
     Ok(vec![finding.llama_says("data is not within the file bounds, model is corrupted or incomplete")])
 }

@@ -5,7 +5,7 @@ use ggufix_format::{Text, Value};
 use crate::model::keys;
 use crate::rules::{Context, Found};
 use crate::words::{count, list};
-use crate::{Edit, Finding};
+use crate::{Edit, Family, Finding};
 
 rule! {
     /// A key is listed more than once.
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact where the copies agree: the first is kept. Where they differ it is a guess: the last is kept,
     /// since that is the one that the script meant to set.
     name: "duplicate-key",
+    family: Container,
     messages: ["duplicate key", "Duplicate * already in list"],
     check: check,
 }
@@ -38,10 +39,10 @@ fn check(cx: &Context) -> Found {
     let chosen = |name: &Text, copies: usize| if *name == keys::ALIGNMENT { 0 } else { copies - 1 };
     let other = finding(&differing).map(|finding| {
         let last = differing.iter().map(|(name, values)| ((*name).clone(), chosen(name, values.len())));
-        finding.guess("the copies differ: keep the last", [Edit::KeepKeys(last.collect())]).hides(&[
-            "dialect",
-            "model",
-            "tokenizer",
+        finding.guess("the copies differ: keep the last", [Edit::KeepKeys(last.collect())]).hides([
+            Family::Dialect,
+            Family::Model,
+            Family::Tokenizer,
         ])
     });
     Ok(same.into_iter().chain(other).collect())

@@ -3,10 +3,11 @@ use std::io;
 
 use ggufix_format::Text;
 
+use super::{tensor_overlap, wrong_type_label};
 use crate::data::first_difference;
 use crate::rules::{Context, Found};
 use crate::words::{list, number};
-use crate::{Edit, Finding, Model, Tensor};
+use crate::{Edit, Family, Finding, Model, Tensor};
 
 rule! {
     /// A tensor is listed more than once.
@@ -18,6 +19,7 @@ rule! {
     /// Repair, exact if the bytes agree: one copy is kept, the one with the right label. Where the copies really
     /// differ, the finding says how, and nothing is chosen for you.
     name: "duplicate-tensor",
+    family: Container,
     messages: ["duplicate tensor name", "tensor * is duplicated", "wrong number of tensors", "Found duplicated tensor"],
     check: check,
 }
@@ -55,12 +57,10 @@ fn check(cx: &Context) -> Found {
     let says = format!(
         "\"duplicate tensor name '{first}'\"; older builds: \"wrong number of tensors; expected {all}, got {distinct}\""
     );
-    let finding = Finding::error(message).symptom(crate::Runtime::LlamaCpp, says).hides(&[
-        "wrong-type-label",
-        "tensor-overlap",
-        "model",
-        "weights",
-    ]);
+    let finding = Finding::error(message)
+        .symptom(crate::Runtime::LLAMA_CPP, says)
+        .hides([wrong_type_label::RULE, tensor_overlap::RULE])
+        .hides([Family::Model, Family::Weights]);
     Ok(vec![if differing.is_empty() {
         finding.evidence_of(agreeing).exact("keep one copy", [Edit::KeepTensors(kept)])
     } else {
@@ -89,8 +89,8 @@ fn compare(cx: &Context, (a, kept): Copy, (b, other): Copy) -> io::Result<Result
     if kept.dims != other.dims {
         return Ok(Err(format!("{both} differ in shape: {} and {}", kept.describe(), other.describe())));
     }
-    let compared = cx.affordable(&kept.data);
-    Ok(match first_difference(&compared, &cx.affordable(&bytes))? {
+    let compared = cx.readable_part(&kept.data);
+    Ok(match first_difference(&compared, &cx.readable_part(&bytes))? {
         Some(at) if at == bytes.len().min(kept.data.len()) => {
             Err(format!("{both} cannot be compared: the file ends inside one"))
         }

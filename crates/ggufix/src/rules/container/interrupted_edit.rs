@@ -1,5 +1,4 @@
 use crate::Finding;
-use crate::finding::EVERYTHING;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::quote_path;
 
@@ -11,15 +10,16 @@ rule! {
     ///
     /// Repair: `ggufix undo MODEL` restores the bytes from before the edit.
     name: "interrupted-edit",
+    family: Container,
     messages: [],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    if !cx.model.interrupted {
+    if !cx.model.files.is_being_edited {
         return NOTHING;
     }
     let finding = Finding::error("an edit in place was interrupted, or is still under way")
         .advice(format!("restore the model with: ggufix undo {}", quote_path(cx.model.path())));
-    Ok(vec![finding.hides(EVERYTHING)])
+    Ok(vec![finding.hides_everything()])
 }

@@ -1,7 +1,7 @@
 use crate::model::Storage;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list, number};
-use crate::{Edit, Finding};
+use crate::{Edit, Family, Finding};
 
 rule! {
     /// Shards were joined with `cat`.
@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair, exact: one header is written for all tensors, without the `split.*` keys.
     name: "joined-shards",
+    family: Container,
     messages: ["invalid split file"],
     check: check,
 }
@@ -25,5 +26,5 @@ fn check(cx: &Context) -> Found {
             list(parts.iter().map(|part| number(part.entries().len())))
         ))
         .llama_says("invalid split file name");
-    Ok(vec![finding.exact("merge them under one header", [Edit::MergeShards]).hides(&["model"])])
+    Ok(vec![finding.exact("merge them under one header", [Edit::MergeShards]).hides([Family::Model])])
 }

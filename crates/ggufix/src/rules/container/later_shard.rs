@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair: none is needed.
     name: "later-shard",
+    family: Container,
     messages: ["model must be loaded with the first split"],
     check: check,
 }
@@ -21,5 +22,9 @@ fn check(cx: &Context) -> Found {
     }
     let finding =
         Finding::note("this is not the first shard of its set").llama_says("model must be loaded with the first split");
-    Ok(vec![finding.advice(format!("give the runtime {}", quote_path(&files.first().path))).only_for(Runtime::LLAMA)])
+    Ok(vec![
+        finding
+            .advice(format!("give the runtime {}", quote_path(&files.first().path)))
+            .only_for(Runtime::llama_based()),
+    ])
 }

@@ -1,6 +1,6 @@
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
-use crate::{Finding, Runtime};
+use crate::{Family, Finding, Runtime};
 
 rule! {
     /// A tensor's name is too long for llama.cpp, which takes at most 63 bytes.
@@ -9,6 +9,7 @@ rule! {
     ///
     /// Repair: none, because a shortened name would not be one that llama.cpp looks for.
     name: "long-tensor-name",
+    family: Container,
     messages: ["tensor name * is too long"],
     check: check,
 }
@@ -30,5 +31,5 @@ fn check(cx: &Context) -> Found {
     .advice(
         "convert the model again with a current converter, or give the tensors llama.cpp's names with `ggufix edit`",
     );
-    Ok(vec![finding.only_for(Runtime::LLAMA).hides(&["model"])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([Family::Model])])
 }

@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: the padding is put in.
     name: "missing-padding",
+    family: Container,
     messages: ["data is not within the file bounds"],
     check: check,
 }

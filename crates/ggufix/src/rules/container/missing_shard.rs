@@ -1,5 +1,4 @@
 use crate::Finding;
-use crate::finding::EVERYTHING;
 use crate::model::{Storage, keys};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list, number, quote_path};
@@ -12,6 +11,7 @@ rule! {
     ///
     /// Repair: none. The finding lists what to download or rename.
     name: "missing-shard",
+    family: Container,
     messages: ["failed to load GGUF split from", "invalid split file"],
     check: check,
 }
@@ -41,5 +41,5 @@ fn check(cx: &Context) -> Found {
         }
         _ => return NOTHING,
     };
-    Ok(vec![finding.hides(EVERYTHING)])
+    Ok(vec![finding.hides_everything()])
 }

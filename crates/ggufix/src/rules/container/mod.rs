@@ -16,21 +16,22 @@ mod not_gguf;
 mod partial_block;
 mod shard_mismatch;
 mod stale_split_keys;
-mod tensor_gaps;
-mod tensor_overlap;
+pub(super) mod tensor_gaps;
+pub(super) mod tensor_overlap;
 mod tensor_shape;
-mod trailing_bytes;
-mod truncated;
+pub(super) mod trailing_bytes;
+pub(super) mod truncated;
 mod unaligned_data;
-mod unknown_type;
+pub(super) mod unknown_type;
 mod unreadable_key;
 mod version_1;
-mod wrong_type_label;
+pub(super) mod wrong_type_label;
 
 use super::Rule;
 use crate::model::{Part, Place, Storage};
+use crate::rules::Hidden;
 use crate::words::quote_path;
-use crate::{Model, Tensor};
+use crate::{Family, Model, Tensor};
 
 /// Whether all files are there, and their headers can be read.
 pub(super) const FILES: &[Rule] = &[
@@ -69,7 +70,13 @@ pub(super) const LAYOUT: &[Rule] = &[
 pub(super) const MAPPING: &[Rule] = &[unaligned_data::RULE];
 
 /// What cannot be judged while it is unclear which bytes are which tensor's.
-const NEEDS_DATA: &[&str] = &["tensor-overlap", "truncated", "tensor-gaps", "trailing-bytes", "weights"];
+const NEEDS_DATA: [Hidden; 5] = [
+    Hidden::Rule(tensor_overlap::RULE),
+    Hidden::Rule(truncated::RULE),
+    Hidden::Rule(tensor_gaps::RULE),
+    Hidden::Rule(trailing_bytes::RULE),
+    Hidden::Family(Family::Weights),
+];
 
 /// `the file`, or the name of a shard.
 fn name_of(model: &Model, part: &Part) -> String {

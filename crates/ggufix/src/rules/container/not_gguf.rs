@@ -2,7 +2,6 @@ use ggufix_format::{Escaped, StopReason};
 
 use super::name_of;
 use crate::Finding;
-use crate::finding::EVERYTHING;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{bytes, count};
 
@@ -15,6 +14,7 @@ rule! {
     ///
     /// Repair: none. The finding names the next step.
     name: "not-gguf",
+    family: Container,
     messages: ["invalid magic", "failed to read magic", "GGUF magic invalid", "invalid file magic"],
     check: check,
 }
@@ -30,7 +30,8 @@ fn check(cx: &Context) -> Found {
     let (what, advice) = identify(&start, part.file.len());
 
     let shown = &start[..start.len().min(24)];
-    let mut finding = Finding::error(format!("{} is {what}", name_of(cx.model, part))).advice(advice).hides(EVERYTHING);
+    let mut finding =
+        Finding::error(format!("{} is {what}", name_of(cx.model, part))).advice(advice).hides_everything();
     if !start.is_empty() {
         finding = finding.evidence(format!(
             "its {} begin with \"{}\", not \"GGUF\"",

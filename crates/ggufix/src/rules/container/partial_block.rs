@@ -1,6 +1,7 @@
+use super::tensor_gaps;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
-use crate::{Finding, Tensor};
+use crate::{Family, Finding, Tensor};
 
 rule! {
     /// The rows of a quantized tensor do not divide into blocks.
@@ -10,6 +11,7 @@ rule! {
     ///
     /// Repair: none, because nothing records what the exporter did.
     name: "partial-block",
+    family: Container,
     messages: ["elements per row, not a multiple of block size"],
     check: check,
 }
@@ -30,5 +32,5 @@ fn check(cx: &Context) -> Found {
             first.name, first.ty.0
         ))
         .advice("export the model again as F16, and quantize that with llama-quantize");
-    Ok(vec![finding.hides(&["tensor-gaps", "model", "weights"])])
+    Ok(vec![finding.hides([tensor_gaps::RULE]).hides([Family::Model, Family::Weights])])
 }

@@ -1,4 +1,3 @@
-use crate::finding::EVERYTHING;
 use crate::model::{Part, Storage, keys};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{number, quote_path};
@@ -13,6 +12,7 @@ rule! {
     ///
     /// Repair: none, because the weights may be those of different models.
     name: "shard-mismatch",
+    family: Container,
     messages: ["invalid split file idx", "invalid split count", "corrupted model: * tensors expected", "missing key split.no", "key split.* has wrong type"],
     check: check,
 }
@@ -45,7 +45,7 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::new(severity, "the shards do not agree with their names or with each other")
         .evidence_of(grave.into_iter().chain(harmless))
         .advice("download the whole set again, from one upload, and keep the published names");
-    Ok(vec![if severity == Severity::Error { finding.hides(EVERYTHING) } else { finding }])
+    Ok(vec![if severity == Severity::Error { finding.hides_everything() } else { finding }])
 }
 
 fn disagreement(part: &Part, key: &str, expected: usize, ty: Option<&str>) -> Option<String> {

@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: the keys are removed.
     name: "stale-split-keys",
+    family: Container,
     messages: ["invalid split file", "failed to load GGUF split from", "key split.count has wrong type"],
     check: check,
 }
@@ -33,6 +34,6 @@ fn check(cx: &Context) -> Found {
             count(cx.model.tensors().len(), "tensor")
         ))
         .llama_says(says)
-        .only_for(Runtime::LLAMA);
+        .only_for(Runtime::llama_based());
     Ok(vec![finding.exact("remove the split.* keys", [Edit::RemoveKeys(Select::names(keys::SPLIT))])])
 }

@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair, exact: the tensors are laid out in table order, each padded to the alignment.
     name: "tensor-gaps",
+    family: Container,
     messages: ["has offset *, expected"],
     check: check,
 }
@@ -45,12 +46,12 @@ fn check(cx: &Context) -> Found {
     let has_known_sizes = |part: &&Part| part.entries().iter().all(|entry| entry.ty.is_current());
     let aligned = parts.iter().filter(|part| !matches!(part.shift, Some(Shift::Alignment(_))));
     let says = aligned.filter(has_known_sizes).find_map(offset_message);
-    if evidence.is_empty() && (says.is_none() || !model.changes.is_empty()) {
+    if evidence.is_empty() && (says.is_none() || model.is_edited) {
         return NOTHING;
     }
     let mut finding = Finding::error("the tensors' offsets leave gaps or are out of order")
         .evidence_of(evidence)
-        .only_for(Runtime::LLAMA);
+        .only_for(Runtime::llama_based());
     if let Some(says) = says {
         finding = finding.llama_says(says);
     }

@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair: none. The missing weights are not in the file, or nothing says where.
     name: "tensor-overlap",
+    family: Container,
     messages: ["has offset *, expected"],
     check: check,
 }

@@ -1,7 +1,6 @@
-use crate::finding::EVERYTHING;
 use crate::rules::{Context, Found};
 use crate::words::{count, shape};
-use crate::{Finding, Runtime, Tensor};
+use crate::{Family, Finding, Runtime, Tensor};
 
 rule! {
     /// A tensor has more than four dimensions, or more elements than can be counted.
@@ -11,6 +10,7 @@ rule! {
     ///
     /// Repair: none. How the dimensions should be folded depends on the model.
     name: "tensor-shape",
+    family: Container,
     messages: ["has invalid number of dimensions", "has invalid number of elements", "may cause overflow errors", "total number of elements in tensor"],
     check: check,
 }
@@ -31,7 +31,7 @@ fn check(cx: &Context) -> Found {
             finding
                 .evidence_of(absurd.iter().map(describe))
                 .advice("download or convert the model again")
-                .hides(EVERYTHING),
+                .hides_everything(),
         ]);
     }
     let deep: Vec<&Tensor> = cx.model.tensors().iter().filter(|tensor| tensor.dims.len() > 4).collect();
@@ -40,8 +40,8 @@ fn check(cx: &Context) -> Found {
             .evidence_of(deep.iter().map(describe))
             .llama_says(format!("tensor '{}' has invalid number of dimensions: {} > 4", first.name, first.dims.len()))
             .advice("the file was not made for llama.cpp; convert the model with llama.cpp's own converter")
-            .only_for(Runtime::LLAMA)
-            .hides(&["model"])
+            .only_for(Runtime::llama_based())
+            .hides([Family::Model])
     });
     Ok(finding.into_iter().collect())
 }

@@ -11,6 +11,7 @@ rule! {
     ///
     /// Repair: none is needed. They are left out of any file that is written with changes, and the report says so.
     name: "trailing-bytes",
+    family: Container,
     messages: [],
     check: check,
 }

@@ -1,7 +1,7 @@
-use super::name_of;
-use crate::Finding;
+use super::{name_of, tensor_gaps};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{bytes, count, list, number};
+use crate::{Family, Finding};
 
 rule! {
     /// The file ends before its tensors do.
@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair: none, since the weights are not there. `ggufix update MODEL --from URL` fetches what is missing.
     name: "truncated",
+    family: Container,
     messages: ["data is not within the file bounds", "cannot reshape array of size", "failed to seek to beginning of data section", "unexpectedly reached end of file"],
     check: check,
 }
@@ -53,5 +54,5 @@ fn check(cx: &Context) -> Found {
             first.name
         ))
         .advice("the download is incomplete: resume it (curl -C -, wget -c, ggufix update --from URL), or download it again");
-    Ok(vec![finding.hides(&["tensor-gaps", "weights"])])
+    Ok(vec![finding.hides([tensor_gaps::RULE]).hides([Family::Weights])])
 }

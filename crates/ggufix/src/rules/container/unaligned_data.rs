@@ -1,6 +1,7 @@
 use super::name_of;
 use crate::model::keys::ALIGNMENT;
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::llama;
 use crate::words::number;
 use crate::{Edit, Finding, Runtime};
 
@@ -12,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: the data is laid out with an alignment of 32.
     name: "unaligned-data",
+    family: Container,
     messages: ["buffer pointer must be aligned", "byte aligned, cannot mmap"],
     check: check,
 }
@@ -25,8 +27,8 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     };
     // llama.cpp maps only a model that it has found no other fault with.
-    let builds = [Runtime::LlamaCpp, Runtime::LlamaCpp9222].into_iter();
-    let mapping: Vec<Runtime> = builds.filter(|build| build.covers(cx.model)).collect();
+    let builds = Runtime::builds().iter().copied();
+    let mapping: Vec<Runtime> = builds.filter(|&build| llama::covers(build, cx.model)).collect();
     let (name, start) = (name_of(cx.model, part), number(part.data_start()));
     let finding = Finding::error(format!("the tensor data does not begin at a multiple of {MAPPED_ALIGNMENT} bytes"))
         .evidence(format!("in {name} it begins at byte {start}, with an alignment of {}", part.alignment()))

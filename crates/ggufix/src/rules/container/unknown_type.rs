@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair: none. Use the fork, or download another quantization.
     name: "unknown-type",
+    family: Container,
     messages: ["has invalid ggml type", "TYPE_* REMOVED", "not a multiple of block size (0)", "is not a valid GGMLQuantizationType"],
     check: check,
 }

@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair, a guess: the key is removed. llama.cpp has no use for it, but another program may.
     name: "unreadable-key",
+    family: Container,
     messages: ["has invalid GGUF type 9", "key * is empty"],
     check: check,
 }
@@ -23,13 +24,13 @@ fn check(cx: &Context) -> Found {
         Finding::error(format!("nested arrays, which llama.cpp cannot read, are in {}", list(&nested)))
             .llama_says(format!("key '{first}' has invalid GGUF type 9"))
             .guess("remove those keys", [Edit::RemoveKeys(Select::names(nested.iter().copied()))])
-            .only_for(Runtime::LLAMA)
+            .only_for(Runtime::llama_based())
     });
     let nameless = cx.model.keys().iter().position(|key| key.name.is_empty() && !is_nested(&key)).map(|index| {
         Finding::error("a key has no name")
             .llama_says(format!("key {index} is empty"))
             .guess("remove it", [Edit::RemoveKeys(Select::names([""]))])
-            .only_for(&[Runtime::LlamaCpp])
+            .only_for(&[Runtime::LLAMA_CPP])
     });
     Ok(nested.into_iter().chain(nameless).collect())
 }

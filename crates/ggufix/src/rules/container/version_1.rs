@@ -8,6 +8,7 @@ rule! {
     ///
     /// Repair, exact: the header is written as version 3.
     name: "version-1",
+    family: Container,
     messages: ["GGUFv1 is no longer supported", "You are using an outdated GGUF"],
     check: check,
 }

@@ -15,6 +15,7 @@ rule! {
     ///
     /// Repair, a guess, and only where one type alone has that size: the label is changed and the bytes stay.
     name: "wrong-type-label",
+    family: Container,
     messages: ["has offset *, expected"],
     check: check,
 }
@@ -34,7 +35,7 @@ fn check(cx: &Context) -> Found {
         // A small tensor and a small gap add up to some other type's size by chance.
         if !types.is_empty()
             && tensor.elements() >= Some(256)
-            && !cx.read(cx.affordable(&surplus).is_zero())?
+            && !cx.read(cx.readable_part(&surplus).is_zero())?
             && !repeats(cx, place.room - tensor.size)
         {
             suspects.push((tensor, place, types));

@@ -1,9 +1,9 @@
-use super::{BEHIND, strangers};
-use crate::dialects::{self, Dialect, Translation};
+use super::{BEHIND, runtimes_without};
 use crate::model::keys::ARCHITECTURE;
-use crate::rules::{Context, Found, NOTHING};
+use crate::rules::{Context, Found, NOTHING, Pass};
+use crate::runtime::dialects::{Dialect, SplitOff, Translation};
 use crate::words::count;
-use crate::{Finding, Model, Runtime, Severity};
+use crate::{CheckOptions, Finding, Kind, Model, Runtime, Severity};
 
 rule! {
     /// The file uses another program's names or layout for its architecture, keys or tensors.
@@ -17,6 +17,7 @@ rule! {
     /// Repair, exact: everything is translated, and encoders go to `mmproj-OUT.gguf` beside the output. The repair names
     /// whatever it leaves out. It is declined where an old and a new name both exist and disagree.
     name: "foreign-dialect",
+    family: Dialect,
     messages: [
         "unknown model architecture: 'dflash-draft'",
         "unknown model architecture: 'gptoss'",
@@ -31,32 +32,52 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(dialect) = dialects::of(cx.model) else { return NOTHING };
+    let Some(dialect) = cx.dialect() else { return NOTHING };
     let message = format!("the file is {}", dialect.description);
     let finding = match dialect.translate(cx.model) {
         Ok(translation) if translation.edits.is_empty() => return NOTHING,
-        _ if !strangers(dialect).iter().any(|runtime| cx.runtimes.contains(runtime)) => {
+        _ if !runtimes_without(dialect).iter().any(|runtime| cx.runtimes.contains(runtime)) => {
             let note = Finding::note(message).advice("Ollama runs it as it is; `fix --for llama.cpp` translates it");
-            return Ok(vec![note.only_for(&[Runtime::Ollama]).hides(BEHIND)]);
+            return Ok(vec![note.only_for(&[Runtime::OLLAMA]).hides(BEHIND)]);
         }
         Ok(translation) => translatable(dialect, cx.model, message, translation),
         Err(conflict) => Finding::error(message)
             .evidence(format!("it cannot be translated: {conflict}"))
             .advice("remove or correct what is wrong with `ggufix edit`, then fix again"),
     };
-    Ok(vec![finding.only_for(strangers(dialect)).hides(BEHIND)])
+    // Ollama translates the file itself, so what later rules would find in it is no fault for Ollama either.
+    Ok(vec![finding.only_for(runtimes_without(dialect)).hides(BEHIND).also_hiding_for(Runtime::OLLAMA)])
 }
 
 fn translatable(dialect: &Dialect, model: &Model, message: String, translation: Translation) -> Finding {
-    let refusal = translation.refusal.or_else(|| refusal(dialect, model, &translation.model));
-    let changes = &translation.model.changes;
+    let refusal = translation.refusal.or_else(|| refusal(dialect, model, &translation.editor.model));
+    let changes = translation.editor.changes();
     let mut finding = Finding::new(if refusal.is_some() { Severity::Error } else { Severity::Warning }, message)
         .evidence_of(changes.iter().map(ToString::to_string));
     if let Some(refusal) = refusal {
         finding = finding.llama_says(refusal);
     }
-    let summary = format!("translate from {}: {}", dialect.name, count(changes.len(), "change"));
-    finding.exact([&[summary], &translation.remarks[..]].concat().join("; "), translation.edits)
+    let mut summary = vec![format!("translate from {}: {}", dialect.name, count(changes.len(), "change"))];
+    summary.extend(translation.losses.iter().map(|loss| format!("leave out {loss}")));
+    summary.extend(translation.split_off.as_ref().map(describe_projector));
+    finding.exact(summary.join("; "), translation.edits)
+}
+
+fn describe_projector(split_off: &SplitOff) -> String {
+    let moving = format!("move {} to a projector beside the output", count(split_off.tensors, "tensor"));
+    match split_off.failure.clone().or_else(|| first_error(&split_off.projector)) {
+        Some(why) => format!("{moving}, which llama.cpp will refuse ({why})"),
+        None => moving,
+    }
+}
+
+fn first_error(projector: &Model) -> Option<String> {
+    // Any other kind of file would be translated again.
+    if projector.kind() != Kind::Projector {
+        return None;
+    }
+    let pass = Pass::run(projector, &CheckOptions::default(), &|_, _| true).ok()?;
+    pass.findings.into_iter().find(|finding| finding.severity == Severity::Error).map(|finding| finding.message)
 }
 
 /// What llama.cpp says of a name that it misses in the file.

@@ -1,8 +1,9 @@
-use super::strangers;
-use crate::dialects::{self, Implied};
+use super::runtimes_without;
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::dialects::Implied;
+use crate::source::config::TextConfig;
 use crate::words::count;
-use crate::{Finding, RepairKind, Runtime, Severity};
+use crate::{Family, Finding, Model, RepairKind, Runtime, Severity, Source};
 
 rule! {
     /// The file leaves out numbers that Ollama assumes for the architecture, and llama.cpp does not.
@@ -13,19 +14,50 @@ rule! {
     /// Repair: exact for what the `config.json` or GGUF file of `--source` states. For the rest the family's usual values
     /// are a guess, which is right for the published models.
     name: "implied-value",
+    family: Dialect,
     messages: ["key not found in model: gemma3.attention.layer_norm_rms_epsilon"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(dialect) = dialects::of(cx.model) else { return NOTHING };
-    let lacking = dialect.implied.iter().filter_map(|implied| Some((implied, implied.lacking(cx.model, cx.source)?)));
+    let Some(dialect) = cx.dialect() else { return NOTHING };
+    let lacking = dialect.implied.iter().filter_map(|implied| Some((implied, lacking_value(cx, implied)?)));
     let lacking: Vec<_> = lacking.collect();
     let of_kind = |kind: RepairKind| {
         let values = lacking.iter().filter(|(_, found)| found.1 == kind).map(|(implied, found)| (*implied, found.0));
-        Some(finding(kind, &values.collect::<Vec<_>>())?.only_for(strangers(dialect)))
+        Some(finding(kind, &values.collect::<Vec<_>>())?.only_for(runtimes_without(dialect)))
     };
     Ok([RepairKind::Exact, RepairKind::Guess].into_iter().filter_map(of_kind).collect())
+}
+
+/// The value that the model lacks, and how sure it is.
+fn lacking_value(cx: &Context, implied: &Implied) -> Option<(f32, RepairKind)> {
+    if let Some(source) = cx.source.filter(|source| describes(source, cx.model)) {
+        match stated_value(source, implied) {
+            Some(value) => return implied.is_needed(cx.model, value).then_some((value, RepairKind::Exact)),
+            None if implied.optional => return None,
+            None => {}
+        }
+    }
+    Some((implied.usual_for(cx.model)?, RepairKind::Guess))
+}
+
+fn describes(source: &Source, model: &Model) -> bool {
+    let width_of = |model: &Model| model.get_own("embedding_length")?.as_u64();
+    let Some(width) = width_of(model) else { return false };
+    match (&source.gguf, &source.config) {
+        (Some(other), _) => other.architecture() == model.architecture() && width_of(other) == Some(width),
+        (None, Some(config)) => TextConfig(config).get("hidden_size").is_none_or(|size| size.as_u64() == Some(width)),
+        (None, None) => false,
+    }
+}
+
+fn stated_value(source: &Source, implied: &Implied) -> Option<f32> {
+    if let Some(other) = &source.gguf {
+        return Some(other.get(&implied.key)?.as_f64()? as f32);
+    }
+    let settings = TextConfig(source.config.as_deref()?);
+    implied.config.iter().find_map(|pointer| settings.number_at(pointer)).map(|value| value as f32)
 }
 
 fn finding(kind: RepairKind, values: &[(&Implied, f32)]) -> Option<Finding> {
@@ -35,10 +67,10 @@ fn finding(kind: RepairKind, values: &[(&Implied, f32)]) -> Option<Finding> {
     let mut finding =
         Finding::new(severity, format!("the file lacks {} that Ollama assumes", count(values.len(), "key")))
             .evidence_of(values.iter().map(|(implied, value)| format!("{}: {whence} {value}", implied.key)))
-            .hides(&["model"]);
+            .hides([Family::Model]);
     finding = match required {
         Some((implied, _)) => finding.llama_says(format!("key not found in model: {}", implied.key)),
-        None => finding.symptom(Runtime::LlamaCpp, "runs, with wrong positions"),
+        None => finding.symptom(Runtime::LLAMA_CPP, "runs, with wrong positions"),
     };
     if kind == RepairKind::Guess {
         finding = finding.advice("--source with the model's config.json makes exact what that file states");

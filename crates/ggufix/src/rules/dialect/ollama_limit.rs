@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use ggufix_format::{Key, Value};
 
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::ollama::PARSER;
+use crate::runtime::ollama::parser;
 use crate::words::{count, list, number};
 use crate::{Finding, Runtime, Tensor};
 
@@ -16,32 +16,33 @@ rule! {
     ///
     /// Repair: none. Only the user can tell whether such a key may go.
     name: "ollama-limit",
+    family: Dialect,
     messages: ["string length * exceeds maximum", "array size * exceeds maximum", "tensor \"*\" size overflow"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    if !cx.runtimes.contains(&Runtime::Ollama) {
+    if !cx.runtimes.contains(&Runtime::OLLAMA) {
         return NOTHING;
     }
     let mut findings = Vec::new();
     let (evidence, words): (Vec<String>, Vec<String>) = cx.model.keys.iter().filter_map(excess).unzip();
     if let Some(words) = words.first() {
-        let finding = Finding::error(format!("{} too large for {}", count(evidence.len(), "key"), PARSER.version))
+        let finding = Finding::error(format!("{} too large for {}", count(evidence.len(), "key"), parser().version))
             .evidence_of(evidence)
-            .symptom(Runtime::Ollama, format!("\"{words}\""));
+            .symptom(Runtime::OLLAMA, format!("\"{words}\""));
         findings.push(finding.advice("if the model can do without them, remove them with `ggufix edit`"));
     }
-    let is_unknown = |tensor: &&Tensor| tensor.ty.is_current() && !PARSER.types.contains(&tensor.ty);
+    let is_unknown = |tensor: &&Tensor| tensor.ty.is_current() && !parser().types.contains(&tensor.ty);
     let unknown: Vec<&Tensor> = cx.model.tensors().iter().filter(is_unknown).collect();
     if let Some(first) = unknown.first() {
         let types: BTreeSet<_> = unknown.iter().map(|tensor| tensor.ty).collect();
-        let finding = Finding::error(format!("{} does not know {}", PARSER.version, list(types)))
+        let finding = Finding::error(format!("{} does not know {}", parser().version, list(types)))
             .evidence(list(unknown.iter().map(|tensor| &tensor.name)))
-            .symptom(Runtime::Ollama, format!("\"tensor \"{}\" size overflow\"", first.name));
+            .symptom(Runtime::OLLAMA, format!("\"tensor \"{}\" size overflow\"", first.name));
         findings.push(finding.advice("download another quantization, or run the file with llama.cpp"));
     }
-    Ok(findings.into_iter().map(|finding| finding.only_for(&[Runtime::Ollama])).collect())
+    Ok(findings.into_iter().map(|finding| finding.only_for(&[Runtime::OLLAMA])).collect())
 }
 
 /// How `key` is too large, and what Ollama says of it.
@@ -50,7 +51,7 @@ fn excess(key: &Key) -> Option<(String, String)> {
         Value::Array(array) => (array.len(), array.as_strings().and_then(|all| all.iter().map(<[u8]>::len).max())),
         value => (0, value.as_text().map(|text| text.len())),
     };
-    let (most_items, most_bytes) = (PARSER.longest_array, PARSER.longest_string);
+    let (most_items, most_bytes) = (parser().longest_array, parser().longest_string);
     if items > most_items {
         let evidence = format!("{} has {}, and the limit is {}", key.name, count(items, "item"), number(most_items));
         return Some((evidence, format!("GGUF array size {items} exceeds maximum {most_items}")));

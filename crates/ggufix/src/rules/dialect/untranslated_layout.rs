@@ -1,4 +1,3 @@
-use crate::dialects;
 use crate::rules::{Context, Found, NOTHING};
 use crate::{Finding, Runtime};
 
@@ -10,6 +9,7 @@ rule! {
     ///
     /// Repair: none. For llama.cpp, download a file that its own converter made.
     name: "untranslated-layout",
+    family: Dialect,
     messages: [
         "unknown model architecture: 'deepseekocr'",
         "unknown model architecture: 'glm4moelite'",
@@ -21,9 +21,9 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(dialect) = dialects::of(cx.model).filter(|dialect| !dialect.is_translated()) else { return NOTHING };
+    let Some(dialect) = cx.dialect().filter(|dialect| !dialect.is_translated()) else { return NOTHING };
     let note = Finding::note(format!("the file is {}, which ggufix cannot translate", dialect.description))
         .advice("Ollama runs its own layouts; for llama.cpp, download a file that llama.cpp's converter made")
-        .only_for(Runtime::LLAMA);
-    Ok(vec![if cx.runtimes.contains(&Runtime::Ollama) { note.hides(super::BEHIND) } else { note }])
+        .only_for(Runtime::llama_based());
+    Ok(vec![if cx.runtimes.contains(&Runtime::OLLAMA) { note.hides(super::BEHIND) } else { note }])
 }

@@ -1,7 +1,7 @@
-use crate::diffusion::Layout;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::image::COMFYUI;
+use crate::runtime::diffusion::Layout;
+use crate::runtime::image::comfyui;
 use crate::{Edit, Finding, Runtime};
 
 rule! {
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact: the key is set to the listed value for the family. Neither stable-diffusion.cpp nor diffusers
     /// reads it.
     name: "diffusion-architecture",
+    family: Diffusion,
     messages: [
         "Unknown model architecture!",
         "Model architecture not allowed for conversion!",
@@ -27,7 +28,7 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let (Some(layout), known) = (cx.diffusion_model(), &COMFYUI.architectures) else { return NOTHING };
+    let (Some(layout), known) = (cx.diffusion_model(), &comfyui().architectures) else { return NOTHING };
     let is_among = |names: &[String]| names.iter().any(|name| cx.model.architecture() == Some(name));
     let (state, refusal) = match cx.model.get(ARCHITECTURE) {
         _ if is_among(&known.image) => return NOTHING,
@@ -40,7 +41,7 @@ fn check(cx: &Context) -> Found {
                 Some(name) => format!("Unexpected architecture type in GGUF file: '{name}'"),
                 None => format!("Bad type for GGUF {ARCHITECTURE} key"),
             };
-            (format!("{value}, which {} does not list", COMFYUI.version), Some(refusal))
+            (format!("{value}, which {} does not list", comfyui().version), Some(refusal))
         }
     };
     let message = format!("{ARCHITECTURE} is {state}");
@@ -52,9 +53,9 @@ fn check(cx: &Context) -> Found {
         (Some(_), None) => Finding::note(message),
         (Some(_), Some(_)) => Finding::error(message),
     };
-    let mut finding = finding.only_for(&[Runtime::ComfyUi]);
+    let mut finding = finding.only_for(&[Runtime::COMFYUI]);
     if let Some(words) = refusal {
-        finding = finding.symptom(Runtime::ComfyUi, format!("\"{words}\""));
+        finding = finding.symptom(Runtime::COMFYUI, format!("\"{words}\""));
     }
     if let Some(family) = layout.family {
         let set = Edit::set_key(ARCHITECTURE, family.architecture.as_str());
@@ -68,7 +69,7 @@ fn check(cx: &Context) -> Found {
 /// What ComfyUI-GGUF says if it has to go by the tensor names and cannot.
 fn detection_failure(layout: &Layout) -> Option<String> {
     let has = |name: &String| layout.has_usual_prefix() && layout.get(name).is_some();
-    match COMFYUI.architectures.detection.iter().find(|detection| detection.tensors.iter().all(has)) {
+    match comfyui().architectures.detection.iter().find(|detection| detection.tensors.iter().all(has)) {
         Some(detection) => detection.refused.then(|| "Model architecture not allowed for conversion!".into()),
         None => Some("Unknown model architecture!".into()),
     }

@@ -1,6 +1,6 @@
-use crate::diffusion::PREFIX;
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::image::DIFFUSERS;
+use crate::runtime::diffusion::PREFIX;
+use crate::runtime::image::diffusers;
 use crate::{Edit, Finding, Runtime};
 
 rule! {
@@ -12,23 +12,24 @@ rule! {
     /// Repair: the prefix is removed. It is exact unless stable-diffusion.cpp is to read the file too, whose `-m` flag
     /// needs the prefix; then it is a guess. An all-in-one checkpoint is left alone.
     name: "diffusion-prefix",
+    family: Diffusion,
     messages: ["Cannot copy out of meta tensor", "Some weights of the model checkpoint were not used when initializing"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model().filter(|layout| layout.is_prefixed()) else { return NOTHING };
-    let Some(family) = layout.family.filter(|family| DIFFUSERS.refuses_prefix.contains(&family.name)) else {
+    let Some(family) = layout.family.filter(|family| diffusers().refuses_prefix.contains(&family.name)) else {
         return NOTHING;
     };
     let finding = Finding::error(format!("diffusers does not find the tensors of {} behind {PREFIX}", family.name))
-        .symptom(Runtime::Diffusers, "\"Cannot copy out of meta tensor\", or a KeyError")
-        .only_for(&[Runtime::Diffusers]);
+        .symptom(Runtime::DIFFUSERS, "\"Cannot copy out of meta tensor\", or a KeyError")
+        .only_for(&[Runtime::DIFFUSERS]);
     if layout.others().next().is_some() {
         return Ok(vec![finding.advice("diffusers needs a file with the diffusion model alone")]);
     }
     let strip = Edit::RenameTensors(layout.tensors().map(|it| (it.name.clone(), layout.name(it).into())).collect());
-    Ok(vec![match cx.runtimes.contains(&Runtime::SdCpp) {
+    Ok(vec![match cx.runtimes.contains(&Runtime::SD_CPP) {
         true => finding.guess("remove the prefix", [strip]).advice(
             "choose: without the prefix, sd.cpp takes the file with --diffusion-model but no longer with -m; \
              --for comfyui --for sd.cpp keeps the prefix, and --for diffusers removes it",

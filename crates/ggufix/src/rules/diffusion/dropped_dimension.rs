@@ -1,7 +1,7 @@
 use super::{TORCH, size_mismatch, stored_and_true};
 use crate::Finding;
-use crate::diffusion::shapes;
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::shapes;
 use crate::words::count;
 
 rule! {
@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair, exact: the dimension is put back. Only the header changes, and no runtime is harmed.
     name: "dropped-dimension",
+    family: Diffusion,
     messages: [
         "size mismatch for *: copying a param with shape",
         "expected shape torch.Size([1, *]), but got",

@@ -1,11 +1,10 @@
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{list, quote};
-use crate::{Finding, Runtime};
+use crate::{Finding, Model, Runtime};
 
 rule! {
     /// ComfyUI will not find the vision projector of a Qwen2.5-VL text encoder.
@@ -16,15 +15,18 @@ rule! {
     ///
     /// Repair: none, because the encoder is sound. The finding gives the name that the projector needs.
     name: "encoder-projector",
+    family: Diffusion,
     messages: ["Can't find mmproj file for", "mat1 and mat2 shapes cannot be multiplied (*x1280 and 3840x1280)"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
     let path = cx.model.path();
-    let is_asked = cx.runtimes.contains(&Runtime::ComfyUi) && cx.model.architecture() == Some("qwen2vl");
-    // A folder on a server cannot be listed.
-    let Some(projectors) = is_asked.then(|| projectors_beside(path)).flatten() else { return NOTHING };
+    let is_asked = cx.runtimes.contains(&Runtime::COMFYUI) && cx.model.architecture() == Some("qwen2vl");
+    if !is_asked {
+        return NOTHING;
+    }
+    let Some(projectors) = projectors_beside(cx.model) else { return NOTHING };
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let wanted = without_quantization(&stem);
     if projectors.iter().any(|name| name.to_lowercase().contains(&wanted.to_lowercase())) {
@@ -39,12 +41,17 @@ fn check(cx: &Context) -> Found {
             .advice(format!("rename the one for this encoder to {right_name}")),
     };
     let says = "\"Can't find mmproj file\", and Qwen-Image-Edit then fails";
-    Ok(vec![finding.symptom(Runtime::ComfyUi, says).only_for(&[Runtime::ComfyUi])])
+    Ok(vec![finding.symptom(Runtime::COMFYUI, says).only_for(&[Runtime::COMFYUI])])
 }
 
-fn projectors_beside(path: &Path) -> Option<Vec<String>> {
-    let entries = std::path::absolute(path).ok()?.parent()?.read_dir().ok()?;
-    let names = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+/// `None` if the folder cannot be listed. What lies beside a file on a server says nothing about the user's folder.
+fn projectors_beside(model: &Model) -> Option<Vec<String>> {
+    let store = &model.files.store;
+    if store.is_remote() {
+        return None;
+    }
+    let paths = store.list(model.path().parent()?).ok()?;
+    let names = paths.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
     let is_projector =
         |name: &String| name.to_lowercase().strip_suffix(".gguf").is_some_and(|it| it.contains("mmproj"));
     let mut projectors: Vec<String> = names.filter(is_projector).collect();

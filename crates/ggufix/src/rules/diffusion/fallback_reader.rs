@@ -1,6 +1,6 @@
-use crate::diffusion::shapes::{self, GGML_RANK};
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::image::SD_CPP;
+use crate::runtime::diffusion::shapes::{self, GGML_RANK};
+use crate::runtime::image::sd_cpp;
 use crate::words::{list, shape};
 use crate::{Edit, Finding, Model, Runtime, Select, Tensor};
 
@@ -15,6 +15,7 @@ rule! {
     /// them. diffusers cannot read that, so if it is to read the file too, the array keys must go. That needs `--guess`,
     /// unless they only repeat the shapes of tensors.
     name: "fallback-reader",
+    family: Diffusion,
     messages: ["read meta data failed", "failed to open '*' with GGUFReader", "has invalid number of dimensions: 5 > 4"],
     check: check,
 }
@@ -23,12 +24,12 @@ pub(super) const CHOICE: &str = "choose: --for comfyui --for sd.cpp stores four 
     diffusers stores five, and --guess serves all three by removing the array keys";
 
 fn check(cx: &Context) -> Found {
-    if !cx.runtimes.contains(&Runtime::SdCpp) {
+    if !cx.runtimes.contains(&Runtime::SD_CPP) {
         return NOTHING;
     }
     let tensors = || cx.model.tensors().iter();
     let deep: Vec<&Tensor> = tensors().filter(|tensor| tensor.dims.len() > GGML_RANK).collect();
-    let long = tensors().find(|tensor| SD_CPP.longest_name.is_some_and(|longest| tensor.name.len() > longest));
+    let long = tensors().find(|tensor| sd_cpp().longest_name.is_some_and(|longest| tensor.name.len() > longest));
     let causes: Vec<String> = (deep.iter().map(|tensor| format!("{} is {}", tensor.name, shape(&tensor.dims))))
         .chain(long.map(|tensor| format!("the name {} has {} bytes", tensor.name, tensor.name.len())))
         .chain(has_gaps(cx.model).then(|| "the tensors have gaps between them, or are out of order".into()))
@@ -39,19 +40,19 @@ fn check(cx: &Context) -> Found {
     let arrays: Vec<_> = shapes::arrays(cx.model).map(|key| &key.name).collect();
     if arrays.is_empty() {
         let finding = Finding::note("sd.cpp logs errors for this file, and then reads it with its fallback reader");
-        return Ok(vec![finding.evidence_of(causes).only_for(&[Runtime::SdCpp])]);
+        return Ok(vec![finding.evidence_of(causes).only_for(&[Runtime::SD_CPP])]);
     }
     let finding = Finding::error("the file needs sd.cpp's fallback reader, which cannot read its array keys")
         .evidence_of(causes)
         .evidence(format!("arrays: {}", list(&arrays)))
-        .symptom(Runtime::SdCpp, "\"read meta data failed\"")
-        .only_for(&[Runtime::SdCpp]);
+        .symptom(Runtime::SD_CPP, "\"read meta data failed\"")
+        .only_for(&[Runtime::SD_CPP]);
 
     let remove = Edit::RemoveKeys(Select::names(arrays.iter().copied()));
     let (idle, needed): (Vec<_>, Vec<_>) = shapes::keyed(cx.model).partition(|(tensor, dims)| tensor.dims == *dims);
     Ok(vec![match long {
         None if deep.is_empty() => finding.exact("lay the tensors out without gaps", [Edit::Repack]),
-        None if !cx.runtimes.contains(&Runtime::Diffusers) => {
+        None if !cx.runtimes.contains(&Runtime::DIFFUSERS) => {
             let deep: Vec<_> = deep.into_iter().map(|tensor| (tensor, tensor.dims.clone())).collect();
             finding.exact("store four dimensions, and write the five in a key for ComfyUI", shapes::fold(&deep))
         }
@@ -69,5 +70,5 @@ fn has_gaps(model: &Model) -> bool {
         let padded = pair[0].size.checked_next_multiple_of(model.files.parts[first.part].alignment());
         first.part != second.part || second.start.checked_sub(first.start) == padded
     };
-    model.changes.is_empty() && !model.tensors().windows(2).all(follows)
+    !model.is_edited && !model.tensors().windows(2).all(follows)
 }

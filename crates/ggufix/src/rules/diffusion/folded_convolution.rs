@@ -2,9 +2,9 @@ use foldhash::HashSet;
 use ggufix_format::Text;
 
 use super::{size_mismatch, stored_and_true};
-use crate::diffusion::Layout;
-use crate::diffusion::shapes::{self, GGML_RANK, Shaped};
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::Layout;
+use crate::runtime::diffusion::shapes::{self, GGML_RANK, Shaped};
 use crate::words::{count, list};
 use crate::{Edit, Finding, Runtime, Select};
 
@@ -19,6 +19,7 @@ rule! {
     /// key that holds them. Only the header changes. To serve both that program and diffusers with a file that has
     /// array keys, those keys must go, which needs `--guess`.
     name: "folded-convolution",
+    family: Diffusion,
     messages: [
         "size mismatch for patch_embedding.weight",
         "size mismatch for img_in.proj.weight",
@@ -33,9 +34,9 @@ fn check(cx: &Context) -> Found {
     let folded: Vec<Shaped> = keyed.chain(without_a_key(&layout)).collect();
     let Some((first, dims)) = folded.first() else { return NOTHING };
 
-    let mut failing = vec![Runtime::Diffusers];
-    failing.extend(folded.iter().any(|(it, _)| layout.keyed_dims(it).is_none()).then_some(Runtime::ComfyUi));
-    failing.extend(folded.iter().any(|(it, dims)| it.dims != shapes::folded(dims)).then_some(Runtime::SdCpp));
+    let mut failing = vec![Runtime::DIFFUSERS];
+    failing.extend(folded.iter().any(|(it, _)| layout.keyed_dims(it).is_none()).then_some(Runtime::COMFYUI));
+    failing.extend(folded.iter().any(|(it, dims)| it.dims != shapes::folded(dims)).then_some(Runtime::SD_CPP));
     let finding =
         Finding::error(format!("{} stored with fewer than five dimensions", count(folded.len(), "3-D kernel")))
             .evidence_of(folded.iter().map(stored_and_true))
@@ -64,7 +65,7 @@ fn repair(cx: &Context, layout: &Layout, finding: Finding, folded: &[Shaped]) ->
         let remove = (!keys.is_empty()).then(|| Edit::RemoveKeys(Select::names(keys)));
         shapes::store(folded).into_iter().chain(remove)
     };
-    let (sd_cpp, diffusers) = (cx.runtimes.contains(&Runtime::SdCpp), cx.runtimes.contains(&Runtime::Diffusers));
+    let (sd_cpp, diffusers) = (cx.runtimes.contains(&Runtime::SD_CPP), cx.runtimes.contains(&Runtime::DIFFUSERS));
     if !diffusers && (sd_cpp || !arrays.is_empty()) {
         finding.exact("keep four dimensions, and write the five in a key for ComfyUI", shapes::fold(folded))
     } else if !sd_cpp || arrays.is_empty() {

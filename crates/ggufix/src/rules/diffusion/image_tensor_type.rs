@@ -2,9 +2,8 @@ use std::collections::BTreeMap;
 
 use ggufix_format::TensorType;
 
-use crate::diffusion::Layout;
 use crate::rules::{Context, Found};
-use crate::runtimes::image;
+use crate::runtime::diffusion::Layout;
 use crate::words::{count, list};
 use crate::{Finding, Runtime, Tensor};
 
@@ -16,6 +15,7 @@ rule! {
     ///
     /// Repair: none, because decoding would make the file several times larger, and quantizing again changes the weights.
     name: "image-tensor-type",
+    family: Diffusion,
     messages: [
         "has a quantization type: * which is unsupported",
         "Unable to load weights from checkpoint file",
@@ -27,14 +27,15 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let mut findings = Vec::new();
-    for &runtime in cx.runtimes.iter().filter(|runtime| !runtime.is_llama()) {
-        let (profile, read) = (image::profile(runtime), tensors_read(cx, runtime));
+    for &runtime in cx.runtimes {
+        let Some(profile) = runtime.image_profile() else { continue };
+        let read = tensors_read(cx, runtime);
         let lacked = by_type(&read, |ty| !profile.types.contains(&ty) && !profile.slow_types.contains(&ty));
         if let Some(first) = lacked.keys().next() {
             let finding = Finding::error(format!("{} cannot decode {}", profile.version, list(lacked.keys())))
                 .evidence_of(evidence(&lacked))
-                .symptom(Runtime::Diffusers, "\"Unable to load weights from checkpoint file\"")
-                .symptom(Runtime::ComfyUi, format!("\"Dequantization for {first} is not yet implemented\""))
+                .symptom(Runtime::DIFFUSERS, "\"Unable to load weights from checkpoint file\"")
+                .symptom(Runtime::COMFYUI, format!("\"Dequantization for {first} is not yet implemented\""))
                 .advice("download a K-quant or Q8_0 of the model, or name only the other runtimes with --for");
             findings.push(finding.only_for(&[runtime]));
         }
@@ -51,10 +52,10 @@ fn check(cx: &Context) -> Found {
 }
 
 fn tensors_read<'a>(cx: &Context<'a>, runtime: Runtime) -> Vec<&'a Tensor> {
-    match (runtime, Layout::of(cx.model)) {
-        (Runtime::ComfyUi, Some(layout)) => layout.tensors().collect(),
+    match Layout::of(cx.model) {
+        Some(layout) if runtime == Runtime::COMFYUI => layout.tensors().collect(),
         // Text encoders are loaded by transformers, which has other decoders.
-        (Runtime::Diffusers, None) => Vec::new(),
+        None if runtime == Runtime::DIFFUSERS => Vec::new(),
         _ => cx.model.tensors().iter().collect(),
     }
 }

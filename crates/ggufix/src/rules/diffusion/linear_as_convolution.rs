@@ -1,8 +1,8 @@
-use super::{TORCH, stored_and_true};
+use super::{TORCH, diffusion_architecture, stored_and_true};
 use crate::Runtime;
-use crate::diffusion::shapes;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::shapes;
 use crate::words::count;
 
 rule! {
@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: the two dimensions of 1 are removed. Only the header changes; stable-diffusion.cpp reads both.
     name: "linear-as-convolution",
+    family: Diffusion,
     messages: ["Could not detect model type of", "proj_in.weight expected shape"],
     check: check,
 }
@@ -27,10 +28,10 @@ fn check(cx: &Context) -> Found {
     if widened.is_empty() {
         return NOTHING;
     }
-    let failing = if cx.model.get(ARCHITECTURE).is_some() { TORCH } else { &[Runtime::Diffusers] };
+    let failing = if cx.model.get(ARCHITECTURE).is_some() { TORCH } else { &[Runtime::DIFFUSERS] };
     let finding = cx
         .error_or_note(format!("{} stored as 1x1 convolutions", count(widened.len(), "projection")), failing, TORCH)
         .evidence_of(widened.iter().map(stored_and_true))
-        .hides(&["diffusion-architecture"]);
+        .hides([diffusion_architecture::RULE]);
     Ok(vec![finding.exact("store them as matrices", shapes::store(&widened))])
 }

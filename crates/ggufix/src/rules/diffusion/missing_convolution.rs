@@ -1,7 +1,7 @@
 use ggufix_format::TensorType;
 
-use crate::diffusion::{Layout, PREFIX};
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::{Layout, PREFIX};
 use crate::words::shape;
 use crate::{Edit, Finding, Result, Runtime, Tensor, Transform};
 
@@ -15,12 +15,13 @@ rule! {
     /// Repair, exact, with `--source`: the weight is taken from that side file or from the original safetensors, as F32.
     /// It is declined if the source's bias for the layer is not the file's.
     name: "missing-convolution",
+    family: Diffusion,
     messages: ["KeyError: 'patch_embedding.weight'", "KeyError: 'img_in.proj.weight'", "patch_embedding.weight' not in model"],
     check: check,
 }
 
 /// The largest published kernels have about a fiftieth of this many weights.
-const MOST_WEIGHTS: u64 = 1 << 26;
+const MAX_WEIGHTS: u64 = 1 << 26;
 
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
@@ -36,10 +37,10 @@ fn check(cx: &Context) -> Found {
             continue;
         }
         let finding = Finding::error(format!("{name}, a five-dimensional tensor, was left out"))
-            .symptom(Runtime::ComfyUi, format!("\"KeyError: '{name}'\""))
-            .symptom(Runtime::SdCpp, format!("\"tensor '{PREFIX}{name}' not in model metadata\""))
-            .symptom(Runtime::Diffusers, "\"Cannot copy out of meta tensor\"")
-            .only_for(Runtime::IMAGE);
+            .symptom(Runtime::COMFYUI, format!("\"KeyError: '{name}'\""))
+            .symptom(Runtime::SD_CPP, format!("\"tensor '{PREFIX}{name}' not in model metadata\""))
+            .symptom(Runtime::DIFFUSERS, "\"Cannot copy out of meta tensor\"")
+            .only_for(Runtime::image_based());
         findings.push(match original {
             Some(original) => repair(cx, &layout, finding, layer, original)?,
             None => finding
@@ -84,7 +85,7 @@ fn repair(cx: &Context, layout: &Layout, finding: Finding, layer: &str, original
 
 fn values(tensor: &Tensor) -> std::io::Result<Option<Vec<f32>>> {
     let is_readable = tensor.is_whole() && tensor.data_as(TensorType::F32).is_some();
-    let Some(count) = tensor.elements().filter(|&count| is_readable && count <= MOST_WEIGHTS) else { return Ok(None) };
+    let Some(count) = tensor.elements().filter(|&count| is_readable && count <= MAX_WEIGHTS) else { return Ok(None) };
     let mut values = vec![0.0; count as usize];
     tensor.read_values(0, &mut values).map(|()| Some(values))
 }

@@ -1,7 +1,7 @@
 use foldhash::HashSet;
 
-use crate::diffusion::PREFIX;
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::PREFIX;
 use crate::words::{count, list};
 use crate::{Edit, Finding, Runtime, Tensor};
 
@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: those tensors get the prefix.
     name: "mixed-prefix",
+    family: Diffusion,
     messages: ["unet missing: [", "Could not detect model type of"],
     check: check,
 }
@@ -33,15 +34,15 @@ fn check(cx: &Context) -> Found {
         let renames = strays.iter().map(|tensor| (tensor.name.clone(), prefixed(tensor).into())).collect();
         let finding = Finding::error(format!("{} without the prefix of the others", count(strays.len(), "tensor")))
             .evidence(list(strays.iter().map(|tensor| &tensor.name)))
-            .symptom(Runtime::ComfyUi, "drops them, and logs \"unet missing\"")
-            .only_for(&[Runtime::ComfyUi]);
+            .symptom(Runtime::COMFYUI, "drops them, and logs \"unet missing\"")
+            .only_for(&[Runtime::COMFYUI]);
         findings.push(finding.exact(format!("put {PREFIX} before them"), [Edit::RenameTensors(renames)]));
     }
     if !others.is_empty() {
         let finding = Finding::note("the file is an all-in-one checkpoint, and ComfyUI takes only its diffusion model")
             .evidence(format!("passed over: {}", list(others.iter().map(|tensor| &tensor.name))))
             .advice("load the text encoders and the VAE from files of their own");
-        findings.push(finding.only_for(&[Runtime::ComfyUi]));
+        findings.push(finding.only_for(&[Runtime::COMFYUI]));
     }
     Ok(findings)
 }

@@ -21,8 +21,7 @@ mod wrong_loader;
 use ggufix_format::TensorType;
 
 use super::{Context, Rule};
-use crate::diffusion::Layout;
-use crate::runtimes::image;
+use crate::runtime::diffusion::Layout;
 use crate::words::shape;
 use crate::{Finding, Runtime, Tensor};
 
@@ -48,12 +47,12 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// The runtimes that build torch modules, which take shapes and types literally.
-const TORCH: &[Runtime] = &[Runtime::ComfyUi, Runtime::Diffusers];
+const TORCH: &[Runtime] = &[Runtime::COMFYUI, Runtime::DIFFUSERS];
 
 impl<'a> Context<'a> {
     /// The diffusion model in the file, if there is one and an image runtime was asked about.
     fn diffusion_model(&self) -> Option<Layout<'a>> {
-        self.runtimes.iter().any(|runtime| !runtime.is_llama()).then(|| Layout::of(self.model))?
+        self.runtimes.iter().any(|runtime| runtime.is_image()).then(|| Layout::of(self.model))?
     }
 
     /// An error for the runtimes that `fail`. If none of those was asked about, a note for the `others`.
@@ -74,10 +73,10 @@ fn is_packed(tensor: &Tensor) -> bool {
 
 /// Whether `runtime` turns this packed tensor into numbers.
 fn decodes<'a>(runtime: Runtime, layout: &Layout<'a>, tensor: &'a Tensor) -> bool {
-    let profile = image::profile(runtime);
+    let Some(profile) = runtime.image_profile() else { return false };
     profile.decodes.contains(&layout.role(tensor))
         || (profile.widens_bf16_vectors && tensor.ty == TensorType::BF16 && layout.true_dims(tensor).len() == 1)
-        || (runtime == Runtime::Diffusers && layout.lists(|family| &family.diffusers_decodes, tensor))
+        || (runtime == Runtime::DIFFUSERS && layout.lists(|family| &family.diffusers_decodes, tensor))
 }
 
 /// The runtimes that leave any of these packed tensors undecoded.
@@ -98,8 +97,8 @@ fn size_mismatch(finding: Finding, tensor: &Tensor, expected: &[u64]) -> Finding
         false => format!("\"expected shape {expected}, but got {found}\""),
     };
     finding
-        .symptom(Runtime::ComfyUi, format!("\"size mismatch for {name}: copying a param with shape {found}\""))
-        .symptom(Runtime::Diffusers, diffusers)
+        .symptom(Runtime::COMFYUI, format!("\"size mismatch for {name}: copying a param with shape {found}\""))
+        .symptom(Runtime::DIFFUSERS, diffusers)
 }
 
 /// The evidence that `tensor` should have the shape `dims`.

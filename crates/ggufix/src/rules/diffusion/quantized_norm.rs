@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: every such tensor is decoded to F32. No runtime is harmed by that.
     name: "quantized-norm",
+    family: Diffusion,
     messages: [
         "got weight of shape * and normalized_shape",
         "The size of tensor a (*) must match the size of tensor b",
@@ -25,7 +26,7 @@ fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
     let packed: Vec<&Tensor> = layout.tensors().filter(|it| is_packed(it) && layout.true_dims(it).len() == 1).collect();
     let gravest = |runtime| packed.iter().find(|tensor| !decodes(runtime, &layout, tensor));
-    let Some(example) = gravest(Runtime::ComfyUi).or(gravest(Runtime::Diffusers)).or(packed.first()) else {
+    let Some(example) = gravest(Runtime::COMFYUI).or(gravest(Runtime::DIFFUSERS)).or(packed.first()) else {
         return NOTHING;
     };
     let message = format!("{} not stored as plain floats", count(packed.len(), "one-dimensional tensor"));
@@ -36,9 +37,9 @@ fn check(cx: &Context) -> Found {
         let (name, bytes, weights) = (&example.name, example.size, example.elements().unwrap_or_default());
         finding = finding
             .evidence(format!("{name} is {}: {bytes} bytes, which are taken for {bytes} numbers", example.describe()))
-            .symptom(Runtime::ComfyUi, format!("\"got weight of shape [{bytes}] and normalized_shape = [{weights}]\""))
+            .symptom(Runtime::COMFYUI, format!("\"got weight of shape [{bytes}] and normalized_shape = [{weights}]\""))
             .symptom(
-                Runtime::Diffusers,
+                Runtime::DIFFUSERS,
                 format!("\"The size of tensor a ({weights}) must match the size of tensor b ({bytes})\""),
             );
     }

@@ -1,6 +1,6 @@
 use super::{size_mismatch, stored_and_true};
-use crate::diffusion::shapes::{self, GGML_RANK};
 use crate::rules::{Context, Found, NOTHING};
+use crate::runtime::diffusion::shapes::{self, GGML_RANK};
 use crate::words::count;
 use crate::{Edit, Finding, Runtime, Select, Tensor};
 
@@ -13,6 +13,7 @@ rule! {
     /// Repair, exact: the true shape goes into the tensor table and the key is removed. A tensor whose true rows do not
     /// divide into its blocks is decoded to F32, which makes the file larger. ComfyUI reads the result as before.
     name: "reshaped-tensor",
+    family: Diffusion,
     messages: [
         "has wrong shape in model metadata",
         "has wrong shape in model file",
@@ -31,11 +32,11 @@ fn check(cx: &Context) -> Found {
     let for_ggml = reshaped.iter().find(|(tensor, dims)| shapes::folded(&tensor.dims) != shapes::folded(dims));
     let mut finding = Finding::error(format!("{} stored in another shape", count(reshaped.len(), "tensor")))
         .evidence_of(reshaped.iter().map(stored_and_true))
-        .only_for(&[Runtime::Diffusers]);
+        .only_for(&[Runtime::DIFFUSERS]);
     if let Some((tensor, _)) = for_ggml {
         finding = finding
-            .symptom(Runtime::SdCpp, format!("\"tensor '{}' has wrong shape in model metadata\"", tensor.name))
-            .only_for(&[Runtime::SdCpp, Runtime::Diffusers]);
+            .symptom(Runtime::SD_CPP, format!("\"tensor '{}' has wrong shape in model metadata\"", tensor.name))
+            .only_for(&[Runtime::SD_CPP, Runtime::DIFFUSERS]);
     }
     let summary = match reshaped.iter().filter(|(tensor, dims)| tensor.ty.size_of(dims).is_none()).count() {
         0 => "store the true shapes".into(),

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use ggufix_format::{Key, Text, ValueType};
 
-use crate::diffusion::{PREFIX, shapes};
 use crate::rules::{Context, Found};
+use crate::runtime::diffusion::{PREFIX, shapes};
 use crate::words::{count, list};
 use crate::{Edit, Finding, Model, Runtime, Select, Tensor};
 
@@ -16,6 +16,7 @@ rule! {
     /// Repair, exact: other integers become `i32`, and a key follows a tensor that gained or lost the prefix. Removing
     /// a key whose size is wrong is a guess.
     name: "shape-key",
+    family: Diffusion,
     messages: ["Bad original shape metadata for", "shape '*' is invalid for input of size", "size mismatch for *: copying a param with shape"],
     check: check,
 }
@@ -23,8 +24,8 @@ rule! {
 fn check(cx: &Context) -> Found {
     let for_comfyui = [misfits(cx.model), mistyped(cx.model)].into_iter().flatten();
     // The other runtimes read no keys, but the stored shape of such a tensor is wrong for them too.
-    let renamed = left_behind(cx.model).map(|finding| finding.only_for(Runtime::IMAGE));
-    Ok(for_comfyui.map(|finding| finding.only_for(&[Runtime::ComfyUi])).chain(renamed).collect())
+    let renamed = left_behind(cx.model).map(|finding| finding.only_for(Runtime::image_based()));
+    Ok(for_comfyui.map(|finding| finding.only_for(&[Runtime::COMFYUI])).chain(renamed).collect())
 }
 
 fn with_tensors(model: &Model) -> impl Iterator<Item = (&Key, &Tensor)> {
@@ -37,7 +38,7 @@ fn misfits(model: &Model) -> Option<Finding> {
     (!wrong.is_empty()).then(|| {
         Finding::error(format!("{} with a shape that the tensor cannot have", count(wrong.len(), "key")))
             .evidence_of(wrong.iter().map(|(key, it)| format!("{} is {}, for {}", key.name, key.value, it.describe())))
-            .symptom(Runtime::ComfyUi, "\"shape '[...]' is invalid for input of size\"")
+            .symptom(Runtime::COMFYUI, "\"shape '[...]' is invalid for input of size\"")
             .guess("remove them, so that the stored shapes count", [remove])
     })
 }
@@ -49,7 +50,7 @@ fn mistyped(model: &Model) -> Option<Finding> {
         retyped.filter_map(|(key, it)| Some((key, (it, shapes::dims_in(key, it)?)))).unzip();
     let finding = Finding::error(format!("{} of another type than i32", count(keys.len(), "shape key")))
         .evidence_of(keys.iter().map(|key| format!("{} is {}", key.name, key.value.type_name())))
-        .symptom(Runtime::ComfyUi, format!("\"Bad original shape metadata for {}\"", keys.first()?.name));
+        .symptom(Runtime::COMFYUI, format!("\"Bad original shape metadata for {}\"", keys.first()?.name));
     Some(finding.exact("write the same numbers as i32", [shapes::set_keys(&shaped)]))
 }
 
@@ -66,7 +67,7 @@ fn left_behind(model: &Model) -> Option<Finding> {
     (!renames.is_empty()).then(|| {
         Finding::error(format!("{} left behind when tensors were renamed", count(renames.len(), "shape key")))
             .evidence(list(renames.keys()))
-            .symptom(Runtime::ComfyUi, "\"size mismatch for ...: copying a param with shape\"")
+            .symptom(Runtime::COMFYUI, "\"size mismatch for ...: copying a param with shape\"")
             .exact("give them the tensors' names", [Edit::RenameKeys(renames)])
     })
 }

@@ -1,8 +1,9 @@
 use crate::model::keys::{ARCHITECTURE, TOKENIZER_MODEL, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::image::{COMFYUI, Encoder};
+use crate::runtime::diffusion;
+use crate::runtime::image::{Encoder, comfyui};
 use crate::words::{list, shape};
-use crate::{Edit, Finding, Model, Runtime, diffusion};
+use crate::{Edit, Finding, Model, Runtime};
 
 rule! {
     /// A text encoder lacks what ComfyUI needs to load it.
@@ -15,6 +16,7 @@ rule! {
     /// Repair, exact: missing tokenizer keys are copied from a GGUF file of the same model, given with `--source`. The
     /// other faults need another file. Changing the architecture to a listed one gives noise.
     name: "text-encoder",
+    family: Diffusion,
     messages: [
         "This gguf file is incompatible with llama.cpp!",
         "Unexpected text model architecture type in GGUF file",
@@ -27,14 +29,14 @@ rule! {
 const LLAMA_HEADS: (u64, u64) = (32, 8);
 
 fn check(cx: &Context) -> Found {
-    if !cx.runtimes.contains(&Runtime::ComfyUi) || !diffusion::is_text_encoder(cx.model) {
+    if !cx.runtimes.contains(&Runtime::COMFYUI) || !diffusion::is_text_encoder(cx.model) {
         return NOTHING;
     }
     let findings = match architecture(cx.model) {
         Some(finding) => vec![finding],
         None => heads(cx.model).into_iter().chain(tokenizer(cx)).collect(),
     };
-    Ok(findings.into_iter().map(|finding| finding.only_for(&[Runtime::ComfyUi])).collect())
+    Ok(findings.into_iter().map(|finding| finding.only_for(&[Runtime::COMFYUI])).collect())
 }
 
 fn is_among(model: &Model, names: &[String]) -> bool {
@@ -42,10 +44,10 @@ fn is_among(model: &Model, names: &[String]) -> bool {
 }
 
 fn architecture(model: &Model) -> Option<Finding> {
-    let known = &COMFYUI.architectures;
+    let known = &comfyui().architectures;
     let Some(value) = model.get(ARCHITECTURE).filter(|_| !is_among(model, &known.placeholders)) else {
         let finding = Finding::error(format!("the text encoder has no {ARCHITECTURE}, or only a placeholder"))
-            .symptom(Runtime::ComfyUi, "\"This gguf file is incompatible with llama.cpp!\"");
+            .symptom(Runtime::COMFYUI, "\"This gguf file is incompatible with llama.cpp!\"");
         return Some(finding.advice("use its safetensors, or a GGUF file that llama.cpp's converter made"));
     };
     let advice = match is_among(model, &known.text_in_forks) {
@@ -53,9 +55,9 @@ fn architecture(model: &Model) -> Option<Finding> {
         false => "use its safetensors",
     };
     (!is_among(model, &known.text)).then(|| {
-        Finding::error(format!("{} loads no text encoder of the architecture {value}", COMFYUI.version))
+        Finding::error(format!("{} loads no text encoder of the architecture {value}", comfyui().version))
             .evidence(format!("it loads {}", known.text.join(", ")))
-            .symptom(Runtime::ComfyUi, "\"Unexpected text model architecture type in GGUF file\"")
+            .symptom(Runtime::COMFYUI, "\"Unexpected text model architecture type in GGUF file\"")
             .advice(advice)
     })
 }
@@ -66,7 +68,7 @@ fn heads(model: &Model) -> Option<Finding> {
     ((all, kv) != LLAMA_HEADS).then(|| {
         Finding::error(format!("ComfyUI takes a llama encoder to have {} and {} heads", LLAMA_HEADS.0, LLAMA_HEADS.1))
             .evidence(format!("this one has {all} heads and {kv} KV heads"))
-            .symptom(Runtime::ComfyUi, "puts the rows of Q and K in the wrong order, or fails to reshape them")
+            .symptom(Runtime::COMFYUI, "puts the rows of Q and K in the wrong order, or fails to reshape them")
             .advice("use its safetensors")
     })
 }
@@ -74,7 +76,7 @@ fn heads(model: &Model) -> Option<Finding> {
 fn tokenizer(cx: &Context) -> Option<Finding> {
     let (model, embedding) = (cx.model, cx.model.tensor("token_embd.weight")?);
     let is_it = |encoder: &&Encoder| is_among(model, &encoder.architectures) && encoder.embedding == embedding.dims;
-    let encoder = COMFYUI.encoder.iter().find(is_it)?;
+    let encoder = comfyui().encoder.iter().find(is_it)?;
     let is_right = |model: &Model| model.get_str(TOKENIZER_MODEL) == Some(&encoder.tokenizer);
     let keys = encoder.keys.iter().map(|key| format!("tokenizer.ggml.{key}")).filter(|key| model.get(key).is_none());
     let lacking: Vec<String> = (!is_right(model)).then(|| TOKENIZER_MODEL.into()).into_iter().chain(keys).collect();
@@ -84,7 +86,7 @@ fn tokenizer(cx: &Context) -> Option<Finding> {
     let finding = Finding::error(format!("ComfyUI cannot build the tokenizer of this {} encoder", encoder.name))
         .evidence(format!("missing or wrong: {}", list(&lacking)))
         .evidence(format!("ComfyUI tells {} by the embedding, {}", encoder.name, shape(&embedding.dims)))
-        .symptom(Runtime::ComfyUi, "\"Unknown model, can't set tokenizer!\", or a TypeError about NoneType");
+        .symptom(Runtime::COMFYUI, "\"Unknown model, can't set tokenizer!\", or a TypeError about NoneType");
 
     let rows = embedding.dims.last().copied();
     let is_same_model = |source: &&Model| match model.get(TOKENS) {

@@ -2,7 +2,6 @@ use ggufix_format::TensorType;
 
 use super::{TORCH, is_packed, not_decoding};
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::image;
 use crate::words::count;
 use crate::{Edit, Runtime, Select, Severity, Tensor};
 
@@ -15,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: those tensors are decoded to F32. No runtime is harmed by that.
     name: "undecoded-tensor",
+    family: Diffusion,
     messages: [
         "size mismatch for *: copying a param with shape",
         "does not match checkpoint shape",
@@ -31,7 +31,9 @@ fn check(cx: &Context) -> Found {
     let asked = || TORCH.iter().filter(|runtime| cx.runtimes.contains(runtime));
     let packed = layout.tensors().filter(|tensor| is_packed(tensor) && layout.true_dims(tensor).len() > 1);
     let unusual: Vec<&Tensor> = packed
-        .filter(|tensor| asked().any(|&runtime| !image::profile(runtime).decodes.contains(&layout.role(tensor))))
+        .filter(|tensor| {
+            asked().filter_map(|runtime| runtime.image_profile()).any(|it| !it.decodes.contains(&layout.role(tensor)))
+        })
         .collect();
     let Some(first) = unusual.first() else { return NOTHING };
     let message = format!("{} outside linear layers not stored as plain floats", count(unusual.len(), "tensor"));
@@ -40,8 +42,8 @@ fn check(cx: &Context) -> Found {
         .evidence_of(unusual.iter().map(|tensor| format!("{} is {}", tensor.name, tensor.describe())));
     if finding.severity == Severity::Error {
         finding = finding
-            .symptom(Runtime::ComfyUi, format!("\"size mismatch for {}\"", first.name))
-            .symptom(Runtime::Diffusers, "loads the file, and fails in the first forward pass");
+            .symptom(Runtime::COMFYUI, format!("\"size mismatch for {}\"", first.name))
+            .symptom(Runtime::DIFFUSERS, "loads the file, and fails in the first forward pass");
     }
     let tensors = Select::names(unusual.iter().map(|tensor| &tensor.name));
     Ok(vec![finding.exact("decode them to F32", [Edit::Cast { tensors, to: TensorType::F32 }])])

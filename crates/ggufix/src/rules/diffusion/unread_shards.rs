@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair, exact: the shards are merged into one file.
     name: "unread-shards",
+    family: Diffusion,
     messages: ["tensor '*' not in model metadata", "tensor '*' not in model file", "unet missing: ["],
     check: check,
 }
@@ -20,7 +21,7 @@ fn check(cx: &Context) -> Found {
     }
     let shards = count(cx.model.later_shards.len() + 1, "shard");
     let finding = Finding::error(format!("the model is split into {shards}, of which only one would be read"))
-        .symptom(Runtime::SdCpp, "\"tensor '...' not in model metadata\"")
-        .only_for(Runtime::IMAGE);
+        .symptom(Runtime::SD_CPP, "\"tensor '...' not in model metadata\"")
+        .only_for(Runtime::image_based());
     Ok(vec![finding.exact("merge them into one file", [Edit::MergeShards])])
 }

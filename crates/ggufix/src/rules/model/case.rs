@@ -6,28 +6,29 @@ use ggufix_profile::{Fault, KeyForm};
 use super::OF_TENSORS;
 use super::original::Original;
 use crate::rules::{Context, Found};
-use crate::runtimes::llama::Reading;
+use crate::runtime::llama::Assessment;
 use crate::words::list;
 use crate::{Edit, Finding, Model, Runtime};
 
 pub(super) struct Case<'a> {
     pub(super) model: &'a Model,
-    pub(super) reading: &'a Reading,
+    pub(super) assessment: &'a Assessment,
     /// The source, if it describes this model.
     pub(super) original: Option<Original<'a>>,
 }
 
 /// Runs `find` for each build that was asked about and has faults to explain. What builds share is one finding.
 pub(super) fn explain_faults<F: IntoIterator<Item = Finding>>(cx: &Context, find: impl Fn(&Case) -> F) -> Found {
-    let has_faults = |runtime| cx.readings.get(runtime, cx.model).is_some_and(|reading| !reading.faults.is_empty());
+    let has_faults =
+        |runtime| cx.assessments.get(runtime, cx.model).is_some_and(|assessment| !assessment.faults.is_empty());
     // Where only an older build objects, the file is not at fault.
-    let objects = |runtime| has_faults(runtime) && has_faults(Runtime::LlamaCpp);
+    let objects = |runtime| has_faults(runtime) && has_faults(Runtime::LLAMA_CPP);
     Ok(for_builds(cx, objects, find))
 }
 
 /// The same for each build that has no fault left.
 pub(super) fn judge_running<F: IntoIterator<Item = Finding>>(cx: &Context, find: fn(&Case) -> F) -> Found {
-    let runs = |runtime| cx.readings.get(runtime, cx.model).is_some_and(|reading| reading.faults.is_empty());
+    let runs = |runtime| cx.assessments.get(runtime, cx.model).is_some_and(|assessment| assessment.faults.is_empty());
     Ok(for_builds(cx, runs, find))
 }
 
@@ -42,11 +43,12 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
     find: impl Fn(&Case) -> F,
 ) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for &build in Runtime::LLAMA {
-        let runtimes: Vec<Runtime> = cx.runtimes.iter().copied().filter(|runtime| runtime.build() == build).collect();
+    for &build in Runtime::builds() {
+        let runtimes: Vec<Runtime> =
+            cx.runtimes.iter().copied().filter(|runtime| runtime.build() == Some(build)).collect();
         let wanted = !runtimes.is_empty() && chosen(build);
-        let Some(reading) = wanted.then(|| cx.readings.get(build, cx.model)).flatten() else { continue };
-        let case = Case { model: cx.model, reading, original: cx.source.and_then(|it| Original::of(it, cx.model)) };
+        let Some(assessment) = wanted.then(|| cx.assessments.get(build, cx.model)).flatten() else { continue };
+        let case = Case { model: cx.model, assessment, original: cx.source.and_then(|it| Original::of(it, cx.model)) };
         let earlier = findings.len();
         for finding in find(&case) {
             let edits = |finding: &Finding| finding.repair.as_ref().map(|repair| repair.edits.clone());
@@ -64,11 +66,11 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
 
 impl<'a> Case<'a> {
     pub(super) fn faults(&self) -> &'a [Fault] {
-        &self.reading.faults
+        &self.assessment.faults
     }
 
     pub(super) fn architecture(&self) -> &'static str {
-        self.reading.architecture.name()
+        self.assessment.architecture.name()
     }
 
     /// `llama.block_count` for `block_count`.
@@ -77,7 +79,7 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn form(&self, key: &str) -> Option<&'static KeyForm> {
-        self.reading.architecture.key_form(key)
+        self.assessment.architecture.key_form(key)
     }
 
     /// The tensors that the loader never asks for.
@@ -100,7 +102,7 @@ impl<'a> Case<'a> {
     pub(super) fn faults_after(&self, edits: &[Edit]) -> Option<Vec<Fault>> {
         let mut edited = self.model.clone();
         edited.apply_all(edits).ok()?;
-        Some(Reading::as_architecture(self.reading.architecture, &edited).faults)
+        Some(Assessment::as_architecture(self.assessment.architecture, &edited).faults)
     }
 
     pub(super) fn improves(&self, edits: &[Edit]) -> bool {
@@ -114,7 +116,7 @@ impl<'a> Case<'a> {
 
     /// While `key` is wrong, so is all that follows from it.
     pub(super) fn hiding_what_follows(&self, key: &str, finding: Finding) -> Finding {
-        if self.reading.architecture.decides_tensors(key) { finding.hides(OF_TENSORS) } else { finding }
+        if self.assessment.architecture.decides_tensors(key) { finding.hides(OF_TENSORS) } else { finding }
     }
 
     /// `a = 1 and b = 2`, of those keys that the file has.

@@ -3,10 +3,9 @@ use std::collections::BTreeSet;
 use ggufix_format::Value;
 use ggufix_profile::Fault;
 
-use super::OF_TENSORS;
-use super::blocks;
 use super::case::{Case, explain_faults};
-use crate::runtimes::llama::Reading;
+use super::{OF_TENSORS, blocks};
+use crate::runtime::llama::Assessment;
 use crate::words::{count, list, shape};
 use crate::{Edit, Finding, RepairKind};
 
@@ -20,12 +19,13 @@ rule! {
     /// Repair, exact if the shapes leave one answer, or `--source` gives one that fits. It is a guess where another
     /// key would do as well, or where no shape depends on the key.
     name: "contradicted-key",
+    family: Model,
     messages: ["tensor * has wrong shape; expected", "invalid n_rot", "wrong number of tensors", "missing tensor"],
     check: |cx| explain_faults(cx, find),
 }
 
 /// A file with more wrong keys than this is some other model.
-const MOST_KEYS: usize = 4;
+const MAX_KEYS: usize = 4;
 const HEADS: &str = "attention.head_count";
 const KV_HEADS: &str = "attention.head_count_kv";
 
@@ -38,16 +38,17 @@ struct Cure {
 
 fn find(case: &Case) -> Vec<Finding> {
     let (mut findings, mut edited) = (Vec::new(), None);
-    while findings.len() < MOST_KEYS {
-        let (model, reading) = edited.as_ref().map_or((case.model, case.reading), |(model, reading)| (model, reading));
-        let Some(finding) = judge(&Case { model, reading, original: case.original.clone() }) else { break };
+    while findings.len() < MAX_KEYS {
+        let (model, assessment) =
+            edited.as_ref().map_or((case.model, case.assessment), |(model, assessment)| (model, assessment));
+        let Some(finding) = judge(&Case { model, assessment, original: case.original.clone() }) else { break };
         let mut model = model.clone();
         if finding.repair.as_ref().is_none_or(|repair| model.apply_all(&repair.edits).is_err()) {
             break;
         }
         findings.push(finding);
-        let reading = Reading::as_architecture(case.reading.architecture, &model);
-        edited = Some((model, reading));
+        let assessment = Assessment::as_architecture(case.assessment.architecture, &model);
+        edited = Some((model, assessment));
     }
     findings
 }
@@ -98,7 +99,7 @@ fn cures(case: &Case) -> Vec<Cure> {
     let head_sizes = ["attention.key_length", "attention.value_length"].map(|ending| case.key(ending));
     let together = suspects.contains(&head_sizes[0]).then(|| head_sizes.iter().map(String::as_str).collect());
     for keys in suspects.iter().map(|key| vec![key.as_str()]).chain(together) {
-        let fitting = case.reading.architecture.values_that_fit(&case.reading.facts, &keys);
+        let fitting = case.assessment.architecture.values_that_fit(&case.assessment.facts, &keys);
         let original = case.original_value(keys[0]).and_then(|value| value.as_u64());
         let confirmed = fitting.iter().find(|&&value| original == Some(value.into()));
         if let Some(&value) = confirmed.or(fitting.first().filter(|_| fitting.len() == 1)) {
@@ -132,7 +133,7 @@ fn suspects(case: &Case) -> BTreeSet<String> {
         match fault {
             Fault::Shape { keys, .. } | Fault::Values { keys, .. } => suspects.extend(keys.iter().cloned()),
             Fault::Unread { tensor } if kinds.insert(tensor.replace(char::is_numeric, "")) => {
-                suspects.extend(case.reading.architecture.keys_that_ask_for(tensor));
+                suspects.extend(case.assessment.architecture.keys_that_ask_for(tensor));
             }
             _ => {}
         }

@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair: none without `--source`. With it, `differs-from-source` compares and sets the value.
     name: "default-rope-base",
+    family: Model,
     messages: [],
     check: |cx| judge_running(cx, find),
 }

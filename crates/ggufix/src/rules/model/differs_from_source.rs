@@ -3,7 +3,7 @@ use ggufix_format::Value;
 use super::blocks;
 use super::case::{Case, judge_running};
 use super::original::Original;
-use crate::sources::config::{EPSILON, RMS_EPSILON};
+use crate::source::config::{EPSILON, RMS_EPSILON};
 use crate::words::list;
 use crate::{Edit, Finding, Runtime, Select};
 
@@ -17,6 +17,7 @@ rule! {
     ///
     /// Repair, exact: the keys get the source's values.
     name: "differs-from-source",
+    family: Model,
     messages: [],
     check: |cx| if cx.source.is_some() { judge_running(cx, find) } else { crate::rules::NOTHING },
 }
@@ -84,7 +85,7 @@ fn scaling(case: &Case, original: &Original) -> Option<Finding> {
         let keys: Vec<String> = SCALING.iter().chain(&[OLD_FACTOR]).map(|ending| case.key(ending)).collect();
         let finding = Finding::warning(format!("the file scales RoPE by {own_factor}, and the source does not"))
             .evidence(case.values_of(&keys))
-            .symptom(Runtime::LlamaCpp, EFFECT);
+            .symptom(Runtime::LLAMA_CPP, EFFECT);
         return Some(finding.exact("remove the scaling", [Edit::RemoveKeys(Select::names(keys))]));
     }
     let differs = |&ending: &&str| {
@@ -134,7 +135,7 @@ fn report(case: &Case, endings: &[&str], effect: &str) -> Option<Finding> {
         None => format!("{key} is missing"),
     });
     let message = format!("{}, but the source has {}", list(own), list(values.iter().map(|(_, value)| value)));
-    Some(Finding::warning(message).symptom(Runtime::LlamaCpp, effect).exact("take the source's values", edits))
+    Some(Finding::warning(message).symptom(Runtime::LLAMA_CPP, effect).exact("take the source's values", edits))
 }
 
 /// Equal but for the rounding to 32 bits.

@@ -14,6 +14,7 @@ rule! {
     /// Repair: none, since the tensors do not tell which key is wrong. With `--source`, `contradicted-key` takes the
     /// values from there.
     name: "impossible-values",
+    family: Model,
     messages: [
         "GGML_ASSERT(hparams.n_expert",
         "GGML_ASSERT(n_expert_used",
@@ -43,7 +44,7 @@ fn find(case: &Case) -> Vec<Finding> {
         match stage {
             Stage::Load => Some(finding.llama_says(says)),
             Stage::Compute => {
-                loads.then(|| finding.symptom(Runtime::LlamaCpp, format!("loads it, then aborts: \"{says}\"")))
+                loads.then(|| finding.symptom(Runtime::LLAMA_CPP, format!("loads it, then aborts: \"{says}\"")))
             }
         }
     };

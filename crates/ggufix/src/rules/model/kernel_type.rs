@@ -16,6 +16,7 @@ rule! {
     ///
     /// Repair, exact: the tensors are widened to F32, which keeps every value. Integers are left alone.
     name: "kernel-type",
+    family: Model,
     messages: [
         "binary_op: unsupported types",
         "GGML_ASSERT(src1->type == GGML_TYPE_F32",
@@ -49,7 +50,7 @@ fn judge(wanted: TensorType, tensors: &[&Tensor]) -> Option<Finding> {
         Finding::error(format!("{subject} stored as {}, and llama.cpp's kernels need {wanted}", list(&types)))
             .evidence_of(tensors.iter().map(|tensor| format!("{} is {}", tensor.name, tensor.describe())))
             .symptom(
-                Runtime::LlamaCpp,
+                Runtime::LLAMA_CPP,
                 "loads it, then aborts at the first token, often with \"binary_op: unsupported types\"",
             );
     let holds_reals =

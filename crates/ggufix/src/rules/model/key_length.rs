@@ -15,19 +15,20 @@ rule! {
     /// Repair, exact: the sections are padded with 0, and an array that repeats one value gets the right length.
     /// Any other is derived from the tensors or taken from `--source`. Cutting a longer one short is a guess.
     name: "key-length",
+    family: Model,
     messages: ["has wrong array length; expected", "array length * for key * exceeds max"],
     check: |cx| explain_faults(cx, find),
 }
 
 /// llama.cpp's limit on blocks. A longer array would follow from a `block_count` that is itself wrong.
-const MOST_ITEMS: u64 = 512;
+const MAX_ITEMS: u64 = 512;
 
 fn find(case: &Case) -> Vec<Finding> {
     case.faults().iter().filter_map(|fault| judge(case, fault)).collect()
 }
 
 fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
-    let Fault::KeyLength { key, expected: expected @ 1..=MOST_ITEMS } = fault else { return None };
+    let Fault::KeyLength { key, expected: expected @ 1..=MAX_ITEMS } = fault else { return None };
     let (items, len) = (case.model.get(key)?.as_array()?, *expected as usize);
     let finding = Finding::error(format!("{key} has {}, and must have {}", count(items.len(), "item"), number(len)))
         .evidence(format!("its value is {items}"))

@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact: the same value is stored in the right type. A value that the type cannot hold, such as -1, is
     /// derived from the tensors or taken from `--source`. Failing that, removing an optional key is a guess.
     name: "key-type",
+    family: Model,
     messages: [
         "has wrong type * but expected type",
         "has wrong array element type",

@@ -3,8 +3,8 @@ use ggufix_format::Escaped;
 use super::architecture_of_keys;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtimes::llama::Reading;
-use crate::{Edit, Finding, Kind, Model, RepairKind, Runtime};
+use crate::runtime::llama::Assessment;
+use crate::{Edit, Family, Finding, Kind, Model, RepairKind, Runtime};
 
 rule! {
     /// `general.architecture` is misspelt, or names another architecture than the keys do.
@@ -16,6 +16,7 @@ rule! {
     /// architectures, the one that the tensors fit is kept, and it is a guess if they fit both. A name that is like
     /// no known one is left alone: see `unknown-architecture`.
     name: "mismatched-architecture",
+    family: Model,
     messages: ["unknown model architecture", "key not found in model: *.context_length"],
     check: check,
 }
@@ -23,15 +24,15 @@ rule! {
 fn check(cx: &Context) -> Found {
     let model = cx.model;
     let (Some(name), Some(prefix)) = (model.architecture(), architecture_of_keys(model)) else { return NOTHING };
-    let knows = |name| Runtime::LlamaCpp.knows_architecture(name);
+    let knows = |name| Runtime::LLAMA_CPP.knows_architecture(name);
     let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Draft);
     if name == prefix || !is_model || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         return NOTHING;
     }
     let (shown, shown_prefix) = (Escaped(name.as_bytes()), Escaped(prefix.as_bytes()));
     let finding = Finding::error(format!("{ARCHITECTURE} is \"{shown}\", but the keys begin with {shown_prefix}."))
-        .only_for(Runtime::LLAMA)
-        .hides(&["model"]);
+        .only_for(Runtime::llama_based())
+        .hides([Family::Model]);
     let relabel = (format!("set the architecture to {shown_prefix}"), Edit::set_key(ARCHITECTURE, prefix));
     if !knows(name) {
         let finding = finding.llama_says(format!("unknown model architecture: '{shown}'"));
@@ -62,5 +63,5 @@ fn is_misspelling(name: &str, right: &str) -> bool {
 fn fits(model: &Model, edit: &Edit) -> bool {
     let mut edited = model.clone();
     edited.apply(edit).is_ok()
-        && Reading::of(Runtime::LlamaCpp, &edited).is_some_and(|reading| reading.faults.is_empty())
+        && Assessment::of(Runtime::LLAMA_CPP, &edited).is_some_and(|assessment| assessment.faults.is_empty())
 }

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use ggufix_format::Text;
 
-use super::blocks;
 use super::case::{Case, explain_faults};
+use super::{blocks, missing_tensor, unread_tensor};
 use crate::words::count;
 use crate::{Edit, Finding, RepairKind};
 
@@ -15,6 +15,7 @@ rule! {
     ///
     /// Repair, a guess: the tensor is renamed. It is exact where only `.weight` or `.bias` is missing from the name.
     name: "misnamed-tensor",
+    family: Model,
     messages: ["missing tensor", "tensor * not found"],
     check: |cx| explain_faults(cx, find),
 }
@@ -57,7 +58,7 @@ fn find(case: &Case) -> Option<Finding> {
             renamed.iter().map(|(old, new)| format!("{new} is missing, and {old} has its shape and is never read")),
         )
         .llama_says(format!("missing tensor '{new}'"))
-        .hides(&["missing-tensor", "unread-tensor"]);
+        .hides([missing_tensor::RULE, unread_tensor::RULE]);
     let (summary, edits) = (format!("rename {}", count(renamed.len(), "tensor")), [Edit::RenameTensors(renamed)]);
     case.improves(&edits).then(|| finding.repair(kind, summary, edits))
 }

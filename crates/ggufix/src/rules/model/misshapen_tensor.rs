@@ -13,6 +13,7 @@ rule! {
     /// Repair, exact where only dimensions of 1 differ. Where every matrix has its sizes reversed, turning them
     /// round is a guess. No byte of the data changes in either case.
     name: "misshapen-tensor",
+    family: Model,
     messages: ["tensor * has wrong shape; expected"],
     check: |cx| explain_faults(cx, find),
 }

@@ -1,7 +1,7 @@
 use super::architecture_of_keys;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::{Edit, Finding, Kind, Runtime};
+use crate::{Edit, Family, Finding, Kind, Runtime};
 
 rule! {
     /// The file does not say which architecture it has.
@@ -11,6 +11,7 @@ rule! {
     ///
     /// Repair, exact if the keys all begin with one name that llama.cpp knows: the key is set to it.
     name: "missing-architecture",
+    family: Model,
     messages: ["unknown model architecture: ''", "key not found in model: general.architecture", "key general.architecture has wrong type"],
     check: check,
 }
@@ -29,8 +30,8 @@ fn check(cx: &Context) -> Found {
             Finding::error(format!("{ARCHITECTURE} is missing or empty")).llama_says("unknown model architecture: ''")
         }
     };
-    let finding = finding.only_for(Runtime::LLAMA).hides(&["model"]);
-    Ok(vec![match architecture_of_keys(model).filter(|name| Runtime::LlamaCpp.knows_architecture(name)) {
+    let finding = finding.only_for(Runtime::llama_based()).hides([Family::Model]);
+    Ok(vec![match architecture_of_keys(model).filter(|name| Runtime::LLAMA_CPP.knows_architecture(name)) {
         Some(name) => finding
             .evidence(format!("the keys begin with {name}."))
             .exact(format!("set it to {name}"), [Edit::set_key(ARCHITECTURE, name)]),

@@ -15,6 +15,7 @@ rule! {
     /// Repair, a guess: the count is lowered, along with `nextn_predict_layers` and the arrays that have an item for
     /// each block. It is exact if `--source` has as many blocks as the file, and declined if it has more.
     name: "missing-block",
+    family: Model,
     messages: ["missing tensor 'blk.", "tensor 'blk.* not found", "LLAMA_MAX_LAYERS"],
     check: |cx| judge_all(cx, find),
 }
@@ -28,7 +29,7 @@ fn find(case: &Case) -> Option<Finding> {
     edits.extend(extra_left.map(|left| Edit::set_key(case.key(EXTRA), left)));
     edits.extend(blocks::trim_arrays(case, announced, found));
     let only_mtp_is_absent = extra.is_some_and(|extra| absent <= extra);
-    let is_harmless = only_mtp_is_absent && case.faults().is_empty() && case.reading.doubts.is_empty();
+    let is_harmless = only_mtp_is_absent && case.faults().is_empty() && case.assessment.doubts.is_empty();
     if is_harmless && case.faults_after(&edits)?.is_empty() {
         let message = format!("{} announces {} that the file lacks", case.key(EXTRA), count(absent, "MTP block"));
         let note = Finding::note(message).evidence("older builds of llama.cpp refuse such a file");

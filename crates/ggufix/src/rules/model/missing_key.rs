@@ -4,7 +4,7 @@ use ggufix_profile::Fault;
 use super::blocks;
 use super::case::{Case, explain_faults};
 use super::values::{convert, derive, describe, or_ask};
-use crate::sources::config::{EPSILON, RMS_EPSILON};
+use crate::source::config::{EPSILON, RMS_EPSILON};
 use crate::{Edit, Finding};
 
 rule! {
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact where the tensors leave one value, or `--source` gives it. It is a guess to take the value of a
     /// key with nearly the same name, or the family's usual epsilon or a modest context length.
     name: "missing-key",
+    family: Model,
     messages: ["key not found in model"],
     check: |cx| explain_faults(cx, find),
 }
@@ -54,10 +55,10 @@ fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
 
 /// A key that the loader never reads, and that was probably meant to be `key`.
 fn namesake<'a>(case: &Case<'a>, key: &str) -> Option<&'a Key> {
-    const MOST_SLIPS: usize = 4;
+    const MAX_SLIPS: usize = 4;
     let is_near = |name: &str| {
         let slips = || strsim::damerau_levenshtein(name, key);
-        name.len().abs_diff(key.len()) <= MOST_SLIPS && slips() <= MOST_SLIPS && case.form(name).is_none()
+        name.len().abs_diff(key.len()) <= MAX_SLIPS && slips() <= MAX_SLIPS && case.form(name).is_none()
     };
     case.model.keys().iter().find(|other| other.name.as_str().is_some_and(is_near))
 }

@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair: none. Convert the model again.
     name: "missing-rope-factors",
+    family: Model,
     messages: [],
     check: |cx| if cx.source.is_some() { judge_running(cx, find) } else { crate::rules::NOTHING },
 }
@@ -24,9 +25,9 @@ fn find(case: &Case) -> Option<Finding> {
     let (table, _) = TABLES.iter().find(|(table, kinds)| {
         kind.is_some_and(|kind| kinds.contains(&kind)) || original.gguf.is_some_and(|gguf| gguf.tensor(table).is_some())
     })?;
-    (case.model.tensor(table).is_none() && case.reading.architecture.knows_tensor(table)).then(|| {
+    (case.model.tensor(table).is_none() && case.assessment.architecture.knows_tensor(table)).then(|| {
         Finding::warning(format!("{table} is missing, and the source scales RoPE by it"))
-            .symptom(Runtime::LlamaCpp, "runs it unscaled, and falls apart on long text")
+            .symptom(Runtime::LLAMA_CPP, "runs it unscaled, and falls apart on long text")
             .advice("convert the model again, with a current converter")
     })
 }

@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair: none, since weights cannot be made up.
     name: "missing-tensor",
+    family: Model,
     messages: ["missing tensor", "check_tensor_dims: tensor * not found", "create_tensor: tensor * not found"],
     check: |cx| explain_faults(cx, find),
 }
@@ -31,6 +32,6 @@ fn find(case: &Case) -> Option<Finding> {
     let refusal = case.faults().iter().find(|fault| matches!(fault, Fault::MissingTensor { stage: Stage::Load, .. }));
     Some(match refusal {
         Some(fault) => finding.llama_says(case.complaint(fault)),
-        None => finding.symptom(Runtime::LlamaCpp, "loads it, then crashes at the first token"),
+        None => finding.symptom(Runtime::LLAMA_CPP, "loads it, then crashes at the first token"),
     })
 }

@@ -59,16 +59,16 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// The rules that hold tensors to the keys, and so see only consequences while such a key is wrong.
-const OF_TENSORS: &[&str] = &[
-    "missing-block",
-    "unannounced-block",
-    "contradicted-key",
-    "misnamed-tensor",
-    "impossible-values",
-    "misshapen-tensor",
-    "missing-tensor",
-    "unread-tensor",
-    "differs-from-source",
+const OF_TENSORS: [Rule; 9] = [
+    missing_block::RULE,
+    unannounced_block::RULE,
+    contradicted_key::RULE,
+    misnamed_tensor::RULE,
+    impossible_values::RULE,
+    misshapen_tensor::RULE,
+    missing_tensor::RULE,
+    unread_tensor::RULE,
+    differs_from_source::RULE,
 ];
 
 /// The architecture that the keys are written for: `llama`, if `llama.block_count` is the only key of its kind.

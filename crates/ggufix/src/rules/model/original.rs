@@ -2,7 +2,7 @@
 
 use ggufix_format::Value;
 
-use crate::sources::config::Settings;
+use crate::source::config::TextConfig;
 use crate::{Model, Source};
 
 /// A source that describes the model at hand, and not merely shares its tokenizer.
@@ -11,7 +11,7 @@ pub(super) struct Original<'a> {
     /// `llama.`
     prefix: String,
     pub(super) gguf: Option<&'a Model>,
-    pub(super) settings: Option<Settings<'a>>,
+    pub(super) settings: Option<TextConfig<'a>>,
 }
 
 impl<'a> Original<'a> {
@@ -20,7 +20,7 @@ impl<'a> Original<'a> {
         let original = Self {
             prefix: model.own_key("")?,
             gguf: source.gguf.as_ref().filter(|gguf| gguf.architecture() == model.architecture()),
-            settings: source.config.as_deref().map(Settings),
+            settings: source.config.as_deref().map(TextConfig),
         };
         let width = original.number("embedding_length")?;
         let embedding = model.tensor("token_embd.weight").or(model.tensor("output.weight"));

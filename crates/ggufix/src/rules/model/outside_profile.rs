@@ -9,6 +9,7 @@ rule! {
     ///
     /// Repair: none is needed.
     name: "outside-profile",
+    family: Model,
     messages: [],
     check: |cx| judge_running(cx, find),
 }
@@ -17,7 +18,7 @@ rule! {
 const ONLY_MTP: &str = "only_mtp_blocks";
 
 fn find(case: &Case) -> Option<Finding> {
-    let doubts = &case.reading.doubts;
+    let doubts = &case.assessment.doubts;
     if doubts.iter().any(|doubt| doubt.ends_with(ONLY_MTP)) {
         let finding =
             Finding::note("the file has only the blocks for multi-token prediction, and is no model by itself")

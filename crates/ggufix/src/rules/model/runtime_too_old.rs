@@ -11,28 +11,29 @@ rule! {
     ///
     /// Repair: none. The file is sound; update llama.cpp, or the program that embeds it.
     name: "runtime-too-old",
+    family: Model,
     // `other-causes.toml` lists them, since they are no fault of the file.
     messages: [],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    let older = cx.runtimes.iter().filter(|runtime| runtime.is_llama() && runtime.build() != Runtime::LlamaCpp);
+    let older = cx.runtimes.iter().filter(|runtime| runtime.is_older_build());
     Ok(older.filter_map(|&runtime| judge(cx, runtime)).collect())
 }
 
 fn judge(cx: &Context, runtime: Runtime) -> Option<Finding> {
-    let newest = cx.readings.get(Runtime::LlamaCpp, cx.model)?;
+    let newest = cx.assessments.get(Runtime::LLAMA_CPP, cx.model)?;
     let name = newest.architecture.name();
-    let (evidence, says) = match cx.readings.get(runtime, cx.model) {
+    let (evidence, says) = match cx.assessments.get(runtime, cx.model) {
         None => (format!("it cannot load {name} models"), format!("unknown model architecture: '{name}'")),
-        Some(reading) if !reading.faults.is_empty() && newest.faults.is_empty() => {
-            let case = Case { model: cx.model, reading, original: None };
+        Some(assessment) if !assessment.faults.is_empty() && newest.faults.is_empty() => {
+            let case = Case { model: cx.model, assessment, original: None };
             (format!("it reads {name} models differently"), case.first_complaint())
         }
         Some(_) => return None,
     };
-    let is_sound = newest.faults.is_empty() && newest.doubts.is_empty() && cx.model.changes().is_empty();
+    let is_sound = newest.faults.is_empty() && newest.doubts.is_empty() && !cx.model.is_edited;
     let (message, advice) = match is_sound {
         true => ("the file is sound; update llama.cpp".to_owned(), "update llama.cpp, or the program that embeds it"),
         false => (

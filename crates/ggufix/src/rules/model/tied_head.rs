@@ -1,5 +1,6 @@
 use super::case::{Case, explain_faults, judge_running};
 use super::original::Original;
+use super::{misnamed_tensor, missing_tensor, unread_tensor};
 use crate::rules::{Context, Found};
 use crate::{Edit, Finding, RepairKind, Runtime};
 
@@ -13,6 +14,7 @@ rule! {
     /// Repair, a guess: `output.weight` is renamed. It is exact if `--source` says that the two are tied, and
     /// declined if it says that they are not.
     name: "tied-head",
+    family: Model,
     messages: ["missing tensor 'token_embd.weight'", "tensor 'token_embd.weight' not found"],
     check: check,
 }
@@ -36,7 +38,7 @@ fn without_embedding(case: &Case) -> Option<Finding> {
     let finding = Finding::error(format!("{EMBEDDING} is missing, and {HEAD} has its shape"))
         .evidence(evidence)
         .llama_says(format!("missing tensor '{EMBEDDING}'"))
-        .hides(&["misnamed-tensor", "missing-tensor", "unread-tensor"]);
+        .hides([misnamed_tensor::RULE, missing_tensor::RULE, unread_tensor::RULE]);
     Some(finding.repair(kind, format!("rename {HEAD} to {EMBEDDING}"), edits))
 }
 
@@ -47,10 +49,10 @@ fn without_head(case: &Case) -> Option<Finding> {
         && original
             .settings
             .is_none_or(|it| it.get("architectures").is_some_and(|it| it.to_string().contains("ForCausalLM")));
-    let is_lost = original.is_tied() == Some(false) && case.reading.architecture.knows_tensor(HEAD);
+    let is_lost = original.is_tied() == Some(false) && case.assessment.architecture.knows_tensor(HEAD);
     (is_lost && writes_text && case.model.tensor(HEAD).is_none()).then(|| {
         Finding::warning(format!("{HEAD} is missing, and the source says that it is not the embedding"))
-            .symptom(Runtime::LlamaCpp, "takes the embedding for the output layer, and writes nonsense")
+            .symptom(Runtime::LLAMA_CPP, "takes the embedding for the output layer, and writes nonsense")
             .advice("convert the model again, from a checkpoint with lm_head.weight")
     })
 }

@@ -16,6 +16,7 @@ rule! {
     /// Repair, exact: the count is raised, and `nextn_predict_layers` set where the last blocks are for multi-token
     /// prediction. If `--source` agrees with the lower count, the blocks are reported as `unread-tensor`.
     name: "unannounced-block",
+    family: Model,
     messages: ["wrong number of tensors"],
     check: |cx| explain_faults(cx, find),
 }

@@ -4,7 +4,7 @@ use ggufix_profile::Profile;
 use super::architecture_of_keys;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::{Finding, Kind, Runtime};
+use crate::{Family, Finding, Kind, Runtime};
 
 rule! {
     /// No build of llama.cpp that ggufix knows has this architecture.
@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair: none. Another name would make llama.cpp compute another model with these weights.
     name: "unknown-architecture",
+    family: Model,
     messages: ["unknown model architecture", "unknown architecture", "unsupported model architecture"],
     check: check,
 }
@@ -22,7 +23,7 @@ fn check(cx: &Context) -> Found {
     let model = cx.model;
     let Some(name) = model.get(ARCHITECTURE).and_then(|value| value.as_text()) else { return NOTHING };
     let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Draft | Kind::Unknown);
-    let is_known = name.as_str().is_some_and(|name| Runtime::LlamaCpp.knows_architecture(name));
+    let is_known = name.as_str().is_some_and(|name| Runtime::LLAMA_CPP.knows_architecture(name));
     if !is_model || is_known || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         return NOTHING;
     }
@@ -35,5 +36,5 @@ fn check(cx: &Context) -> Found {
         .evidence_of(prefix.map(|prefix| format!("the keys begin with {}.", Escaped(prefix.as_bytes()))))
         .llama_says(format!("unknown model architecture: '{name}'"))
         .advice("the file may be sound: update llama.cpp, or use the program that its publisher names");
-    Ok(vec![finding.only_for(Runtime::LLAMA).hides(&["model", "tokenizer"])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([Family::Model, Family::Tokenizer])])
 }

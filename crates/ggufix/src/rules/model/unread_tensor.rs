@@ -16,6 +16,7 @@ rule! {
     /// Repair, exact for such buffers and for an `output.weight` that repeats the embedding: they are dropped.
     /// Dropping any other tensor is a guess, and is declined while the file lacks one.
     name: "unread-tensor",
+    family: Model,
     messages: ["wrong number of tensors"],
     check: |cx| explain_faults(cx, |case| find(cx, case)),
 }
@@ -65,7 +66,10 @@ fn is_leftover(cx: &Context, name: &str) -> bool {
     let repeats_embedding = || {
         let (head, embedding) = (model.tensor(name)?, model.tensor("token_embd.weight")?);
         let is_alike = (head.ty, &head.dims) == (embedding.ty, &embedding.dims);
-        Some(is_alike && first_difference(&cx.affordable(&head.data), &cx.affordable(&embedding.data)).ok()?.is_none())
+        Some(
+            is_alike
+                && first_difference(&cx.readable_part(&head.data), &cx.readable_part(&embedding.data)).ok()?.is_none(),
+        )
     };
     BUFFERS.iter().any(|ending| name.trim_end_matches(".weight").ends_with(ending))
         || (name == "output.weight" && repeats_embedding() == Some(true))

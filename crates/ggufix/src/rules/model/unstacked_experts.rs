@@ -2,9 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ggufix_format::Text;
 
-use super::OF_TENSORS;
-use super::blocks;
 use super::case::{Case, explain_faults};
+use super::{OF_TENSORS, blocks};
 use crate::words::{count, number};
 use crate::{Edit, Finding, Renaming};
 
@@ -17,6 +16,7 @@ rule! {
     /// Repair, exact: the experts are stacked, byte for byte. It is declined where one is missing, or where those of
     /// one stack differ in type or shape.
     name: "unstacked-experts",
+    family: Model,
     messages: ["missing tensor *_exps.weight", "tensor *_exps.weight' not found"],
     check: |cx| explain_faults(cx, find),
 }
@@ -26,7 +26,7 @@ fn find(case: &Case) -> Option<Finding> {
     for (name, (into, expert)) in case.unread().filter_map(|name| Some((name, place_of(name)?))) {
         stacks.entry(into).or_default().insert(expert, name);
     }
-    stacks.retain(|into, _| case.reading.architecture.knows_tensor(into));
+    stacks.retain(|into, _| case.assessment.architecture.knows_tensor(into));
     let (into, first) = stacks.first_key_value()?;
     let most = stacks.values().filter_map(|experts| experts.keys().next_back()).max()?.saturating_add(1);
     let experts = blocks::announced(case.model, "expert_count").unwrap_or(0).max(most);

@@ -26,22 +26,12 @@ pub(super) fn only_item(items: &Array) -> Option<Value> {
     items.get(0).filter(|first| items.iter().all(|item| item == *first))
 }
 
+/// A name may be stored as a number, and a count as a flag, which the loader wants as text and as 0 or 1.
 fn as_type(value: &Value, ty: ValueType) -> Option<Value> {
-    if value.ty() == ty {
-        return Some(value.clone());
-    }
-    let number: f64 = match value.as_str().map(str::trim) {
-        Some(text) if text.eq_ignore_ascii_case("true") => 1.0,
-        Some(text) if text.eq_ignore_ascii_case("false") => 0.0,
-        Some(text) => text.parse().ok()?,
-        None => value.as_bool().map(f64::from).or(value.as_f64())?,
-    };
-    match ty {
-        ValueType::F32 => Some(Value::F32(number as f32)).filter(|_| (number as f32).is_finite()),
-        ValueType::Bool => [0.0, 1.0].contains(&number).then(|| (number == 1.0).into()),
-        ValueType::String => Some(value.to_string().into()),
-        _ if number.fract() == 0.0 => Value::from_integer(ty, value.as_integer().unwrap_or(number as i128)),
-        _ => None,
+    match (value.as_bool(), ty) {
+        (_, ValueType::String) if value.as_f64().is_some() => Some(value.to_string().into()),
+        (Some(flag), _) => Value::U8(flag.into()).to_type(ty),
+        (None, _) => value.to_type(ty),
     }
 }
 
@@ -53,7 +43,7 @@ pub(super) fn describe(form: &KeyForm) -> String {
 
 /// Gives `finding` the exact repair of a key whose own value is of no use: from the tensors, or from the source.
 pub(super) fn derive(case: &Case, key: &str, finding: Finding) -> Finding {
-    let fitting = case.reading.architecture.values_that_fit(&case.reading.facts, &[key]);
+    let fitting = case.assessment.architecture.values_that_fit(&case.assessment.facts, &[key]);
     let agrees = |value: &Value| fitting.is_empty() || fitting.iter().any(|&fit| *value == Value::U32(fit));
     let (value, origin) = match (&fitting[..], case.original_value(key).filter(agrees)) {
         ([only], _) => (Value::U32(*only), "the shapes of the tensors say"),

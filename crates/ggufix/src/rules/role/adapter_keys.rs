@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair, exact: the keys are set. Only the base model tells the architecture.
     name: "adapter-keys",
+    family: Role,
     messages: ["expect general.type to be 'adapter'", "expect adapter.type to be 'lora'", "model arch and LoRA arch mismatch"],
     check: check,
 }
@@ -39,7 +40,7 @@ fn check(cx: &Context) -> Found {
     }
     if let Some(alpha) = model.get(ALPHA).filter(|alpha| alpha.ty() != ValueType::F32) {
         let finding = Finding::error(format!("{ALPHA} is of type {}, not f32", alpha.type_name()))
-            .symptom(Runtime::LlamaCpp, "aborts while loading the adapter");
+            .symptom(Runtime::LLAMA_CPP, "aborts while loading the adapter");
         findings.push(match alpha.as_f64() {
             Some(alpha) => finding.exact("make it an f32", [Edit::set_key(ALPHA, alpha as f32)]),
             None => finding.advice("set it to the lora_alpha of the adapter's adapter_config.json"),
@@ -53,5 +54,5 @@ fn check(cx: &Context) -> Found {
             None => finding.advice("give it the base model's, with `ggufix edit --set general.architecture=NAME`"),
         });
     }
-    Ok(findings.into_iter().map(|finding| finding.only_for(Runtime::LLAMA)).collect())
+    Ok(findings.into_iter().map(|finding| finding.only_for(Runtime::llama_based())).collect())
 }

@@ -1,6 +1,6 @@
 use ggufix_format::Escaped;
 
-use super::{LORA_HALVES, dim, pairs};
+use super::{LORA_HALVES, base_model_fit, dim, pairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, shape};
 use crate::{Finding, Kind, Runtime};
@@ -12,12 +12,13 @@ rule! {
     ///
     /// Repair: none. Convert the adapter again.
     name: "adapter-pairs",
+    family: Role,
     messages: ["LoRA tensor pair for * is missing one component", "lora_a tensor is not transposed"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    if cx.model.kind() != Kind::Adapter {
+    if cx.kind != Kind::Adapter {
         return NOTHING;
     }
     let mut faults = Vec::new();
@@ -41,5 +42,5 @@ fn check(cx: &Context) -> Found {
         .llama_says(says)
         .evidence_of(faults.into_iter().map(|(evidence, _)| evidence))
         .advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py");
-    Ok(vec![finding.only_for(Runtime::LLAMA).hides(&["base-model-fit"])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([base_model_fit::RULE])])
 }

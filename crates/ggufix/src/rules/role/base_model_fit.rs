@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair: none. Get the file that was published with the model.
     name: "base-model-fit",
+    family: Role,
     messages: [
         "model arch and LoRA arch mismatch",
         "does not exist in base model",
@@ -38,7 +39,7 @@ fn check(cx: &Context) -> Found {
     let Some(base) = cx.options.base.as_ref().filter(|base| base.damage().is_none() && base.files.is_whole()) else {
         return NOTHING;
     };
-    let kind = cx.model.kind();
+    let kind = cx.kind;
     let fit = match kind {
         Kind::Adapter => Some(adapter(cx.model, base)),
         Kind::Projector => projector(cx.model, base),
@@ -55,7 +56,7 @@ fn check(cx: &Context) -> Found {
             .advice(format!("use the {kind} that was made for this model")),
         None => Finding::note(format!("not checked: whether the {kind} fits {name}")),
     };
-    Ok(vec![finding.only_for(Runtime::LLAMA)])
+    Ok(vec![finding.only_for(Runtime::llama_based())])
 }
 
 fn own_number(model: &Model, key: &str) -> Option<u64> {

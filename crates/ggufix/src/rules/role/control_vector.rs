@@ -12,12 +12,13 @@ rule! {
     ///
     /// Repair, exact for the type: the tensors are widened to F32. Otherwise none.
     name: "control-vector",
+    family: Role,
     messages: ["direction tensor layer index in", "invalid (non-F32) direction tensor", "invalid (non-1D) direction tensor", "direction tensor in * does not match"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    let (Kind::ControlVector, Some(first)) = (cx.model.kind(), cx.model.tensors().first()) else { return NOTHING };
+    let (Kind::ControlVector, Some(first)) = (cx.kind, cx.model.tensors().first()) else { return NOTHING };
     let those = |is: &dyn Fn(&Tensor) -> bool| -> Vec<_> {
         cx.model.tensors().iter().filter(|tensor| is(tensor)).map(|tensor| &tensor.name).collect()
     };
@@ -38,5 +39,5 @@ fn check(cx: &Context) -> Found {
     } else {
         return NOTHING;
     };
-    Ok(vec![finding.only_for(Runtime::LLAMA)])
+    Ok(vec![finding.only_for(Runtime::llama_based())])
 }

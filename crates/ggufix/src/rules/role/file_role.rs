@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair: none is needed. The note names the flag that takes the file.
     name: "file-role",
+    family: Role,
     messages: [
         "CLIP cannot be used as main model",
         "unknown model architecture: 'clip'",
@@ -21,7 +22,7 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let (what, command) = match cx.model.kind() {
+    let (what, command) = match cx.kind {
         Kind::Adapter => ("a LoRA adapter", "llama-cli -m MODEL --lora"),
         Kind::Projector => ("a projector for images or sound", "llama-server -m MODEL --mmproj"),
         Kind::ControlVector => ("a control vector", "llama-cli -m MODEL --control-vector"),
@@ -32,5 +33,5 @@ fn check(cx: &Context) -> Found {
     };
     let finding = Finding::note(format!("this is {what}, which does not run by itself"))
         .advice(format!("use it as in: {command} {}", quote_path(cx.model.path())));
-    Ok(vec![finding.only_for(Runtime::LLAMA)])
+    Ok(vec![finding.only_for(Runtime::llama_based())])
 }

@@ -1,6 +1,6 @@
 use ggufix_format::{Escaped, TensorType};
 
-use super::{IMATRIX_HALVES, pairs};
+use super::{IMATRIX_HALVES, base_model_fit, pairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
 use crate::{Finding, Kind, Runtime};
@@ -10,12 +10,13 @@ rule! {
     ///
     /// Repair: none. Run `llama-imatrix` again.
     name: "imatrix-entries",
+    family: Role,
     messages: ["mismatched sums and counts for", "sums and counts for * must be F32"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
-    if cx.model.kind() != Kind::Imatrix {
+    if cx.kind != Kind::Imatrix {
         return NOTHING;
     }
     let mut entries = pairs(cx.model, IMATRIX_HALVES);
@@ -25,5 +26,5 @@ fn check(cx: &Context) -> Found {
         .evidence(list(entries.keys().map(|name| Escaped(name))))
         .llama_says(format!("mismatched sums and counts for {}", Escaped(first)))
         .advice("run llama-imatrix again");
-    Ok(vec![finding.only_for(Runtime::LLAMA).hides(&["base-model-fit"])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([base_model_fit::RULE])])
 }

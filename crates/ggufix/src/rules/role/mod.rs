@@ -32,7 +32,7 @@ pub(crate) fn covers(runtime: Runtime, model: &Model) -> Option<bool> {
         Kind::Adapter | Kind::Vocabulary => {
             Some(model.architecture().is_some_and(|name| runtime.knows_architecture(name)))
         }
-        Kind::ControlVector | Kind::Imatrix => Some(runtime != Runtime::Ollama),
+        Kind::ControlVector | Kind::Imatrix => Some(runtime != Runtime::OLLAMA),
         Kind::Projector => Some(false),
         _ => None,
     }

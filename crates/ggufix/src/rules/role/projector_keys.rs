@@ -2,7 +2,7 @@ use ggufix_format::Value;
 
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::list;
-use crate::{Edit, Finding, Kind, Model, Runtime};
+use crate::{Edit, Finding, Kind, Model};
 
 rule! {
     /// A projector lacks a key that llama.cpp needs for every kind of projector.
@@ -12,13 +12,14 @@ rule! {
     ///
     /// Repair, exact for those LLaVA files: `clip.projector_type` is set to `mlp`. Otherwise none.
     name: "projector-keys",
+    family: Role,
     messages: ["unknown projector type", "Key not found: clip."],
     check: check,
 }
 
 const TYPE: &str = "clip.projector_type";
 /// Ollama mends old projectors as it loads them.
-const CONCERNS: &[Runtime] = &[Runtime::LlamaCpp, Runtime::LlamaCpp9222];
+
 const OF_EVERY_ENCODER: [&str; 6] = [
     "embedding_length",
     "attention.head_count",
@@ -29,7 +30,7 @@ const OF_EVERY_ENCODER: [&str; 6] = [
 ];
 
 fn check(cx: &Context) -> Found {
-    if cx.model.kind() != Kind::Projector {
+    if cx.kind != Kind::Projector {
         return NOTHING;
     }
     let is_set = |key: &str| cx.model.get(key).and_then(Value::as_bool) == Some(true);
@@ -43,7 +44,9 @@ fn check(cx: &Context) -> Found {
     }
     let Some(first) = missing.first() else { return NOTHING };
     let says = if first == TYPE { "unknown projector type: ".into() } else { format!("Key not found: {first}") };
-    let finding = Finding::error(format!("the projector lacks {}", list(&missing))).llama_says(says).only_for(CONCERNS);
+    let finding = Finding::error(format!("the projector lacks {}", list(&missing)))
+        .llama_says(says)
+        .only_for(crate::Runtime::builds());
     Ok(vec![if missing == [TYPE] && is_set("clip.has_llava_projector") && cx.model.tensor("mm.0.weight").is_some() {
         finding.exact("set it to \"mlp\", which its tensors are", [Edit::set_key(TYPE, "mlp")])
     } else {

@@ -14,6 +14,7 @@ rule! {
     /// Repair: the tensors are dropped. That is exact for RoPE factors, which the base model has. For others it is a
     /// guess, since what they learnt is lost.
     name: "stray-adapter-tensor",
+    family: Role,
     messages: ["LoRA tensor * has unexpected suffix"],
     check: check,
 }
@@ -21,7 +22,7 @@ rule! {
 const OF_THE_BASE_MODEL: [&str; 3] = ["rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"];
 
 fn check(cx: &Context) -> Found {
-    if cx.model.kind() != Kind::Adapter {
+    if cx.kind != Kind::Adapter {
         return NOTHING;
     }
     let is_accepted =
@@ -32,7 +33,7 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("the adapter holds {} outside any LoRA pair", count(strays.len(), "tensor")))
         .evidence(list(&strays))
         .llama_says(format!("LoRA tensor '{first}' has unexpected suffix"))
-        .only_for(Runtime::LLAMA);
+        .only_for(Runtime::llama_based());
     if super::pairs(cx.model, LORA_HALVES).is_empty() {
         return Ok(vec![finding.advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py")]);
     }

@@ -1,9 +1,9 @@
 use ggufix_format::Value;
 
-use super::{for_llama, repairs};
+use super::{different_merges, for_llama, repairs, unreachable_tokens};
 use crate::model::keys::MERGES;
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Offer;
+use crate::source::Offer;
 use crate::tokenizer::Vocabulary;
 use crate::tokenizer::merges::{self, Completion};
 use crate::words::count;
@@ -19,6 +19,7 @@ rule! {
     /// Repair, exact: the merges are taken from `--source`, or the broken ones are removed if no token needs them.
     /// Otherwise a guess: they are replaced by those that the order of the tokens implies.
     name: "broken-merges",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -39,8 +40,8 @@ fn check(cx: &Context) -> Found {
     }
     let finding = Finding::warning(message)
         .evidence_of(evidence)
-        .symptom(Runtime::LlamaCpp, "gives the model other tokens than it was trained on")
-        .hides(&["unreachable-tokens", "different-merges"]);
+        .symptom(Runtime::LLAMA_CPP, "gives the model other tokens than it was trained on")
+        .hides([unreachable_tokens::RULE, different_merges::RULE]);
 
     if let Some(Offer::Merges { merges, survey: theirs, remarks }) =
         cx.source.map(|source| source.merges_for(vocabulary))

@@ -1,9 +1,9 @@
 use ggufix_format::{Key, Value};
 
-use super::{TEMPLATE_RUNTIMES, for_llama};
+use super::{different_template, for_llama};
 use crate::model::keys::CHAT_TEMPLATE;
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::template_key;
+use crate::source::template_key;
 use crate::tokenizer::Loaded;
 use crate::{Edit, Finding};
 
@@ -16,6 +16,7 @@ rule! {
     ///
     /// Repair, exact, with `--source`: the source's template is written.
     name: "broken-template",
+    family: Tokenizer,
     messages: [
         "failed to initialize chat template",
         "chat template parsing error",
@@ -28,14 +29,14 @@ rule! {
 }
 
 /// A file has a few; each takes time to try.
-const MOST_TEMPLATES: usize = 8;
+const MAX_TEMPLATES: usize = 8;
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
     let is_template = |key: &&Key| {
         key.name.strip_prefix(CHAT_TEMPLATE.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]))
     };
-    let templates = cx.model.keys().iter().filter(is_template).take(MOST_TEMPLATES);
+    let templates = cx.model.keys().iter().filter(is_template).take(MAX_TEMPLATES);
     for_llama(templates.filter_map(|key| judge(cx, &loaded, key)))
 }
 
@@ -52,8 +53,8 @@ fn judge(cx: &Context, loaded: &Loaded, key: &Key) -> Option<Finding> {
     let finding = finding
         .evidence(what)
         .evidence_of(text.map(|text| format!("line {line} is {}", Value::String(text.into()))))
-        .only_for(TEMPLATE_RUNTIMES)
-        .hides(&["different-template"]);
+        .only_for(crate::Runtime::builds())
+        .hides([different_template::RULE]);
 
     let mut templates = cx.original(loaded).into_iter().flat_map(|original| &original.templates);
     Some(match templates.find(|(name, _)| key.name == *template_key(name)) {

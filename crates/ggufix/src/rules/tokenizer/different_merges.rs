@@ -2,7 +2,7 @@ use ggufix_format::{Strings, Value};
 
 use super::{for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Offer;
+use crate::source::Offer;
 use crate::{Finding, Runtime};
 
 rule! {
@@ -13,6 +13,7 @@ rule! {
     ///
     /// Repair, exact: the merges are taken from `--source`.
     name: "different-merges",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -35,7 +36,7 @@ fn check(cx: &Context) -> Found {
     });
     let finding = Finding::warning("the merges differ from the source's")
         .evidence_of(evidence)
-        .symptom(Runtime::LlamaCpp, "splits some words differently");
+        .symptom(Runtime::LLAMA_CPP, "splits some words differently");
     for_llama([repairs::take_merges(finding, merges, remarks)])
 }
 

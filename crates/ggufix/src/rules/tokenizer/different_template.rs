@@ -1,9 +1,9 @@
 use ggufix_format::{Text, Value};
 
-use super::{TEMPLATE_RUNTIMES, for_llama};
+use super::for_llama;
 use crate::chat::{self, Failure};
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::template_key;
+use crate::source::template_key;
 use crate::tokenizer::Loaded;
 use crate::{Edit, Finding};
 
@@ -16,6 +16,7 @@ rule! {
     ///
     /// Repair, exact: the source's template is written.
     name: "different-template",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -41,7 +42,11 @@ fn judge(loaded: &Loaded, key: &str, theirs: &Text) -> Option<Finding> {
         });
     let evidence = differences.into_iter().next()?;
     let finding = Finding::warning(format!("{key} gives other prompts than the source's template")).evidence(evidence);
-    Some(finding.exact("take the source's template", [Edit::set_key(key, theirs.clone())]).only_for(TEMPLATE_RUNTIMES))
+    Some(
+        finding
+            .exact("take the source's template", [Edit::set_key(key, theirs.clone())])
+            .only_for(crate::Runtime::builds()),
+    )
 }
 
 fn first_difference(own: &str, theirs: &str) -> String {

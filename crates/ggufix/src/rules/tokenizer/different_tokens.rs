@@ -1,11 +1,13 @@
 use ggufix_format::Value;
 
-use super::{for_llama, repairs};
+use super::{
+    different_merges, different_template, for_llama, missing_template, repairs, wrong_bos_flag, wrong_special_token,
+};
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Entry;
+use crate::source::Entry;
 use crate::tokenizer::{Loaded, markers, token_type};
 use crate::words::count;
-use crate::{Finding, RepairKind};
+use crate::{Finding, RepairKind, Rule};
 
 rule! {
     /// A few tokens have another text than in the source.
@@ -17,13 +19,19 @@ rule! {
     /// Repair: the source's tokens are written. That is exact where the file has padding, and a guess where it has a
     /// text of its own. Without that repair, nothing else is held against this source.
     name: "different-tokens",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
 
 /// The rules that take the source for the model's own.
-const COMPARING: &[&str] =
-    &["different-merges", "missing-template", "different-template", "wrong-bos-flag", "wrong-special-token"];
+const COMPARING: [Rule; 5] = [
+    different_merges::RULE,
+    missing_template::RULE,
+    different_template::RULE,
+    wrong_bos_flag::RULE,
+    wrong_special_token::RULE,
+];
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };

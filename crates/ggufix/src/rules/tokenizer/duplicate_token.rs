@@ -2,9 +2,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::{for_llama, repairs};
+use super::{
+    broken_merges, different_merges, different_tokens, for_llama, invalid_token, missing_byte_tokens, repairs,
+    unreachable_tokens,
+};
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Entry;
+use crate::source::Entry;
 use crate::tokenizer::{Loaded, spelling, token_type};
 use crate::words::count;
 use crate::{Edit, Finding};
@@ -17,6 +20,7 @@ rule! {
     /// Repair, exact, with `--source`: the true texts are restored. Otherwise a guess: a token gets the text that its
     /// merge makes, and where there is none the later copy becomes `[PAD<id>]` of type UNUSED. No id ever moves.
     name: "duplicate-token",
+    family: Tokenizer,
     messages: ["GGML_ASSERT(id_to_token.size() == token_to_id.size()) failed", "vocab.id_to_token.size() == vocab.token_to_id.size()"],
     check: check,
 }
@@ -30,13 +34,13 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("the vocabulary has {}", count(repeats.len(), "duplicate token")))
         .evidence_of(repeats.iter().map(|&(first, id)| format!("{} repeats token {first}", vocabulary.describe(id))))
         .llama_says("GGML_ASSERT(id_to_token.size() == token_to_id.size()) failed")
-        .hides(&[
-            "invalid-token",
-            "different-tokens",
-            "missing-byte-tokens",
-            "broken-merges",
-            "unreachable-tokens",
-            "different-merges",
+        .hides([
+            invalid_token::RULE,
+            different_tokens::RULE,
+            missing_byte_tokens::RULE,
+            broken_merges::RULE,
+            unreachable_tokens::RULE,
+            different_merges::RULE,
         ]);
     for_llama([match from_source(cx, &loaded, &repeats) {
         Some(entries) => finding.exact(

@@ -16,6 +16,7 @@ rule! {
     /// Repair: the token is named as EOT, or as EOM if there is an EOT already, and EOS stays. That is exact where the
     /// template or `--source` leaves one token to choose, and otherwise a guess.
     name: "endless-turn",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -38,14 +39,14 @@ fn at_turn_end(cx: &Context, loaded: &Loaded, stated: &[u32]) -> Option<Finding>
     let finding =
         Finding::warning(format!("a turn ends with {}, which does not stop generation", vocabulary.describe(id)))
             .evidence_of(eos)
-            .symptom(Runtime::LlamaCpp, "goes on after the answer until the context is full")
+            .symptom(Runtime::LLAMA_CPP, "goes on after the answer until the context is full")
             .repair(kind, format!("set {} to {id}", role.key), [Edit::set_key(role.key, id)])
             .only_for(&builds);
     Some(if kind == RepairKind::Guess { finding.advice(repairs::GIVE_SOURCE) } else { finding })
 }
 
 fn in_source(loaded: &Loaded, stated: &[u32]) -> Option<Finding> {
-    let runs_on = |id: &u32| !loaded.stops_at(*id, Runtime::LlamaCpp) && !loaded.is_ordinary(*id);
+    let runs_on = |id: &u32| !loaded.stops_at(*id, Runtime::LLAMA_CPP) && !loaded.is_ordinary(*id);
     let ids: BTreeSet<u32> = stated.iter().copied().filter(runs_on).collect();
     let tokens = (!ids.is_empty()).then(|| list(ids.iter().map(|&id| loaded.vocabulary.describe(id))))?;
     let finding = Finding::note(format!("the source also stops at {tokens}, and llama.cpp does not"));

@@ -10,6 +10,7 @@ rule! {
     ///
     /// Repair: if the source is the right one, `fix --replace-tokenizer` rebuilds the tokenizer from it.
     name: "foreign-tokenizer",
+    family: Tokenizer,
     messages: [],
     check: check,
 }

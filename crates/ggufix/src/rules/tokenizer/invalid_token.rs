@@ -1,4 +1,4 @@
-use super::{for_llama, repairs};
+use super::{broken_merges, for_llama, repairs, unreachable_tokens};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, label, spelling, token_type};
 use crate::words::{count, list};
@@ -13,13 +13,14 @@ rule! {
     /// Repair, exact, with `--source`: the token's text or type is restored. Otherwise a guess: a token gets the
     /// text that its merge makes, and a wrong type becomes NORMAL. No id ever moves.
     name: "invalid-token",
+    family: Tokenizer,
     messages: ["empty token at index", "basic_string::substr: __pos (which is 3)", "invalid utf8", "invalid character"],
     check: check,
 }
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.loaded_tokenizer() else { return NOTHING };
-    let is_used = cx.model.kind() != Kind::Draft;
+    let is_used = cx.kind != Kind::Draft;
     let findings = [bad_texts(cx, &loaded), bad_types(cx, &loaded)].into_iter().flatten();
     for_llama(findings.filter(|finding| is_used || finding.severity == Severity::Error))
 }
@@ -39,7 +40,7 @@ fn bad_texts(cx: &Context, loaded: &Loaded) -> Option<Finding> {
         // Some published vocabularies have such a token, and their models never use it.
         return Some(Finding::note(message).evidence(evidence));
     }
-    let finding = Finding::warning(message).evidence(evidence).hides(&["broken-merges", "unreachable-tokens"]);
+    let finding = Finding::warning(message).evidence(evidence).hides([broken_merges::RULE, unreachable_tokens::RULE]);
     Some(if known.is_empty() {
         let summary = format!("restore {} from the merges", count(made.len(), "token"));
         finding.guess(summary, [repairs::set_texts(made)]).advice(repairs::GIVE_SOURCE)
@@ -62,7 +63,7 @@ fn bad_types(cx: &Context, loaded: &Loaded) -> Option<Finding> {
     let finding = match too_short {
         true => Finding::error(message).llama_says("basic_string::substr: __pos (which is 3) > this->size()"),
         false => {
-            Finding::warning(message).symptom(Runtime::LlamaCpp, "prints nothing, or a wrong byte, for such a token")
+            Finding::warning(message).symptom(Runtime::LLAMA_CPP, "prints nothing, or a wrong byte, for such a token")
         }
     };
     let evidence =

@@ -18,6 +18,7 @@ rule! {
     /// That is declined if a key or the chat template uses one of them. It is a guess where they are more than a
     /// twentieth of the rows, and more than 1,024, because the tokenizer may then be another model's.
     name: "long-vocabulary",
+    family: Tokenizer,
     messages: ["tensor 'token_embd.weight' has wrong shape"],
     check: check,
 }

@@ -15,6 +15,7 @@ rule! {
     /// Repair: none, since a new token needs a row of weights. Tokens that were only renamed are restored from
     /// `--source` by `different-tokens`.
     name: "missing-byte-tokens",
+    family: Tokenizer,
     messages: ["unordered_map::at", "_Map_base::at", "SPM vocabulary, but newline token not found", "model vocab missing newline token"],
     check: check,
 }
@@ -39,7 +40,7 @@ fn check(cx: &Context) -> Found {
     for_llama([match is_pieces {
         true => Finding::warning(message)
             .evidence(bytes)
-            .symptom(Runtime::LlamaCpp, "stops with \"unordered_map::at\" at a character that needs one")
+            .symptom(Runtime::LLAMA_CPP, "stops with \"unordered_map::at\" at a character that needs one")
             .advice(repairs::REPLACE),
         false => {
             Finding::note(message).evidence(format!("{bytes}; they are dropped from a prompt, as many tokenizers do"))

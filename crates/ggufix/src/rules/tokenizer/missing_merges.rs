@@ -1,7 +1,7 @@
-use super::{for_llama, repairs};
+use super::{for_llama, foreign_tokenizer, repairs};
 use crate::model::keys::MERGES;
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Offer;
+use crate::source::Offer;
 use crate::tokenizer::merges::Completion;
 use crate::tokenizer::{Loaded, label};
 use crate::words::{count, number};
@@ -18,6 +18,7 @@ rule! {
     /// rebuilt from the order of the tokens, which gives GPT-2's and SmolLM2's exactly. That is declined where the
     /// order leaves more than one token in a thousand unexplained.
     name: "missing-merges",
+    family: Tokenizer,
     messages: ["cannot find tokenizer merges in model file"],
     check: check,
 }
@@ -37,7 +38,7 @@ fn check(cx: &Context) -> Found {
         }
         Some(Offer::Foreign(why)) => {
             let finding = finding.evidence(format!("the source is another model's: {why}"));
-            return for_llama([finding.advice(repairs::GIVE_MERGES).hides(&["foreign-tokenizer"])]);
+            return for_llama([finding.advice(repairs::GIVE_MERGES).hides([foreign_tokenizer::RULE])]);
         }
         Some(Offer::Nothing) => finding = finding.evidence("the source has no merges either"),
         None => {}

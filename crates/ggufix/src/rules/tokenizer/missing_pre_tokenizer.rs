@@ -14,6 +14,7 @@ rule! {
     /// Repair, exact, with `--source`: a name with the splitting rules of its `tokenizer.json` is written. Otherwise a
     /// guess, if the vocabulary is that of a known family.
     name: "missing-pre-tokenizer",
+    family: Tokenizer,
     messages: ["missing pre-tokenizer type, using: 'default'", "GENERATION QUALITY WILL BE DEGRADED"],
     check: check,
 }
@@ -35,7 +36,7 @@ fn check(cx: &Context) -> Found {
         "default" => {
             let finding = finding
                 .evidence(format!("{PRE_TOKENIZER} is \"default\""))
-                .symptom(Runtime::LlamaCpp, "splits punctuation and numbers differently from the original");
+                .symptom(Runtime::LLAMA_CPP, "splits punctuation and numbers differently from the original");
             Some(repairs::name_pre_tokenizer(cx, &loaded, finding)).filter(|finding| finding.repair.is_some())
         }
         _ => None,

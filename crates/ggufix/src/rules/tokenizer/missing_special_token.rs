@@ -1,4 +1,4 @@
-use super::{for_llama, repairs};
+use super::{endless_turn, for_llama, repairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{End, Loaded, label, markers};
 use crate::{Finding, Runtime, Severity};
@@ -13,6 +13,7 @@ rule! {
     /// Repair, exact, with `--source`: the source's id is written. Otherwise a guess: the token that ends a turn or has
     /// a usual name is chosen.
     name: "missing-special-token",
+    family: Tokenizer,
     messages: [
         "BOS token * = 11 ','",
         "EOS token * = 11 ','",
@@ -52,7 +53,7 @@ fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
             };
             let severity = if loaded.uses(end) || !theirs.is_empty() { Severity::Warning } else { Severity::Note };
             Finding::new(severity, format!("the {title} token defaults to {}, {flaw}", vocabulary.describe(id)))
-                .symptom(Runtime::LlamaCpp, effect)
+                .symptom(Runtime::LLAMA_CPP, effect)
         }
         None if loaded.adds(end) && (label::has_merges(loaded.label) || loaded.label == label::UNIGRAM) => {
             Finding::error(format!("a {title} token is to be added to every text, but there is none"))
@@ -61,6 +62,6 @@ fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
         None => return None,
     };
     let finding = finding.evidence(format!("{} is missing", role.key));
-    let finding = if end == End::Back { finding.hides(&["endless-turn"]) } else { finding };
+    let finding = if end == End::Back { finding.hides([endless_turn::RULE]) } else { finding };
     Some(repairs::name_special_token(cx, loaded, role, finding))
 }

@@ -1,4 +1,4 @@
-use super::{TEMPLATE_RUNTIMES, for_llama, repairs};
+use super::{for_llama, repairs};
 use crate::model::keys::{CHAT_TEMPLATE, CHAT_TEMPLATE_NAMES, NAME};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::Loaded;
@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair, exact, with `--source`: the templates that the file lacks are taken from it.
     name: "missing-template",
+    family: Tokenizer,
     messages: ["The chat template that comes with this model is not yet supported, falling back to chatml"],
     check: check,
 }
@@ -28,13 +29,13 @@ fn check(cx: &Context) -> Found {
     let names: Vec<_> = theirs.iter().map(|key| key.name.clone()).filter(|name| *name != CHAT_TEMPLATE_NAMES).collect();
     let finding = match names.iter().any(|name| *name == CHAT_TEMPLATE) {
         true => Finding::warning("the file has no chat template, and the source has one")
-            .symptom(Runtime::LlamaCpp, "lays out conversations as ChatML"),
+            .symptom(Runtime::LLAMA_CPP, "lays out conversations as ChatML"),
         false if names.iter().any(|name| name.ends_with(b".tool_use")) => {
             Finding::warning("the file lacks the source's template for tools")
         }
         false => return NOTHING,
     };
-    let finding = finding.evidence(format!("missing: {}", list(&names))).only_for(TEMPLATE_RUNTIMES);
+    let finding = finding.evidence(format!("missing: {}", list(&names))).only_for(crate::Runtime::builds());
     for_llama([finding.exact("take it from the source", repairs::set_keys(theirs))])
 }
 
@@ -45,8 +46,8 @@ fn by_name(loaded: &Loaded) -> Option<Finding> {
     let has_any = loaded.model.keys().iter().any(|key| key.name.starts_with(CHAT_TEMPLATE.as_bytes()));
     (chats && !has_any).then(|| {
         Finding::note("the file has no chat template, but its name says that it chats")
-            .symptom(Runtime::LlamaCpp, "lays out conversations as ChatML")
+            .symptom(Runtime::LLAMA_CPP, "lays out conversations as ChatML")
             .advice("give --source the model's tokenizer_config.json or chat_template.jinja")
-            .only_for(TEMPLATE_RUNTIMES)
+            .only_for(crate::Runtime::builds())
     })
 }

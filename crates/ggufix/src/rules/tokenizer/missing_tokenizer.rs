@@ -5,7 +5,7 @@ use crate::model::keys::{TOKENIZER_MODEL, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::Vocabulary;
 use crate::words::count;
-use crate::{Finding, Kind, Runtime, Source};
+use crate::{Family, Finding, Kind, Runtime, Source};
 
 rule! {
     /// A language model or draft has no tokenizer.
@@ -16,6 +16,7 @@ rule! {
     /// files, or copied from another GGUF file. For a target in shards the first is enough, and only its header is
     /// read. A source whose vocabulary does not fit the file's tensors is refused.
     name: "missing-tokenizer",
+    family: Tokenizer,
     messages: ["key not found in model: tokenizer.ggml.model", "cannot find tokenizer vocab in model file"],
     check: check,
 }
@@ -32,8 +33,8 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error("the file has no tokenizer, or only part of one")
         .evidence_of(absent.map(|key| format!("{key} is missing")))
         .llama_says(says)
-        .only_for(Runtime::LLAMA)
-        .hides(&["tokenizer"]);
+        .only_for(Runtime::llama_based())
+        .hides([Family::Tokenizer]);
     let advice = match model.kind() {
         Kind::Draft => "give --source a GGUF file of the target model (its first shard is enough)",
         _ => "give --source the folder that the model was converted from, or another GGUF file of it",

@@ -36,7 +36,7 @@ mod wrong_special_token;
 mod wrong_tokenizer_model;
 
 use super::{Context, Found, Rule};
-use crate::sources::Tokenizer;
+use crate::source::Tokenizer;
 use crate::tokenizer::Loaded;
 use crate::{Finding, Kind, Runtime};
 
@@ -79,14 +79,11 @@ pub(super) const RULES: &[Rule] = &[
     foreign_tokenizer::RULE,
 ];
 
-/// The runtimes that run a file's own chat template. Ollama keeps a template beside the file.
-const TEMPLATE_RUNTIMES: &[Runtime] = &[Runtime::LlamaCpp, Runtime::LlamaCpp9222];
-
 impl<'a> Context<'a> {
     /// Whether llama.cpp loads a tokenizer from this kind of file, and was asked about.
     fn loads_tokenizer(&self) -> bool {
         self.runtimes.iter().any(|runtime| runtime.is_llama())
-            && matches!(self.model.kind(), Kind::LanguageModel | Kind::Draft | Kind::Vocabulary)
+            && matches!(self.kind, Kind::LanguageModel | Kind::Draft | Kind::Vocabulary)
     }
 
     /// The tokenizer, for faults that keep the file from loading.
@@ -96,7 +93,7 @@ impl<'a> Context<'a> {
 
     /// The tokenizer, if it ever sees text. A draft only gets the ids of its target.
     fn working_tokenizer(&self) -> Option<Loaded<'a>> {
-        self.loaded_tokenizer().filter(|_| self.model.kind() != Kind::Draft)
+        self.loaded_tokenizer().filter(|_| self.kind != Kind::Draft)
     }
 
     /// The source's tokenizer, unless its tokens are another model's.

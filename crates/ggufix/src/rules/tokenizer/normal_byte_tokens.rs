@@ -14,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: they get the type BYTE. A file without types also gets the others from `--source`.
     name: "normal-byte-tokens",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -35,6 +36,6 @@ fn check(cx: &Context) -> Found {
         Finding::warning(format!("the vocabulary has {} typed as ordinary text", count(mistyped.len(), "byte token")))
             .evidence(list(mistyped.iter().map(|&id| vocabulary.describe(id))))
             .evidence_of(has_no_types.then(|| format!("{TOKEN_TYPES} is missing")))
-            .symptom(Runtime::LlamaCpp, "prints their names, such as <0x0A> for a line break");
+            .symptom(Runtime::LLAMA_CPP, "prints their names, such as <0x0A> for a line break");
     for_llama([finding.exact("make them BYTE", repairs::set_types(&loaded, &types))])
 }

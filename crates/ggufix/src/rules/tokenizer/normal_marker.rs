@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{for_llama, repairs};
+use super::{endless_turn, for_llama, repairs};
 use crate::chat::Conversation;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, label, markers, token_type};
@@ -17,6 +17,7 @@ rule! {
     /// Repair, exact: the markers get the source's type, or else CONTROL. Those for reasoning and tools become
     /// USER_DEFINED, so that they still show in an answer.
     name: "normal-marker",
+    family: Tokenizer,
     messages: ["control-looking token: * was not control-type"],
     check: check,
 }
@@ -47,8 +48,8 @@ fn check(cx: &Context) -> Found {
             Finding::note(message).llama_says("control-looking token was not control-type; its type will be overridden")
         }
         false => Finding::warning(message)
-            .symptom(Runtime::LlamaCpp, "splits them into pieces, which the model never saw in their place")
-            .hides(&["endless-turn"]),
+            .symptom(Runtime::LLAMA_CPP, "splits them into pieces, which the model never saw in their place")
+            .hides([endless_turn::RULE]),
     };
     let mut names: Vec<_> = wanted.values().map(|&ty| token_type::name(ty)).collect();
     names.sort_unstable();

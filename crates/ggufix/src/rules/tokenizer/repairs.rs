@@ -4,7 +4,7 @@ use ggufix_format::{Array, Key, Strings, Value, ValueType};
 
 use crate::model::keys::{MERGES, PRE_TOKENIZER, SCORES, TOKEN_TYPES, TOKENS};
 use crate::rules::Context;
-use crate::sources::{Entry, Splitting};
+use crate::source::{Entry, Splitting};
 use crate::tokenizer::splitting::Fingerprint;
 use crate::tokenizer::{End, Loaded, Role, markers, token_type};
 use crate::words::count;

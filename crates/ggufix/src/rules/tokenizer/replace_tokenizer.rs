@@ -16,6 +16,7 @@ rule! {
     /// vocabulary is padded to the rows of the embedding. What the source says nothing about stays, as far as it fits
     /// the new tokens. A source whose vocabulary does not fit the embedding is refused.
     name: "replace-tokenizer",
+    family: Tokenizer,
     messages: [],
     check: check,
 }

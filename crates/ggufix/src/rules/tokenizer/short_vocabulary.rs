@@ -3,10 +3,10 @@ use ggufix_format::{Array, Strings, Value};
 use super::{for_llama, repairs};
 use crate::model::keys::{SCORES, TOKEN_TYPES, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Entry;
-use crate::tokenizer::{FILLER_SCORE, MOST_PADDING, embedding_rows, is_near, spelling, token_type};
+use crate::source::Entry;
+use crate::tokenizer::{FILLER_SCORE, MAX_PADDING, embedding_rows, is_near, spelling, token_type};
 use crate::words::{count, number};
-use crate::{Edit, Finding, Model, RepairKind};
+use crate::{Edit, Family, Finding, Model, RepairKind};
 
 rule! {
     /// The vocabulary has fewer tokens than the embedding has rows.
@@ -18,6 +18,7 @@ rule! {
     /// Ids that `--source` has tokens for get those. No weight changes. It is a guess where more than a twentieth of
     /// the rows, and more than 1,024, lack a token, because the tokenizer may then be another model's.
     name: "short-vocabulary",
+    family: Tokenizer,
     messages: ["tensor 'token_embd.weight' has wrong shape"],
     check: check,
 }
@@ -28,7 +29,7 @@ fn check(cx: &Context) -> Found {
     let Some(finding) = (tokens < rows).then(|| mismatch(cx.model, name, tokens, rows)).flatten() else {
         return NOTHING;
     };
-    if rows - tokens > MOST_PADDING {
+    if rows - tokens > MAX_PADDING {
         return for_llama([finding.advice(repairs::REPLACE)]);
     }
     let original = cx.original(&loaded);
@@ -56,7 +57,7 @@ pub(super) fn mismatch(model: &Model, name: &str, tokens: u64, rows: u64) -> Opt
     (!is_misshapen).then(|| {
         Finding::error(format!("the vocabulary has {}, but {name} has {} rows", count(tokens, "token"), number(rows)))
             .llama_says(format!("tensor '{name}' has wrong shape; expected {width}, {tokens}, got {width}, {rows}"))
-            .hides(&["model"])
+            .hides([Family::Model])
     })
 }
 

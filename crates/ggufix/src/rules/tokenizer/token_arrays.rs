@@ -5,7 +5,7 @@ use crate::model::keys::{SCORES, TOKEN_TYPES};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{FILLER_SCORE, Loaded, label, markers, spelling, token_type};
 use crate::words::{count, number};
-use crate::{Edit, Finding, Kind, Runtime};
+use crate::{Edit, Family, Finding, Kind, Runtime};
 
 rule! {
     /// The token types or the scores are not as many as the tokens.
@@ -16,6 +16,7 @@ rule! {
     /// Repair, exact: the missing items are taken from `--source`, or belong to padding. Otherwise a guess: markers
     /// become CONTROL and other tokens NORMAL, with the score of added tokens. Surplus items are removed.
     name: "token-arrays",
+    family: Tokenizer,
     messages: ["Index out of array bounds for toktypes", "Index out of array bounds for scores"],
     check: check,
 }
@@ -34,8 +35,8 @@ fn judge(cx: &Context, loaded: &Loaded, key: &str, llama_name: &str) -> Option<F
     let Some(array) = cx.model.get(key).and_then(Value::as_array) else {
         let needs_scores = matches!(loaded.label, label::SENTENCEPIECE | label::UNIGRAM) && !loaded.is_toy();
         let finding = Finding::warning("the SentencePiece tokenizer has no scores")
-            .symptom(Runtime::LlamaCpp, "takes all tokens for equally good, and splits words differently");
-        return (key == SCORES && needs_scores && cx.model.kind() != Kind::Draft)
+            .symptom(Runtime::LLAMA_CPP, "takes all tokens for equally good, and splits words differently");
+        return (key == SCORES && needs_scores && cx.kind != Kind::Draft)
             .then(|| complete(cx, loaded, key, &Array::empty(ValueType::F32), finding));
     };
     let message = format!("{key} has {}, for {}", count(array.len(), "item"), count(tokens, "token"));
@@ -44,7 +45,7 @@ fn judge(cx: &Context, loaded: &Loaded, key: &str, llama_name: &str) -> Option<F
         return Some(Finding::note(message).exact(summary, [Edit::TrimItems { name: key.into(), len: tokens }]));
     }
     let says = format!("Index out of array bounds for {llama_name} ({} < {tokens})", array.len());
-    let finding = Finding::error(message).llama_says(says).hides(&["tokenizer"]);
+    let finding = Finding::error(message).llama_says(says).hides([Family::Tokenizer]);
     (array.len() < tokens).then(|| complete(cx, loaded, key, array, finding))
 }
 

@@ -1,4 +1,4 @@
-use super::{for_llama, repairs};
+use super::{endless_turn, for_llama, missing_special_token, repairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, Role};
 use crate::words::{count, number};
@@ -13,6 +13,7 @@ rule! {
     /// Repair, exact, with `--source`: the source's id is written. Otherwise a guess: the token that ends a turn or has
     /// a usual name is chosen, or else the key is removed.
     name: "token-id-range",
+    family: Tokenizer,
     messages: ["bad special token: '", "using default id"],
     check: check,
 }
@@ -36,7 +37,7 @@ fn judge(cx: &Context, loaded: &Loaded, role: Role) -> Option<Finding> {
         return Some(finding);
     }
     let finding =
-        repairs::name_special_token(cx, loaded, role, finding.hides(&["missing-special-token", "endless-turn"]));
+        repairs::name_special_token(cx, loaded, role, finding.hides([missing_special_token::RULE, endless_turn::RULE]));
     let is_dispensable = finding.repair.is_none() && ![Role::BOS, Role::EOS].contains(&role);
     Some(if is_dispensable { finding.guess("remove the key", [repairs::remove_key(role.key)]) } else { finding })
 }

@@ -1,10 +1,11 @@
-use ggufix_format::{Array, Value, ValueType};
+use ggufix_format::{Value, ValueType};
+use ggufix_profile::Quirk;
 
 use super::{for_llama, repairs};
 use crate::model::keys::{self, MERGES, SCORES, TOKEN_TYPES, TOKENIZER_MODEL, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{End, Role, label};
-use crate::{Edit, Finding, Runtime};
+use crate::{Edit, Family, Finding};
 
 rule! {
     /// A key of the tokenizer has the wrong type.
@@ -15,6 +16,7 @@ rule! {
     /// Repair, exact: the same value is written with the right type. An id of -1, which means none, is removed. Where
     /// the value does not convert, it is taken from `--source`.
     name: "tokenizer-key-type",
+    family: Tokenizer,
     messages: ["invalid gguf type for tokenizer.ggml.", "key tokenizer.* has wrong type * but expected type"],
     check: check,
 }
@@ -51,18 +53,22 @@ fn judge(cx: &Context, key: &str, value: &Value, wanted: Form) -> Option<Finding
         Form::Many(ty) => (format!("an array of {ty}"), format!("invalid gguf type for {key}")),
     };
     let message = format!("{key} is {}, not {wanted_name}", value.type_name());
+    let misreading_scores = cx.builds_where(|build| build.has_quirk(Quirk::MisreadsIntegerScores));
     let finding = match (key, form) {
-        (TOKEN_TYPES, Form::Many(ValueType::U32)) => {
-            Finding::error(message).llama_says(says).only_for(&cx.builds_where(|build| build != Runtime::LlamaCpp9222))
-        }
-        (SCORES, Form::Many(ValueType::I32)) if cx.runtimes.contains(&Runtime::LlamaCpp9222) => {
-            let misreading = "reads their bits as floats, and splits words wrongly";
-            Finding::warning(message).symptom(Runtime::LlamaCpp9222, misreading).only_for(&[Runtime::LlamaCpp9222])
+        (TOKEN_TYPES, Form::Many(ValueType::U32)) => Finding::error(message)
+            .llama_says(says)
+            .only_for(&cx.builds_where(|build| !build.has_quirk(Quirk::TakesUnsignedTokenTypes))),
+        (SCORES, Form::Many(ValueType::I32)) if !misreading_scores.is_empty() => {
+            let mut finding = Finding::warning(message).only_for(&misreading_scores);
+            for &build in &misreading_scores {
+                finding = finding.symptom(build, "reads their bits as floats, and splits words wrongly");
+            }
+            finding
         }
         (SCORES, Form::Many(ValueType::I32)) => {
             Finding::note(message).evidence("the newest llama.cpp accepts that, but older builds refuse or misread it")
         }
-        _ => Finding::error(message).llama_says(says).hides(&["tokenizer", "model"]),
+        _ => Finding::error(message).llama_says(says).hides([Family::Tokenizer, Family::Model]),
     };
     let from_source = || {
         let source = cx.source?;
@@ -84,27 +90,9 @@ fn judge(cx: &Context, key: &str, value: &Value, wanted: Form) -> Option<Finding
 
 fn convert(value: &Value, wanted: Form) -> Option<Value> {
     match (value.as_array(), wanted) {
-        (Some(array), Form::Many(ty)) => {
-            let items = array.iter().map(|item| convert_one(&item, ty)).collect::<Option<Vec<_>>>()?;
-            Array::new(ty, items).map(Value::from)
-        }
-        (Some(array), Form::One(ty)) if array.len() == 1 => convert_one(&array.get(0)?, ty),
-        (None, Form::One(ty)) => convert_one(value, ty),
+        (Some(array), Form::Many(ty)) => array.to_type(ty).map(Value::from),
+        (Some(array), Form::One(ty)) if array.len() == 1 => array.get(0)?.to_type(ty),
+        (None, Form::One(ty)) => value.to_type(ty),
         _ => None,
-    }
-}
-
-fn convert_one(value: &Value, ty: ValueType) -> Option<Value> {
-    let whole = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.fract() == 0.0);
-    match ty {
-        _ if value.ty() == ty => Some(value.clone()),
-        // llama.cpp keeps scores in 32 bits, so nothing that it uses is lost.
-        ValueType::F32 => value.as_f64().map(|score| Value::F32(score as f32)),
-        ValueType::Bool => match (value.as_integer(), value.as_str().map(str::to_ascii_lowercase).as_deref()) {
-            (Some(0), _) | (_, Some("false")) => Some(false.into()),
-            (Some(1), _) | (_, Some("true")) => Some(true.into()),
-            _ => None,
-        },
-        _ => Value::from_integer(ty, whole()? as i128),
     }
 }

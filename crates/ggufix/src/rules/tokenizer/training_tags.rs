@@ -11,6 +11,7 @@ rule! {
     ///
     /// Repair, exact: the tags become comments, which leaves every prompt as it was. `fix --only training-tags` makes it.
     name: "training-tags",
+    family: Tokenizer,
     messages: ["Encountered unknown tag 'generation'"],
     check: check,
 }

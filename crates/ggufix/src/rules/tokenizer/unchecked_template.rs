@@ -1,4 +1,4 @@
-use super::{TEMPLATE_RUNTIMES, for_llama};
+use super::for_llama;
 use crate::Finding;
 use crate::chat::Failure;
 use crate::rules::{Context, Found, NOTHING};
@@ -11,6 +11,7 @@ rule! {
     ///
     /// Repair: none is needed.
     name: "unchecked-template",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -27,6 +28,6 @@ fn check(cx: &Context) -> Found {
         let extent = if gave_none { String::new() } else { format!(" with {conversation}") };
         Finding::note(format!("the chat template is not checked{extent}"))
             .evidence(why.to_string())
-            .only_for(TEMPLATE_RUNTIMES)
+            .only_for(crate::Runtime::builds())
     }))
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use ggufix_format::Value;
 
-use super::{TEMPLATE_RUNTIMES, for_llama};
+use super::{endless_turn, for_llama};
 use crate::chat::Conversation;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::markers;
@@ -18,6 +18,7 @@ rule! {
     ///
     /// Repair: with `--source`, `different-template` restores the right template, and `different-tokens` lost tokens.
     name: "unknown-marker",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -41,12 +42,12 @@ fn check(cx: &Context) -> Found {
     let finding = match lacking.into_iter().any(is_single) && !is_as_published {
         true => Finding::warning(message)
             .symptom(
-                Runtime::LlamaCpp,
+                Runtime::LLAMA_CPP,
                 "gives them to the model as pieces of text, and may never see the end of a turn",
             )
             .advice("give --source the model's own tokenizer_config.json or chat_template.jinja")
-            .hides(&["endless-turn"]),
+            .hides([endless_turn::RULE]),
         false => Finding::note(message).evidence("that is right only if the model was trained with them as plain text"),
     };
-    for_llama([finding.only_for(TEMPLATE_RUNTIMES)])
+    for_llama([finding.only_for(crate::Runtime::builds())])
 }

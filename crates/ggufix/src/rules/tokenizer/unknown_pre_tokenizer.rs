@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact, with `--source`: a name with the splitting rules of its `tokenizer.json` is written. Otherwise a
     /// guess, if the vocabulary is that of a known family.
     name: "unknown-pre-tokenizer",
+    family: Tokenizer,
     messages: ["unknown pre-tokenizer type: '"],
     check: check,
 }
@@ -33,6 +34,6 @@ fn check(cx: &Context) -> Found {
         .llama_says(format!("unknown pre-tokenizer type: '{}'", name.to_string().trim_matches('"')))
         .only_for(&builds);
     let finding = repairs::name_pre_tokenizer(cx, &loaded, finding);
-    let is_newer = Runtime::LlamaCpp.knows_pre_tokenizer(loaded.pre);
+    let is_newer = Runtime::LLAMA_CPP.knows_pre_tokenizer(loaded.pre);
     for_llama([if is_newer { finding.advice("update llama.cpp: newer builds know it") } else { finding }])
 }

@@ -4,7 +4,7 @@ use super::{for_llama, repairs, wrong_tokenizer_model};
 use crate::model::keys::TOKENIZER_MODEL;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::spelling::Spelling;
-use crate::{Edit, Finding, Runtime};
+use crate::{Edit, Family, Finding, Runtime};
 
 rule! {
     /// The runtime does not know the kind of tokenizer that `tokenizer.ggml.model` names.
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact, with `--source`: the source's kind is named. Otherwise a guess from how the tokens are spelled.
     /// A kind that a newer llama.cpp knows is left alone.
     name: "unknown-tokenizer",
+    family: Tokenizer,
     messages: ["unknown tokenizer: '"],
     check: check,
 }
@@ -29,16 +30,16 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("{TOKENIZER_MODEL} is {name}, which the runtime does not know"))
         .llama_says(format!("unknown tokenizer: '{}'", name.to_string().trim_matches('"')))
         .only_for(&builds);
-    if Runtime::LlamaCpp.knows_tokenizer_model(loaded.label) {
+    if Runtime::LLAMA_CPP.knows_tokenizer_model(loaded.label) {
         return for_llama([finding.advice("update llama.cpp: newer builds know it")]);
     }
-    let finding = finding.hides(&["tokenizer"]);
+    let finding = finding.hides([Family::Tokenizer]);
     let set = |label: &str| (format!("set it to \"{label}\""), [Edit::set_key(TOKENIZER_MODEL, label)]);
     let stated = cx.original(&loaded).and_then(|original| original.label.as_deref());
     let spelled =
         Spelling::of(&loaded.vocabulary).and_then(|spelling| wrong_tokenizer_model::label_for(&loaded, spelling));
     for_llama([
-        match (stated.filter(|label| Runtime::LlamaCpp.knows_tokenizer_model(label)).map(set), spelled.map(set)) {
+        match (stated.filter(|label| Runtime::LLAMA_CPP.knows_tokenizer_model(label)).map(set), spelled.map(set)) {
             (Some((summary, edits)), _) => finding.exact(summary, edits),
             (None, Some((summary, edits))) => finding.guess(summary, edits).advice(repairs::GIVE_SOURCE),
             (None, None) => finding.advice(repairs::REPLACE),

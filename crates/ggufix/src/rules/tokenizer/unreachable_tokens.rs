@@ -1,9 +1,9 @@
 use ggufix_format::Escaped;
 
-use super::{for_llama, repairs};
+use super::{different_merges, for_llama, repairs};
 use crate::model::keys::MERGES;
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::Offer;
+use crate::source::Offer;
 use crate::tokenizer::merges::Completion;
 use crate::words::{count, list, number};
 use crate::{Edit, Finding};
@@ -19,6 +19,7 @@ rule! {
     /// Repair, exact, with a `--source` that has more merges: they are taken from it. Otherwise a guess: the merges
     /// are completed from the order of the tokens.
     name: "unreachable-tokens",
+    family: Tokenizer,
     messages: ["Entry malformed, ignoring"],
     check: check,
 }
@@ -37,7 +38,7 @@ fn check(cx: &Context) -> Found {
             number(survey.needed)
         ))
         .evidence(format!("no merge makes {}", list(examples)))
-        .hides(&["different-merges"]);
+        .hides([different_merges::RULE]);
 
     if let Some(Offer::Merges { merges, survey: theirs, remarks }) =
         cx.source.map(|source| source.merges_for(vocabulary))

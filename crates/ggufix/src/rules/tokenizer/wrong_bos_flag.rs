@@ -1,7 +1,7 @@
 use super::{for_llama, repairs};
 use crate::model::keys::ADD_BOS;
 use crate::rules::{Context, Found, NOTHING};
-use crate::sources::{Certainty, Tokenizer};
+use crate::source::{Certainty, Tokenizer};
 use crate::tokenizer::{End, Loaded, label};
 use crate::{Edit, Finding, RepairKind, Runtime, Severity};
 
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact, with `--source`: the flag is set as the source has it. For a Gemma model without a source it is
     /// a guess.
     name: "wrong-bos-flag",
+    family: Tokenizer,
     messages: ["override 'tokenizer.ggml.add_bos_token' to 'true' for Gemma4", "Added a BOS token to the prompt as specified by the model"],
     check: check,
 }
@@ -49,7 +50,7 @@ fn contradiction(loaded: &Loaded, original: &Tokenizer, end: End) -> Option<Find
         .evidence_of(
             (kind == RepairKind::Guess).then(|| "but its tokenizer.json and tokenizer_config.json disagree".into()),
         )
-        .symptom(Runtime::LlamaCpp, effect);
+        .symptom(Runtime::LLAMA_CPP, effect);
     Some(finding.repair(kind, format!("set it to {theirs}"), [Edit::set_key(flag, theirs)]))
 }
 
@@ -65,6 +66,6 @@ fn gemma(loaded: &Loaded, source_knows: bool) -> Option<Finding> {
         return Some(finding.exact("set it to true, for older builds", edits));
     }
     let finding =
-        Finding::warning(message).symptom(Runtime::LlamaCpp, "answers much worse to a prompt without a template");
+        Finding::warning(message).symptom(Runtime::LLAMA_CPP, "answers much worse to a prompt without a template");
     (!source_knows).then(|| finding.guess("set it to true", edits).advice(repairs::GIVE_SOURCE))
 }

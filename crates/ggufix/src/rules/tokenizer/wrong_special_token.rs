@@ -12,6 +12,7 @@ rule! {
     /// Repair, exact, with `--source`: the source's id is written. Otherwise a guess: the token that ends a turn or has
     /// a usual name is chosen.
     name: "wrong-special-token",
+    family: Tokenizer,
     messages: [],
     check: check,
 }
@@ -42,6 +43,6 @@ fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
         if end == End::Front { "begins prompts with the wrong token" } else { "takes the wrong token for the end" };
     let finding = Finding::warning(format!("the {} token contradicts the source", end.title()))
         .evidence(format!("{said}; the source has {}", vocabulary.describe(first)))
-        .symptom(Runtime::LlamaCpp, effect);
+        .symptom(Runtime::LLAMA_CPP, effect);
     Some(finding.exact(format!("set it to {first}"), [Edit::set_key(role.key, first)]))
 }

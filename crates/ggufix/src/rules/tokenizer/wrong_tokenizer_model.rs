@@ -2,9 +2,9 @@ use super::{for_llama, repairs};
 use crate::model::keys::{CHARACTER_MAP, SCORES, TOKENIZER_MODEL};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::spelling::Spelling;
-use crate::tokenizer::splitting::Family;
+use crate::tokenizer::splitting::SplittingFamily;
 use crate::tokenizer::{Loaded, label};
-use crate::{Edit, Finding, Runtime};
+use crate::{Edit, Family, Finding, Runtime};
 
 rule! {
     /// `tokenizer.ggml.model` names another kind of tokenizer than the tokens belong to.
@@ -15,6 +15,7 @@ rule! {
     /// Repair, exact: the key is set to the kind that the tokens have. BPE then needs merges, which `missing-merges`
     /// looks for. SentencePiece needs scores; without them the tokenizer must be rebuilt from a source.
     name: "wrong-tokenizer-model",
+    family: Tokenizer,
     messages: ["byte not found in vocab", "SPM vocabulary, but newline token not found", "unordered_map::at", "_Map_base::at"],
     check: check,
 }
@@ -23,7 +24,7 @@ fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer().filter(|loaded| !loaded.is_toy()) else { return NOTHING };
     let Some(spelling) = Spelling::of(&loaded.vocabulary) else { return NOTHING };
     // Some pre-tokenizers make BPE work on SentencePiece's tokens, so an unfamiliar one gets the benefit of the doubt.
-    let wants_bytes = matches!(loaded.pre, "" | "default") || Family::named(loaded.pre).is_some();
+    let wants_bytes = matches!(loaded.pre, "" | "default") || SplittingFamily::named(loaded.pre).is_some();
     let symptom = match (loaded.label, spelling) {
         (label::SENTENCEPIECE, Spelling::ByteLevel | Spelling::WordPiece) => {
             "stops at the first prompt with \"unordered_map::at\"; older builds: \"byte not found in vocab\""
@@ -39,8 +40,8 @@ fn check(cx: &Context) -> Found {
         loaded.label,
         spelling.description()
     ))
-    .symptom(Runtime::LlamaCpp, symptom)
-    .hides(&["tokenizer"]);
+    .symptom(Runtime::LLAMA_CPP, symptom)
+    .hides([Family::Tokenizer]);
     // The source's scores are added by token-arrays.
     let stated = cx.original(&loaded).and_then(|original| original.label.as_deref());
     let stated = stated

@@ -1,9 +1,10 @@
 use ggufix_format::TensorType;
 
 use super::is_stored_as;
+use crate::rules::container::{tensor_gaps, tensor_overlap, trailing_bytes, truncated, wrong_type_label};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, number};
-use crate::{Edit, Encoding, Finding, Select, Tensor};
+use crate::{Edit, Encoding, Family, Finding, Select, Tensor};
 
 rule! {
     /// Tensors of type 42 have a fork's blocks of 128 weights, where ggml's Q2_0 has blocks of 64.
@@ -13,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: each block is split in two that share its scale. Every weight keeps its value.
     name: "colliding-type",
+    family: Weights,
     messages: ["has offset *, expected"],
     check: check,
 }
@@ -41,12 +43,15 @@ fn check(cx: &Context) -> Found {
     ))
     .llama_says("tensor '...' has offset ..., expected ...")
     .exact("split each block of 128 weights into two of 64, without loss", [recode]);
-    Ok(vec![finding.hides(&[
-        "wrong-type-label",
-        "tensor-overlap",
-        "truncated",
-        "tensor-gaps",
-        "trailing-bytes",
-        "weights",
-    ])])
+    Ok(vec![
+        finding
+            .hides([
+                wrong_type_label::RULE,
+                tensor_overlap::RULE,
+                truncated::RULE,
+                tensor_gaps::RULE,
+                trailing_bytes::RULE,
+            ])
+            .hides([Family::Weights]),
+    ])
 }

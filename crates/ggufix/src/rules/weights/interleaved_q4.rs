@@ -1,6 +1,7 @@
 use ggufix_format::{TensorType, Value};
 
 use super::is_stored_as;
+use crate::rules::container::unknown_type;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
 use crate::{Edit, Encoding, Finding, Select};
@@ -13,6 +14,7 @@ rule! {
     ///
     /// Repair, exact: the rows are separated again. Every weight keeps its value, and the file its size.
     name: "interleaved-q4",
+    family: Weights,
     messages: ["TYPE_Q4_0_* REMOVED", "not a multiple of block size (0)"],
     check: check,
 }
@@ -41,5 +43,5 @@ fn check(cx: &Context) -> Found {
         Finding::error(format!("the retired type {} is used by {}", list(&types), count(names.len(), "tensor")))
             .evidence(list(names))
             .llama_says(format!("of type {}: TYPE_{first} REMOVED, use Q4_0 with runtime repacking", first.0));
-    Ok(vec![finding.exact("turn them back into Q4_0, without loss", edits).hides(&["unknown-type"])])
+    Ok(vec![finding.exact("turn them back into Q4_0, without loss", edits).hides([unknown_type::RULE])])
 }

@@ -1,6 +1,6 @@
+use super::scan::{NonFinite, Scanned};
 use super::scanned;
 use crate::rules::{Context, Found, NOTHING};
-use crate::scan::{NonFinite, Scanned};
 use crate::words::{count, number};
 use crate::{Finding, Runtime, Tensor};
 
@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair: none, because the true values are lost.
     name: "non-finite-weights",
+    family: Weights,
     messages: ["found nan value at block", "found inf value at block", "tensor * has invalid data", "GGML_ASSERT(fms.S[j] > 0) failed", "Assertion `!isnan"],
     check: check,
 }
@@ -22,7 +23,7 @@ fn check(cx: &Context) -> Found {
     let Some((first, _)) = faulty.first() else { return NOTHING };
     let finding = Finding::error(format!("NaN or infinite values are in {}", count(faulty.len(), "tensor")))
         .evidence_of(faulty.iter().map(|(tensor, found)| locate(tensor, found)))
-        .symptom(Runtime::LlamaCpp, format!("garbage or nothing; with --check-tensors, \"tensor '{}' has invalid data\"", first.name))
+        .symptom(Runtime::LLAMA_CPP, format!("garbage or nothing; with --check-tensors, \"tensor '{}' has invalid data\"", first.name))
         .advice("compare the checksum with the published one: if it differs, download again, and if not, the model must be converted or quantized again");
     Ok(vec![finding])
 }

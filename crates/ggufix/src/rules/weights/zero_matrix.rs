@@ -12,6 +12,7 @@ rule! {
     ///
     /// Repair: none.
     name: "zero-matrix",
+    family: Weights,
     messages: [],
     check: check,
 }
@@ -32,7 +33,7 @@ fn check(cx: &Context) -> Found {
     attention.sort_unstable();
     feed_forward.sort_unstable();
     let are_idle_layers = attention == feed_forward && 2 * attention.len() == zero.len();
-    let may_be_meant = are_idle_layers || cx.model.kind() != Kind::LanguageModel;
+    let may_be_meant = are_idle_layers || cx.kind != Kind::LanguageModel;
     let severity = if may_be_meant { Severity::Note } else { Severity::Warning };
     let finding = Finding::new(severity, format!("all weights are zero in {}", count(zero.len(), "tensor")))
         .evidence(list(&zero))

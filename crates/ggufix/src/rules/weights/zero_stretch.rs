@@ -1,9 +1,9 @@
 use std::io;
 use std::ops::Range;
 
-use super::scanned;
+use super::scan::PIECE_BYTES;
+use super::{scanned, zero_matrix};
 use crate::rules::{Context, Found};
-use crate::scan::PIECE_BYTES;
 use crate::words::{bytes, count, number};
 use crate::{Finding, Runtime, Tensor};
 
@@ -17,6 +17,7 @@ rule! {
     ///
     /// Repair: none. Let the download finish, or download the file again.
     name: "zero-stretch",
+    family: Weights,
     messages: [],
     check: check,
 }
@@ -58,9 +59,9 @@ fn check(cx: &Context) -> Found {
     }
     let finding = Finding::error(format!("the download is incomplete: {} of weights are zeros", bytes(lost)))
         .evidence_of(evidence)
-        .symptom(Runtime::LlamaCpp, "loads the file, and computes garbage")
+        .symptom(Runtime::LLAMA_CPP, "loads the file, and computes garbage")
         .advice("let the download finish, or download the file again; the published checksum tells for sure");
-    Ok(vec![finding.hides(&["zero-matrix"])])
+    Ok(vec![finding.hides([zero_matrix::RULE])])
 }
 
 fn is_damage(stretch: &[&Run], len: u64) -> io::Result<bool> {

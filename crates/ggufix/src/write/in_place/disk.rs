@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::write::target::folder_of;
+use crate::store::folder_of;
 use crate::write::temp::{self, Temp};
 
 /// The least that a file system moves or shares.

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use ggufix_format::FileReader;
+use ggufix_format::{FileReader, if_present};
 use same_file::Handle;
 
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::input::if_present;
 use crate::{Error, Result};
 
 const USE_OUTPUT: &str = "write a new file with -o";

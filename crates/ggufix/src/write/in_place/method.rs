@@ -9,13 +9,14 @@ use super::disk::{Disk, Shared, block_size};
 use super::guard::Locked;
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
+use crate::model::keys::PADDING;
 use crate::model::{Part, Storage};
-use crate::write::plan::{Origin, header_bytes};
-use crate::write::{PADDING_KEY, Plan, PlannedFile, verify};
+use crate::plan::{Origin, Plan, PlannedFile, header_bytes};
+use crate::write::verify;
 use crate::{Error, Progress, Result, Stage, Tensor};
 
 /// Where the data cannot move, a header that shrinks by up to this much is padded, to spare the copy.
-const MOST_SLACK: u64 = 1 << 20;
+const MAX_SLACK: u64 = 1 << 20;
 
 pub(super) enum Method {
     /// The first `old_len` bytes become `head`. The data after them moves along, and is never written.
@@ -46,7 +47,7 @@ pub(super) fn stays(plan: &Plan, shard: usize) -> bool {
         Origin::Exact(checksum) => checksum.is_none() && plan.files[shard].bytes.is(&part.file),
         Origin::Layout(header, tensors) => {
             let mut old = part.parsed.header.clone();
-            old.keys.retain(|key| !plan.unpadded || key.name != PADDING_KEY);
+            old.keys.retain(|key| !plan.unpadded || key.name != PADDING);
             old == *header && part.shift.is_none() && data_stays(plan, shard, header, tensors)
         }
     }
@@ -66,7 +67,7 @@ fn data_stays(plan: &Plan, shard: usize, header: &Header, tensors: &[Tensor]) ->
     let end = placed().next_back().map_or(0, |(tensor, entry)| entry.offset + tensor.size);
     let (found, padded_end) = (part.file.len() - start, end.next_multiple_of(header.alignment()));
     // Some writers leave out the last padding. Only an edit of the layout is worth a copy to add it.
-    let lenient = plan.model.changes.iter().all(|change| change.subject != "layout");
+    let lenient = plan.changes.iter().all(|change| change.subject != "layout");
     plan.model.files.storage != Storage::Joined && in_place && (found == padded_end || (lenient && found == end))
 }
 
@@ -93,7 +94,7 @@ impl Job<'_> {
         }
         let (old_len, block) = (old_head_len(self.part()), block_size(self.path));
         // An edit that removes the padding key by name does not want it back.
-        let may_pad = self.plan.unpadded || self.part().parsed.header.get(PADDING_KEY).is_none();
+        let may_pad = self.plan.unpadded || self.part().parsed.header.get(PADDING).is_none();
         let fitted = |step| Ok::<_, Error>(fit(header, old_len, step)?.filter(|fitted| may_pad || fitted == header));
 
         let unmoved = fitted(None)?;
@@ -191,16 +192,16 @@ fn fit(header: &Header, start: u64, step: Option<u64>) -> Result<Option<Header>>
     }
     let padded = |len: u64| {
         let mut padded = header.clone();
-        padded.keys.push(Key::new(PADDING_KEY, " ".repeat(len as usize)));
+        padded.keys.push(Key::new(PADDING, " ".repeat(len as usize)));
         padded
     };
     // The name and the value each have a length before them, and a type tag stands between.
-    let least = bare + PADDING_KEY.len() as u64 + if header.version == 1 { 12 } else { 20 };
+    let least = bare + PADDING.len() as u64 + if header.version == 1 { 12 } else { 20 };
     let end = match step.map(|step| step.max(alignment)) {
         Some(step) => least + (start % step + step - least % step) % step,
         None => start,
     };
-    let slack = end.checked_sub(least).filter(|slack| *slack <= MOST_SLACK);
+    let slack = end.checked_sub(least).filter(|slack| *slack <= MAX_SLACK);
     let reachable = end.is_multiple_of(alignment) && step.is_none_or(|step| end.abs_diff(start).is_multiple_of(step));
     Ok(slack.filter(|_| reachable).map(padded))
 }

@@ -13,21 +13,22 @@ mod undo;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use journal::interrupted;
 pub use undo::{Undone, forget_undo, undo};
 
 use self::disk::{Disk, Shared, System};
 use self::guard::{Locked, Locks};
 use self::journal::{FileSwap, HeadSwap, Journal};
 use self::method::{Job, Method};
-use super::plan::Origin;
 use super::temp::Temp;
-use super::{PADDING_KEY, Padding, Plan, PlannedFile, WriteOptions, Written, copy, target, verify};
-use crate::checksum::{fingerprint, sample};
+use super::{Padding, WriteOptions, Written, copy, target, verify};
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::Storage;
+use crate::model::keys::PADDING;
+use crate::plan::{Origin, Plan, PlannedFile};
+use crate::store::undo_files::{self, interrupted};
 use crate::words::{bytes, quote_path};
+use crate::write::checksum::{fingerprint, sample};
 use crate::{Error, Progress, Result, Stage};
 
 /// An edit in place that is ready to be made. It holds the model's lock, and has changed nothing yet.
@@ -60,7 +61,7 @@ impl Plan {
 impl<'a> InPlace<'a> {
     fn prepare(plan: &'a Plan, progress: &'a dyn Progress, disk: &'a dyn Disk) -> Result<Self> {
         check_files_correspond(plan)?;
-        let paths: Vec<PathBuf> = plan.model.paths().iter().map(|path| journal::resolve(path)).collect();
+        let paths: Vec<PathBuf> = plan.model.paths().iter().map(|path| undo_files::resolve(path)).collect();
         let changing: Vec<usize> = (0..paths.len()).filter(|&shard| !method::stays(plan, shard)).collect();
         let mut edit = Self { plan, progress, disk, paths, locks: Locks::default(), targets: Vec::new(), number: 0 };
         // The first file's lock is that of the set.
@@ -98,10 +99,10 @@ impl<'a> InPlace<'a> {
     fn free_number(&self) -> Result<u32> {
         let is_free = |&number: &u32| {
             let mut names =
-                self.paths.iter().flat_map(|path| [journal::kept(path, number), journal::staged(path, number)]);
-            !names.any(|name| journal::exists(&name))
+                self.paths.iter().flat_map(|path| [undo_files::kept(path, number), undo_files::staged(path, number)]);
+            !names.any(|name| undo_files::exists(&name))
         };
-        let last = journal::numbers(&self.paths[0], "")?.pop().unwrap_or(0);
+        let last = undo_files::numbers(&self.paths[0], "")?.pop().unwrap_or(0);
         (last..=u32::MAX).skip(1).find(is_free).ok_or_else(|| Error::in_place(&self.paths[0], "no undo number is left"))
     }
 
@@ -109,7 +110,7 @@ impl<'a> InPlace<'a> {
     pub fn notices(&self) -> Vec<String> {
         let notice = |target: &Target| {
             let Method::Replace { file, shared, why } = &target.method else { return None };
-            let (path, kept) = (quote_path(&target.path), quote_path(&journal::kept(&target.path, self.number)));
+            let (path, kept) = (quote_path(&target.path), quote_path(&undo_files::kept(&target.path, self.number)));
             let size = format!("{}{}", bytes(file.bytes.len()), if shared.is_empty() { "" } else { ", with reflinks" });
             Some(format!("{path} is written anew ({size}), because {why}; the old file is kept as {kept}"))
         };
@@ -124,7 +125,7 @@ impl<'a> InPlace<'a> {
         }
         let temps = self.fill_replacements()?;
         let journal = self.describe(&temps)?;
-        let undo_file = Temp::beside(&journal::pending(&self.paths[0]), &self.paths[0])?;
+        let undo_file = Temp::beside(&undo_files::pending(&self.paths[0]), &self.paths[0])?;
         undo_file.write_at(0, &journal.to_bytes()?).cannot("write", &undo_file.target)?;
         if self.progress.cancelled() {
             return Err(Error::Cancelled);
@@ -132,7 +133,7 @@ impl<'a> InPlace<'a> {
         if let Err(error) = self.commit(&journal, undo_file, temps) {
             return Err(self.roll_back(error));
         }
-        written.undo = Some(journal::finished(&self.paths[0], self.number));
+        written.undo = Some(undo_files::finished(&self.paths[0], self.number));
         written.padding = self.targets.iter().any(Target::is_padded).then_some(Padding::Present);
         Ok(written)
     }
@@ -230,20 +231,20 @@ impl<'a> InPlace<'a> {
                 }
             } else if let Some(temp) = temps.next() {
                 self.disk.persist(temp)?;
-                self.disk.keep(path, &journal::kept(path, self.number))?;
-                self.disk.rename(&journal::staged(path, self.number), path)?;
+                self.disk.keep(path, &undo_files::kept(path, self.number))?;
+                self.disk.rename(&undo_files::staged(path, self.number), path)?;
             }
         }
-        self.disk.rename(&pending, &journal::finished(&self.paths[0], self.number))
+        self.disk.rename(&pending, &undo_files::finished(&self.paths[0], self.number))
     }
 
     /// Takes back whatever part of the edit was made, and returns the error to report.
     fn roll_back(&mut self, error: Error) -> Error {
-        let names = [journal::pending(&self.paths[0]), journal::finished(&self.paths[0], self.number)];
-        let Some(undo_file) = names.iter().find(|name| journal::exists(name)) else { return error };
+        let names = [undo_files::pending(&self.paths[0]), undo_files::finished(&self.paths[0], self.number)];
+        let Some(undo_file) = names.iter().find(|name| undo_files::exists(name)) else { return error };
         match undo::take_back(&self.paths, undo_file, &mut self.locks, self.disk, &()) {
             Ok(_) => error,
-            Err(_) if !names.iter().any(|name| journal::exists(name)) => error,
+            Err(_) if !names.iter().any(|name| undo_files::exists(name)) => error,
             Err(_) => Error::HalfEdited { path: self.plan.model.path().into(), cause: Box::new(error) },
         }
     }
@@ -261,7 +262,7 @@ impl Target {
         match &self.method {
             Method::NewHead { padded, .. } => *padded,
             Method::Replace { file, .. } => {
-                matches!(&file.origin, Origin::Layout(header, _) if header.get(PADDING_KEY).is_some())
+                matches!(&file.origin, Origin::Layout(header, _) if header.get(PADDING).is_some())
             }
         }
     }
@@ -269,7 +270,7 @@ impl Target {
 
 /// An empty file that is to take the place of `old`, with its permissions and, if that is allowed, its owner.
 fn stand_in(path: &Path, old: &Locked, number: u32) -> Result<Temp> {
-    let temp = Temp::beside(&journal::staged(path, number), path)?;
+    let temp = Temp::beside(&undo_files::staged(path, number), path)?;
     let metadata = old.file().metadata().cannot("read", path)?;
     #[cfg(unix)]
     {

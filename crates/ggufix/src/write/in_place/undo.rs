@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{Disk, System, block_size};
 use super::guard::{self, Locked, Locks};
-use super::journal::{self, FileSwap, HeadSwap, Journal};
-use crate::checksum::{fingerprint, sample};
+use super::journal::{FileSwap, HeadSwap, Journal};
 use crate::data::Data;
 use crate::error::IoContext;
+use crate::plan::PlannedFile;
+use crate::store::undo_files;
 use crate::words::quote_path;
-use crate::write::{PlannedFile, WriteOptions, copy, verify};
+use crate::write::checksum::{fingerprint, sample};
+use crate::write::{WriteOptions, copy, verify};
 use crate::{Error, Progress, Result, Stage};
 
 /// An edit that has been taken back.
@@ -36,11 +38,11 @@ pub fn undo(model: impl AsRef<Path>, options: &WriteOptions) -> Result<Undone> {
 
 pub(super) fn undo_on(model: &Path, disk: &dyn Disk, progress: &dyn Progress) -> Result<Undone> {
     guard::check_place(model)?;
-    let (paths, mut locks) = (journal::files_of(model), Locks::default());
+    let (paths, mut locks) = (undo_files::files_of(model), Locks::default());
     locks.hold(&paths[0])?;
-    let (pending, mut numbers) = (journal::pending(&paths[0]), journal::numbers(&paths[0], "")?);
-    let interrupted = journal::exists(&pending);
-    let undo_file = if interrupted { Some(pending) } else { numbers.pop().map(|n| journal::finished(&paths[0], n)) };
+    let (pending, mut numbers) = (undo_files::pending(&paths[0]), undo_files::numbers(&paths[0], "")?);
+    let interrupted = undo_files::exists(&pending);
+    let undo_file = if interrupted { Some(pending) } else { numbers.pop().map(|n| undo_files::finished(&paths[0], n)) };
     let Some(undo_file) = undo_file else {
         model.metadata().cannot("open", model)?;
         return Err(Error::NothingToUndo(model.into()));
@@ -55,18 +57,19 @@ pub(super) fn undo_on(model: &Path, disk: &dyn Disk, progress: &dyn Progress) ->
 pub fn forget_undo(model: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let model = model.as_ref();
     guard::check_place(model)?;
-    let (paths, mut locks, disk): (_, _, &dyn Disk) = (journal::files_of(model), Locks::default(), &System);
+    let (paths, mut locks, disk): (_, _, &dyn Disk) = (undo_files::files_of(model), Locks::default(), &System);
     locks.hold(&paths[0])?;
-    let pending = Some(journal::pending(&paths[0])).filter(|pending| journal::exists(pending));
+    let pending = Some(undo_files::pending(&paths[0])).filter(|pending| undo_files::exists(pending));
     if pending.is_some() && !force {
         return Err(Error::Interrupted(model.into()));
     }
     let mut doomed = Vec::new();
     for path in &paths {
-        doomed.extend(journal::numbers(path, ".old")?.into_iter().map(|number| journal::kept(path, number)));
-        doomed.extend(journal::numbers(path, ".new")?.into_iter().map(|number| journal::staged(path, number)));
+        doomed.extend(undo_files::numbers(path, ".old")?.into_iter().map(|number| undo_files::kept(path, number)));
+        doomed.extend(undo_files::numbers(path, ".new")?.into_iter().map(|number| undo_files::staged(path, number)));
     }
-    doomed.extend(journal::numbers(&paths[0], "")?.into_iter().map(|number| journal::finished(&paths[0], number)));
+    doomed
+        .extend(undo_files::numbers(&paths[0], "")?.into_iter().map(|number| undo_files::finished(&paths[0], number)));
     doomed.extend(pending);
     doomed.iter().try_for_each(|path| disk.remove(path))?;
     Ok(doomed)
@@ -90,7 +93,7 @@ pub(super) fn take_back(
     disk: &dyn Disk,
     progress: &dyn Progress,
 ) -> Result<Vec<PathBuf>> {
-    let (journal, pending) = (Journal::read(undo_file)?, journal::pending(&paths[0]));
+    let (journal, pending) = (Journal::read(undo_file)?, undo_files::pending(&paths[0]));
     let mut observer = Observer { locks, progress, undo_file, finished: undo_file != pending, number: journal.number };
     if journal.shards as usize != paths.len() && journal.shards != 1 {
         return Err(observer.refusal(&paths[0], "it has another number of shards"));
@@ -109,13 +112,13 @@ pub(super) fn take_back(
         disk.rename(undo_file, &pending)?;
     }
     for (path, remedy) in changed.iter().zip(remedies) {
-        let (kept, staged) = (journal::kept(path, journal.number), journal::staged(path, journal.number));
-        if journal::exists(&staged) {
+        let (kept, staged) = (undo_files::kept(path, journal.number), undo_files::staged(path, journal.number));
+        if undo_files::exists(&staged) {
             disk.remove(&staged)?;
         }
         match remedy {
             Remedy::MoveBack => disk.rename(&kept, path)?,
-            Remedy::Tidy if journal::exists(&kept) => disk.remove(&kept)?,
+            Remedy::Tidy if undo_files::exists(&kept) => disk.remove(&kept)?,
             Remedy::Tidy => {}
             Remedy::OldHead { swap, locked, data_start } => {
                 observer.restore_head(swap, path, &locked, data_start, disk)?;
@@ -197,7 +200,7 @@ impl Observer<'_> {
     }
 
     fn for_file(&mut self, swap: &FileSwap, path: &Path) -> Result<Remedy<'static>> {
-        let kept = journal::kept(path, self.number);
+        let kept = undo_files::kept(path, self.number);
         let (current, old) = (self.print(path)?, self.print(&kept)?);
         let is_old = |print: &Option<Vec<u8>>| print.as_ref() == Some(&swap.old_print);
         match (current, old) {
@@ -245,6 +248,6 @@ impl Observer<'_> {
         let [temp] = temps;
         self.locks.add(temp.file.try_clone().cannot("lock", path)?, path)?;
         disk.persist(temp)?;
-        disk.rename(&journal::staged(path, self.number), path)
+        disk.rename(&undo_files::staged(path, self.number), path)
     }
 }

@@ -5,11 +5,10 @@ mod sources;
 mod special;
 mod vocabulary;
 
+use ggufix::Severity;
 use ggufix::format::{Array, Strings, TensorType, Value};
-use ggufix::{Runtime, Severity};
-use serde_json::{Value as Json, json};
-
 use ggufix_testkit::*;
+use serde_json::{Value as Json, json};
 
 const LABEL: &str = "tokenizer.ggml.model";
 const PRE: &str = "tokenizer.ggml.pre";

@@ -98,7 +98,7 @@ fn a_turn_must_end_with_a_token_that_stops() {
 fn each_build_has_its_own_stop_tokens() {
     let model = set_token(chatty(), 265, "<|eot|>").key(TEMPLATE, CHATML.replace("<|im_end|>", "<|eot|>"));
     assert!(Case::of(&model).check().is_sound());
-    let older = Case::of(&model).runtimes(&[Runtime::LlamaCpp9222]);
+    let older = Case::of(&model).runtimes(&[build_9222()]);
     older.repairs("endless-turn", "<|eot|>", &model.key(EOT, 265u32));
 }
 

@@ -58,7 +58,7 @@ fn keys_of_the_wrong_type_are_converted() {
 
     let whole = pieces().key(SCORES, Array::from_iter(numbers(&pieces(), SCORES).into_iter().map(|it| it as i32)));
     assert!(Case::of(&whole).check().is_sound(), "the newest build reads them");
-    Case::of(&whole).runtimes(&[Runtime::LlamaCpp9222]).pinned().repairs("tokenizer-key-type", "as floats", &pieces());
+    Case::of(&whole).runtimes(&[build_9222()]).pinned().repairs("tokenizer-key-type", "as floats", &pieces());
 }
 
 #[test]

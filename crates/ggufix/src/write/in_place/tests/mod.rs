@@ -13,7 +13,7 @@ use self::rig::{Fault, FileSystem, Rig, State};
 use super::undo::undo_on;
 use super::{InPlace, Undone};
 use crate::data::Data;
-use crate::write::PlannedFile;
+use crate::plan::PlannedFile;
 use crate::{Edit, Error, Model, Plan, Result, Select, Written};
 
 const FILE_SYSTEMS: [FileSystem; 5] =
@@ -38,8 +38,9 @@ fn shards() -> State {
     State::new((1..).zip(sample().shards(1)).map(|(no, shard)| (format!("m-{no:05}-of-00003.gguf"), shard.bytes())))
 }
 
-fn edited(mut model: Model, edits: &[Edit]) -> Result<Plan> {
-    model.apply_all(edits).and_then(|()| Plan::new(&model))
+fn edited(model: Model, edits: &[Edit]) -> Result<Plan> {
+    let mut editor = crate::Editor::new(model);
+    editor.apply_all(edits).and_then(|()| Plan::of(&editor))
 }
 
 fn text_of(len: usize) -> Edit {

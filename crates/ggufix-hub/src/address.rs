@@ -1,0 +1,112 @@
+//! Addresses as text: telling one from a path, taking one apart, and showing it.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+/// The query parameter with which a Hub page names the file that it shows.
+pub(crate) const SHOWN_FILE: &str = "show_file_info";
+/// Query parameters of Hub pages and download links. Any other may be a signature or a key.
+const HARMLESS_PARAMETERS: [&str; 2] = ["download", SHOWN_FILE];
+const HIDDEN: &str = "***";
+
+/// `scheme://credentials@host/path?query#fragment`, without the fragment. Absent parts are empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<'a> {
+    pub(crate) scheme: &'static str,
+    pub(crate) credentials: &'a str,
+    /// With its port. After `hf://`, the first name.
+    pub(crate) host: &'a str,
+    /// With its leading slash.
+    pub(crate) path: &'a str,
+    pub(crate) query: &'a str,
+}
+
+impl<'a> Address<'a> {
+    pub(crate) fn of(text: &'a str) -> Option<Self> {
+        let (scheme, rest) = text.trim().split_once("://")?;
+        let scheme = ["https", "http", "hf"].into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?;
+        // What follows `hf://` is written as it is, and is no URL.
+        let rest = if scheme == "hf" { rest } else { rest.split_once('#').map_or(rest, |(before, _)| before) };
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (credentials, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+        Some(Self { scheme, credentials, host, path, query })
+    }
+
+    /// The scheme, host and port in one spelling: equal for two addresses on the same server.
+    pub(crate) fn server(&self) -> String {
+        let usual_port = if self.scheme == "https" { ":443" } else { ":80" };
+        format!("{}://{}", self.scheme, self.host.strip_suffix(usual_port).unwrap_or(self.host).to_ascii_lowercase())
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).map(decode)
+    }
+}
+
+pub(crate) fn decode(text: &str) -> Cow<'_, str> {
+    percent_decode_str(text).decode_utf8_lossy()
+}
+
+/// Whether `path` is an address, which begins with `https://`, `http://` or `hf://`, and no local path.
+pub fn is_address(path: &Path) -> bool {
+    Address::of(&path.to_string_lossy()).is_some()
+}
+
+/// `path`, fit to be shown or logged: the credentials and the query of an address become `***`.
+pub fn without_secrets(path: &Path) -> Cow<'_, Path> {
+    let text = path.to_string_lossy();
+    let Some(address) = Address::of(&text) else { return path.into() };
+    let is_harmless = |pair: &str| pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name));
+    let query = match address.query {
+        "" => String::new(),
+        query if query.split('&').all(is_harmless) => format!("?{query}"),
+        _ => format!("?{HIDDEN}"),
+    };
+    let credentials = if address.credentials.is_empty() { String::new() } else { format!("{HIDDEN}@") };
+    PathBuf::from(format!("{}://{credentials}{}{}{query}", address.scheme, address.host, address.path)).into()
+}
+
+/// For an address, a name for its file in the current folder. It holds nothing that could lead elsewhere.
+pub fn local_name(path: &Path) -> Option<PathBuf> {
+    let text = path.to_string_lossy();
+    let address = Address::of(&text)?;
+    let file = address.parameter(SHOWN_FILE).unwrap_or_else(|| decode(address.path));
+    let last = file.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = last.trim_start_matches(['.', '-']).replace(|c: char| !c.is_alphanumeric() && !"._-+".contains(c), "_");
+    Some(if name.is_empty() { "model.gguf".into() } else { name.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_and_nothing_else() {
+        for (typed, shown) in [
+            ("https://me:p@ss@host:8/a/m.gguf?sig=a/b#key", "https://***@host:8/a/m.gguf?***"),
+            ("https://host/m.gguf?download=true&key=1", "https://host/m.gguf?***"),
+            ("https://host/m.gguf?download=true", "https://host/m.gguf?download=true"),
+            ("hf://owner/repo@v1/m#1.gguf", "hf://owner/repo@v1/m#1.gguf"),
+            ("what?/me@home.gguf", "what?/me@home.gguf"),
+        ] {
+            assert_eq!(without_secrets(Path::new(typed)).to_str(), Some(shown));
+        }
+    }
+
+    #[test]
+    fn a_local_name_stays_in_its_folder() {
+        for (address, name) in [
+            ("https://host/a/my%20model.gguf?sig=x/y", "my_model.gguf"),
+            ("https://host/..%2F..%5C.bashrc", "bashrc"),
+            ("https://host/C:m.gguf", "C_m.gguf"),
+            ("https://host/a/..", "model.gguf"),
+            ("https://huggingface.co/o/r?show_file_info=Q4%2Fm.gguf", "m.gguf"),
+        ] {
+            assert_eq!(local_name(Path::new(address)), Some(name.into()));
+        }
+        assert_eq!(local_name(Path::new("a/m.gguf")), None);
+    }
+}

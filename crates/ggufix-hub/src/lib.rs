@@ -1,0 +1,15 @@
+//! Files on web servers and on the Hugging Face Hub, read by range requests.
+//!
+//! `Site::of` takes an address, and `Site::open` gives a file that reads like a local one.
+#![cfg_attr(not(feature = "client"), allow(dead_code, reason = "the client uses more parts of an address"))]
+
+mod address;
+#[cfg(feature = "client")]
+mod remote;
+
+pub use address::{is_address, local_name, without_secrets};
+#[cfg(feature = "client")]
+pub use remote::{OpenOptions, Published, RemoteFile, Sha256, Site, Spool};
+
+/// How many requests are under way at once, at most.
+pub const PARALLEL_REQUESTS: usize = 8;

@@ -1,0 +1,194 @@
+//! What an address stands for: a place in a Hub repository, or a file on any other server.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::settings::is_public_hub;
+use crate::address::{Address, SHOWN_FILE, decode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// The pages of a repository whose address goes on with a revision and a path.
+const FILE_PAGES: [&str; 5] = ["blob", "resolve", "tree", "raw", "blame"];
+const FORM: &str = "an address on the Hub reads hf://OWNER/REPO[@REVISION][/FILE]";
+
+/// `name` as one segment of a URL.
+pub(super) fn encode(name: &str) -> String {
+    utf8_percent_encode(name, RESERVED).to_string()
+}
+
+/// Whether `path` is made of plain names with slashes between, and so stays inside any folder that it is joined to.
+pub(super) fn stays_inside(path: &str) -> bool {
+    let is_foreign = |c: char| c == '\\' || c.is_control() || (cfg!(windows) && c == ':');
+    path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains(is_foreign))
+}
+
+/// A repository at a revision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct RepoName {
+    /// `models`, `datasets` or `spaces`.
+    pub(super) kind: &'static str,
+    /// `owner/repo`.
+    pub(super) id: String,
+    pub(super) revision: Option<String>,
+}
+
+impl RepoName {
+    /// The id as the addresses of its pages spell it.
+    pub(super) fn route(&self) -> String {
+        if self.kind == "models" { self.id.clone() } else { format!("{}/{}", self.kind, self.id) }
+    }
+
+    pub(super) fn revision(&self) -> &str {
+        self.revision.as_deref().unwrap_or("main")
+    }
+
+    /// The `hf://` address of its top folder.
+    pub(super) fn root(&self) -> String {
+        let revision = self.revision.as_deref().map(|revision| format!("@{}", encode(revision)));
+        format!("hf://{}{}", self.route(), revision.unwrap_or_default())
+    }
+
+    pub(super) fn path_of(&self, file: &str) -> PathBuf {
+        if file.is_empty() { self.root() } else { format!("{}/{file}", self.root()) }.into()
+    }
+}
+
+/// A file or folder in a repository.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct HubPlace {
+    pub(super) repo: RepoName,
+    /// Empty for the top folder.
+    pub(super) file: String,
+}
+
+impl HubPlace {
+    /// `None` for an address that is no repository's. `endpoint` is the address of the Hub in use.
+    pub(super) fn of(address: &Address, endpoint: &Address) -> Result<Option<Self>, &'static str> {
+        let place = match address.scheme {
+            "hf" => Some(Self::of_short_form(address).ok_or(FORM)?),
+            _ if is_public_hub(address) => Self::of_page(address, address.path),
+            // A server that stands in for the Hub may have plain files as well.
+            _ if address.server() == endpoint.server() => (address.path.strip_prefix(endpoint.path))
+                .and_then(|path| Self::of_page(address, path))
+                .filter(|place| !(place.file.is_empty() && place.repo.id.ends_with(".gguf"))),
+            _ => None,
+        };
+        place.map(Self::validated).transpose()
+    }
+
+    fn of_short_form(address: &Address) -> Option<Self> {
+        let names = format!("{}{}", address.host, address.path);
+        let (kind, names) = split_kind(&names);
+        let (owner, rest) = names.split_once('/').filter(|_| address.credentials.is_empty())?;
+        let (name, rest) = rest.split_at(rest.find(['/', '@']).unwrap_or(rest.len()));
+        let (revision, file) = match rest.strip_prefix('@').map(split_revision) {
+            Some((revision, file)) => (Some(revision), file),
+            None => (None, rest),
+        };
+        Some(Self::new(kind, owner, name, revision, file))
+    }
+
+    fn of_page(address: &Address, path: &str) -> Option<Self> {
+        let (kind, names) = split_kind(path.strip_prefix('/')?.trim_end_matches('/'));
+        let (owner, name, revision, file) = match names.splitn(4, '/').collect::<Vec<_>>()[..] {
+            [owner, name] => (owner, name, None, ""),
+            [owner, name, page, rest] if FILE_PAGES.contains(&page) => {
+                let (revision, file) = split_revision(rest);
+                (owner, name, Some(revision), file)
+            }
+            _ => return None,
+        };
+        Some(Self::new(kind, owner, name, revision, &address.parameter(SHOWN_FILE).unwrap_or_else(|| decode(file))))
+    }
+
+    fn new(kind: &'static str, owner: &str, name: &str, revision: Option<String>, file: &str) -> Self {
+        let repo = RepoName { kind, id: format!("{owner}/{name}"), revision: revision.filter(|name| name != "main") };
+        Self { repo, file: file.trim_matches('/').into() }
+    }
+
+    /// The names become parts of URLs and of paths in the cache.
+    fn validated(self) -> Result<Self, &'static str> {
+        let id = &self.repo.id;
+        if !stays_inside(id) || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte)) {
+            return Err("the name of a repository has only letters, digits, '-', '_' and '.'");
+        }
+        if !stays_inside(self.repo.revision()) || !(self.file.is_empty() || stays_inside(&self.file)) {
+            return Err("the revision or the path has a part that is empty, '.', '..' or no plain name");
+        }
+        Ok(self)
+    }
+}
+
+fn split_kind(names: &str) -> (&'static str, &str) {
+    let after = |kind: &'static str| Some((kind, names.strip_prefix(kind)?.strip_prefix('/')?));
+    ["models", "datasets", "spaces"].into_iter().find_map(after).unwrap_or(("models", names))
+}
+
+/// A revision and the path after it. The Hub's own references keep their slashes; a branch spells them `%2F`.
+fn split_revision(text: &str) -> (String, &str) {
+    let slashes = if text.starts_with("refs/pr/") || text.starts_with("refs/convert/") { 2 } else { 0 };
+    let (revision, file) = text.split_at(text.match_indices('/').nth(slashes).map_or(text.len(), |(at, _)| at));
+    (decode(revision).into(), file)
+}
+
+/// The text of an address that was derived from another as a path, which on Windows brings in backslashes.
+pub(super) fn text_of(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn short_form(text: &str) -> Result<Option<String>, &'static str> {
+        let place = HubPlace::of(&Address::of(text).unwrap(), &Address::of("http://mirror:81/hub").unwrap())?;
+        Ok(place.map(|place| text_of(&place.repo.path_of(&place.file))))
+    }
+
+    #[test]
+    fn every_spelling_of_a_place_gives_the_same() {
+        for (typed, meant) in [
+            ("hf://o/r/", "hf://o/r"),
+            ("hf://models/o/r@main/a b/m.gguf", "hf://o/r/a b/m.gguf"),
+            ("hf://o/r@refs/pr/3/m@2.gguf", "hf://o/r@refs%2Fpr%2F3/m@2.gguf"),
+            ("hf://datasets/o/r@a%2Fb", "hf://datasets/o/r@a%2Fb"),
+            (" HTTPS://HuggingFace.co/o/r/ ", "hf://o/r"),
+            ("https://hf.co/o/r/tree/v1/Q4#files", "hf://o/r@v1/Q4"),
+            ("https://huggingface.co/o/r/blob/main/a%20b.gguf", "hf://o/r/a b.gguf"),
+            ("https://huggingface.co/o/r/resolve/refs%2Fpr%2F3/m.gguf?download=true", "hf://o/r@refs%2Fpr%2F3/m.gguf"),
+            ("https://huggingface.co/o/r/tree/main?show_file_info=Q4%2Fm.gguf", "hf://o/r/Q4/m.gguf"),
+            ("http://mirror:81/hub/o/r/blob/main/m.gguf", "hf://o/r/m.gguf"),
+        ] {
+            assert_eq!(short_form(typed), Ok(Some(meant.into())), "{typed}");
+            assert_eq!(short_form(meant), Ok(Some(meant.into())));
+        }
+    }
+
+    #[test]
+    fn other_servers_are_not_the_hub() {
+        for typed in [
+            "https://huggingface.co.example/o/r/blob/main/m.gguf",
+            "https://huggingface.co@example/o/r/blob/main/m.gguf",
+            "http://mirror:82/hub/o/r/blob/main/m.gguf",
+            "http://mirror:81/hub/files/m.gguf",
+        ] {
+            assert_eq!(short_form(typed), Ok(None), "{typed}");
+        }
+    }
+
+    #[test]
+    fn names_that_could_leave_the_cache_are_refused() {
+        for typed in [
+            "hf://o",
+            "hf://../r/m.gguf",
+            "hf://o/r/../m.gguf",
+            "hf://o/r@..%2F../m.gguf",
+            "hf://o/r@/m.gguf",
+            "hf://o/r/a\\b.gguf",
+            "https://huggingface.co/o/r/blob/main/%2E%2E/m.gguf",
+        ] {
+            assert!(short_form(typed).is_err(), "{typed}");
+        }
+    }
+}

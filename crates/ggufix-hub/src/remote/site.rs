@@ -1,0 +1,172 @@
+//! The server or repository behind an address, and the files on it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ggufix_format::{FileReader, ReadAt, if_present};
+
+use super::client::Client;
+use super::file::{RemoteFile, SMALLEST_WINDOW};
+use super::place::{HubPlace, stays_inside, text_of};
+use super::ranges::{Link, Ranges, Sha256};
+use super::repo::{Found, Repo};
+use super::windows::Windows;
+use super::{Spool, settings};
+use crate::address::{Address, decode};
+
+/// What is fetched of a file before anything is known of it.
+const FIRST_WINDOW: u64 = 256 << 10;
+
+/// How to open a file.
+#[derive(Clone, Copy)]
+pub struct OpenOptions {
+    /// A copy in the Hub's local cache may stand in for the file.
+    pub may_be_cached: bool,
+    /// Little of the file's start will be read, so little is fetched ahead.
+    pub has_small_header: bool,
+}
+
+/// The server or repository behind an address. Its files share credentials, connections and a revision.
+pub struct Site {
+    client: Arc<Client>,
+    windows: Arc<Windows>,
+    place: Place,
+}
+
+enum Place {
+    Hub(Box<Repo>),
+    /// The query, which may be a signature, goes with every request.
+    Web {
+        query: String,
+    },
+}
+
+/// A file as its publisher serves it.
+pub enum Published {
+    /// It is fetched as it is read.
+    OnServer(RemoteFile),
+    /// It lies in the Hub's local cache.
+    InCache(Arc<dyn ReadAt>, Option<Sha256>),
+}
+
+impl Published {
+    /// Its bytes.
+    pub fn data(&self) -> Arc<dyn ReadAt> {
+        match self {
+            Self::OnServer(file) => Arc::new(file.clone()),
+            Self::InCache(data, _) => data.clone(),
+        }
+    }
+
+    /// The hash that the Hub publishes for it.
+    pub fn sha256(&self) -> Option<&Sha256> {
+        match self {
+            Self::OnServer(file) => file.sha256(),
+            Self::InCache(_, sha256) => sha256.as_ref(),
+        }
+    }
+
+    /// Reads without fetching a byte ahead.
+    pub fn read_sparingly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        match self {
+            Self::OnServer(file) => file.read_sparingly(offset, buffer),
+            Self::InCache(data, _) => data.read_at(offset, buffer),
+        }
+    }
+}
+
+impl Site {
+    /// For an address, its site and the path that stands for it there, which holds no secret. No request is made.
+    pub fn of(path: &Path) -> io::Result<Option<(Self, PathBuf)>> {
+        let (text, endpoint) = (text_of(path), settings::endpoint());
+        let Some(address) = Address::of(&text) else { return Ok(None) };
+        let hub = Address::of(&endpoint).filter(|hub| hub.scheme != "hf");
+        let hub = hub.ok_or_else(|| io::Error::other("HF_ENDPOINT must begin with https:// or http://"))?;
+
+        let (client, place, path) = if let Some(place) = HubPlace::of(&address, &hub).map_err(io::Error::other)? {
+            let token = settings::token()?.map(|token| format!("Bearer {token}"));
+            let client = Arc::new(Client::new(&hub, basic_authorization(&hub).or(token)));
+            let path = place.repo.path_of(&place.file);
+            (client.clone(), Place::Hub(Box::new(Repo::new(place.repo, client, endpoint.clone()))), path)
+        } else if settings::is_public_hub(&address) {
+            return Err(io::Error::other("this page of the Hub names no repository, folder or file"));
+        } else {
+            let client = Arc::new(Client::new(&address, basic_authorization(&address)));
+            let path = format!("{}://{}{}", address.scheme, address.host, address.path);
+            (client, Place::Web { query: address.query.into() }, path.into())
+        };
+        Ok(Some((Self { client, windows: Arc::default(), place }, path)))
+    }
+
+    /// The bytes of files that have come over the network.
+    pub fn received(&self) -> u64 {
+        self.client.received()
+    }
+
+    /// From now on nothing is fetched twice: what does not fit in memory is kept in `spool`.
+    pub fn keep_in(&self, spool: Spool) {
+        self.windows.overflow_into(spool);
+    }
+
+    /// Opens the path that [`of`](Self::of) gave, or one that is derived from it.
+    pub fn open(&self, path: &Path, options: OpenOptions) -> io::Result<Published> {
+        let found = match &self.place {
+            Place::Hub(repo) => match file_in(repo, path)?.as_str() {
+                "" => {
+                    let why = "it is a repository; name one of its files, which `ggufix check` lists";
+                    return Err(io::Error::new(io::ErrorKind::IsADirectory, why));
+                }
+                file => repo.find(file, options.may_be_cached)?,
+            },
+            Place::Web { query } => {
+                Found::OnServer(Link { url: format!("{}?{query}", text_of(path)), ..Link::default() })
+            }
+        };
+        Ok(match found {
+            Found::InCache(path, sha256) => Published::InCache(Arc::new(FileReader::open(&path)?), sha256),
+            Found::OnServer(link) => {
+                let first = if options.has_small_header { SMALLEST_WINDOW } else { FIRST_WINDOW };
+                Published::OnServer(RemoteFile::open(Ranges::new(self.client.clone(), link), &self.windows, first)?)
+            }
+        })
+    }
+
+    /// Whether `path` is a repository or a folder in one. On other servers, whether it ends with a slash.
+    pub fn is_folder(&self, path: &Path) -> io::Result<bool> {
+        let Place::Hub(repo) = &self.place else { return Ok(text_of(path).ends_with('/')) };
+        let file = file_in(repo, path)?;
+        if file.is_empty() || file.ends_with(".gguf") {
+            return Ok(file.is_empty());
+        }
+        Ok(if_present(repo.find(&file, true))?.is_none()
+            && if_present(repo.files(&file))?.is_some_and(|files| !files.is_empty()))
+    }
+
+    /// Every file in the folder `path` and below it.
+    pub fn files(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
+        let Place::Hub(repo) = &self.place else {
+            return Err(io::Error::other("only the Hub lists its folders; name the files themselves"));
+        };
+        Ok(repo.files(&file_in(repo, path)?)?.iter().map(|file| repo.name.path_of(file)).collect())
+    }
+}
+
+/// The part of `path` that follows the address of `repo`.
+fn file_in(repo: &Repo, path: &Path) -> io::Result<String> {
+    let text = text_of(path);
+    match text.strip_prefix(&repo.name.root()).map(|rest| (rest, rest.strip_prefix('/'))) {
+        Some(("", _)) => Ok(String::new()),
+        Some((_, Some(file))) if stays_inside(file) => Ok(file.into()),
+        _ => Err(io::Error::other("it lies outside the repository")),
+    }
+}
+
+/// The header for a name and password that stand in `address`.
+fn basic_authorization(address: &Address) -> Option<String> {
+    let (name, password) = address.credentials.split_once(':').unwrap_or((address.credentials, ""));
+    let joined = format!("{}:{}", decode(name), decode(password));
+    (!address.credentials.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(joined)))
+}

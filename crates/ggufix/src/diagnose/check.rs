@@ -1,0 +1,44 @@
+//! The report on a model.
+
+use super::verdict::{self, Verdict};
+use crate::rules::Pass;
+use crate::{CheckOptions, Finding, Model, Result, Runtime, Severity};
+
+/// All that is wrong with a model.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Causes come before what lies behind them.
+    pub findings: Vec<Finding>,
+    /// One for each runtime, in the order asked.
+    pub verdicts: Vec<(Runtime, Verdict)>,
+    /// What was not looked at, in words that are safe to print.
+    pub not_checked: Vec<String>,
+}
+
+impl Report {
+    /// The severity of the gravest finding.
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+
+    /// Whether there is no error and no warning.
+    pub fn is_sound(&self) -> bool {
+        self.worst() <= Some(Severity::Note)
+    }
+}
+
+/// Finds every fault of `model` in one pass.
+pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
+    let pass = Pass::run(model, options, &|_, _| true)?;
+    let verdicts = pass.runtimes.iter().map(|&runtime| (runtime, verdict::of(runtime, model, &pass))).collect();
+    let mut not_checked = Vec::new();
+    if !options.deep {
+        not_checked.push("weights (--deep)".into());
+    }
+    if options.source.is_none() {
+        not_checked.push("agreement with the original (--source)".into());
+    }
+    not_checked.extend(pass.not_checked);
+    Ok(Report { findings: pass.findings, verdicts, not_checked })
+}

@@ -1,0 +1,16 @@
+//! The answers that ggufix gives: a check, a repair, an overview, and the meaning of a runtime's error.
+
+mod check;
+mod explain;
+mod fix;
+mod guard;
+mod overview;
+mod sample;
+mod verdict;
+
+pub use check::{Report, check};
+pub use explain::{Cause, Complaint, Explanation, explain};
+pub use fix::{Fix, FixOptions, fix};
+pub use overview::{Overview, SpecialToken, TypeShare};
+pub use sample::broken_sample;
+pub use verdict::Verdict;

@@ -1,0 +1,224 @@
+//! What a rule has to say.
+
+use std::fmt;
+
+use super::{Hidden, Rule};
+use crate::{Edit, Runtime};
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Harmless, or worth knowing.
+    Note,
+    /// The model runs, but wrongly.
+    Warning,
+    /// The runtime refuses the file, crashes on it, or computes garbage.
+    Error,
+}
+
+/// How sure a repair is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepairKind {
+    /// There is one sensible answer, and no weight in use changes value.
+    Exact,
+    /// The likeliest of several answers.
+    Guess,
+}
+
+/// The edits that cure a finding.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Repair {
+    /// How sure it is.
+    pub kind: RepairKind,
+    /// What it does, in words.
+    pub summary: String,
+    /// What it does, as data. They apply to the model as the repairs of earlier findings leave it.
+    pub edits: Vec<Edit>,
+}
+
+/// One fault, however often it repeats. All its text is safe to print.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The name of the [`Rule`](crate::Rule) that found it.
+    pub rule: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// The cause, in one line.
+    pub message: String,
+    /// What in the file shows it.
+    pub evidence: Vec<String>,
+    /// What runtimes will say or do.
+    pub symptoms: Vec<(Runtime, String)>,
+    /// How ggufix can cure it.
+    pub repair: Option<Repair>,
+    /// What the user can do.
+    pub advice: Option<String>,
+    /// The runtimes that it concerns, among those asked about.
+    pub runtimes: Vec<Runtime>,
+    /// The rules and families that could only report its consequences while it stands.
+    hides: Vec<Hidden>,
+    /// A runtime that it does not concern, but for which it hides those rules too.
+    also_hides_for: Option<Runtime>,
+}
+
+impl Finding {
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            rule: "",
+            severity,
+            message: message.into(),
+            evidence: Vec::new(),
+            symptoms: Vec::new(),
+            repair: None,
+            advice: None,
+            runtimes: Runtime::all().to_vec(),
+            hides: Vec::new(),
+            also_hides_for: None,
+        }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub(crate) fn note(message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, message)
+    }
+
+    pub(crate) fn evidence(self, line: impl Into<String>) -> Self {
+        self.evidence_of([line.into()])
+    }
+
+    /// Adds the first few `lines`, and says how many more there are.
+    pub(crate) fn evidence_of(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        let mut lines = lines.into_iter();
+        self.evidence.extend(lines.by_ref().take(6));
+        if let more @ 1.. = lines.count() {
+            self.evidence.push(format!("and {} more", crate::words::number(more)));
+        }
+        self
+    }
+
+    /// What `runtime` will do. Put its own words in double quotes.
+    pub(crate) fn symptom(mut self, runtime: Runtime, symptom: impl Into<String>) -> Self {
+        self.symptoms.push((runtime, symptom.into()));
+        self
+    }
+
+    /// The error message that llama.cpp will print.
+    pub(crate) fn llama_says(self, words: impl fmt::Display) -> Self {
+        self.symptom(Runtime::LLAMA_CPP, format!("\"{words}\""))
+    }
+
+    pub(crate) fn repair(
+        mut self,
+        kind: RepairKind,
+        summary: impl Into<String>,
+        edits: impl IntoIterator<Item = Edit>,
+    ) -> Self {
+        self.repair = Some(Repair { kind, summary: summary.into(), edits: edits.into_iter().collect() });
+        self
+    }
+
+    pub(crate) fn exact(self, summary: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
+        self.repair(RepairKind::Exact, summary, edits)
+    }
+
+    pub(crate) fn guess(self, summary: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
+        self.repair(RepairKind::Guess, summary, edits)
+    }
+
+    pub(crate) fn advice(mut self, advice: impl Into<String>) -> Self {
+        self.advice = Some(advice.into());
+        self
+    }
+
+    /// Limits it to these runtimes; if none of them was asked about, it is not reported.
+    pub(crate) fn only_for(mut self, runtimes: &[Runtime]) -> Self {
+        self.runtimes = runtimes.to_vec();
+        self
+    }
+
+    /// Drops the runtimes that are not among `asked`, and their symptoms. Those of llama.cpp speak for all its builds.
+    pub(super) fn limit_to(&mut self, asked: &[Runtime]) {
+        self.runtimes.retain(|runtime| asked.contains(runtime));
+        let concerns_llama = self.runtimes.iter().any(|runtime| runtime.is_llama());
+        let is_wanted = |runtime| self.runtimes.contains(&runtime) || (concerns_llama && runtime == Runtime::LLAMA_CPP);
+        self.symptoms.retain(|(runtime, _)| is_wanted(*runtime));
+    }
+
+    /// Skips these later rules or families for its runtimes, unless this finding is repaired.
+    pub(crate) fn hides(mut self, rules: impl IntoIterator<Item = impl Into<Hidden>>) -> Self {
+        self.hides.extend(rules.into_iter().map(Into::into));
+        self
+    }
+
+    /// Skips every later rule for its runtimes, unless this finding is repaired.
+    pub(crate) fn hides_everything(self) -> Self {
+        self.hides([Hidden::Everything])
+    }
+
+    /// Skips them for `runtime` too, though the finding does not concern it.
+    pub(crate) fn also_hiding_for(mut self, runtime: Runtime) -> Self {
+        self.also_hides_for = Some(runtime);
+        self
+    }
+
+    /// Whether `rule` is skipped for `runtime` while this finding stands.
+    pub(crate) fn is_hiding(&self, rule: &Rule, runtime: Runtime) -> bool {
+        let applies = self.runtimes.contains(&runtime) || self.also_hides_for == Some(runtime);
+        applies && self.hides.iter().any(|hidden| hidden.includes(rule))
+    }
+
+    pub(super) fn hides_anything(&self) -> bool {
+        !self.hides.is_empty()
+    }
+
+    /// The lines that follow the message, each with its label. A line that continues the one before has no label.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let mut lines = Vec::new();
+        for (at, line) in self.evidence.iter().enumerate() {
+            lines.push((if at == 0 { "evidence" } else { "" }, line.clone()));
+        }
+        lines.extend(self.symptoms.iter().map(|(runtime, symptom)| (runtime.name(), symptom.clone())));
+        lines.extend(self.repair.iter().map(|repair| ("repair", format!("{}: {}", repair.kind, repair.summary))));
+        lines.extend(self.advice.iter().map(|advice| ("advice", advice.clone())));
+        lines
+    }
+}
+
+/// The finding as `ggufix check` prints it, without colours.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}[{}]: {}", self.severity, self.rule, self.message)?;
+        for (label, line) in self.details() {
+            writeln!(f, "  {label:10} {line}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+impl fmt::Display for RepairKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Exact => "exact",
+            Self::Guess => "guess",
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs the rules over a model.
+//!
+//! The rules run once, in order, on a working copy. Each repair is applied to that copy at once, so later rules see
+//! the faults behind it and none of its consequences.
+
+use std::cell::RefCell;
+use std::sync::OnceLock;
+
+use super::{CheckOptions, Context, Finding, Repair, Rule, Severity};
+use crate::runtime::llama::Assessments;
+use crate::{Editor, Model, Result, Runtime, tokenizer};
+
+/// Decides whether a finding's repair is made.
+pub(crate) type Policy<'a> = &'a dyn Fn(&Finding, &Repair) -> bool;
+
+/// What one run of all rules found.
+pub(crate) struct Pass {
+    /// The runtimes that were asked about, each once.
+    pub(crate) runtimes: Vec<Runtime>,
+    pub(crate) findings: Vec<Finding>,
+    /// The positions in `findings` of those whose repair was made.
+    repaired: Vec<usize>,
+    /// The runtimes for which an ignored finding leaves the verdict open.
+    pub(crate) doubtful: Vec<Runtime>,
+    /// What rules could not look at.
+    pub(crate) not_checked: Vec<String>,
+    /// The findings that were not repaired and hide later rules, the ignored ones included.
+    hiding: Vec<Finding>,
+}
+
+impl Pass {
+    pub(crate) fn run(model: &Model, options: &CheckOptions, policy: Policy) -> Result<Self> {
+        let mut kind = model.kind();
+        let mut pass =
+            Self::new(if options.runtimes.is_empty() { Runtime::usual_for(kind) } else { &options.runtimes });
+        let mut working = Editor::new(model.clone());
+        let mut assessments = Assessments::new();
+        let (cache, scan, not_checked) = (tokenizer::Cache::default(), OnceLock::new(), RefCell::default());
+
+        for rule in Rule::all() {
+            let runtimes = pass.runtimes_for(rule);
+            if runtimes.is_empty() {
+                continue;
+            }
+            let context = Context {
+                model: &working.model,
+                kind,
+                runtimes: &runtimes,
+                source: options.source.as_ref(),
+                options,
+                has_split_off_projector: working.projector.is_some(),
+                cache: &cache,
+                scan: &scan,
+                assessments: &assessments,
+                not_checked: &not_checked,
+            };
+            for mut finding in rule.run(&context)? {
+                finding.limit_to(&runtimes);
+                if finding.runtimes.is_empty() {
+                    continue;
+                }
+                if options.ignore.contains(&rule) {
+                    pass.ignore(finding);
+                } else if try_repair(&mut working, &mut finding, policy) {
+                    kind = working.model.kind();
+                    assessments = Assessments::new();
+                    pass.repaired.push(pass.findings.len());
+                    pass.findings.push(finding);
+                } else {
+                    pass.let_stand(&finding);
+                    pass.findings.push(finding);
+                }
+            }
+        }
+        pass.not_checked = not_checked.into_inner();
+        Ok(pass)
+    }
+
+    fn new(asked: &[Runtime]) -> Self {
+        let mut runtimes = Vec::new();
+        for runtime in asked {
+            if !runtimes.contains(runtime) {
+                runtimes.push(*runtime);
+            }
+        }
+        Self { runtimes, findings: vec![], repaired: vec![], doubtful: vec![], not_checked: vec![], hiding: vec![] }
+    }
+
+    /// The findings whose repair was made, in order.
+    pub(crate) fn repaired(&self) -> impl Iterator<Item = &Finding> {
+        self.repaired.iter().map(|&at| &self.findings[at])
+    }
+
+    /// The runtimes for which no earlier finding hides `rule`.
+    fn runtimes_for(&self, rule: &Rule) -> Vec<Runtime> {
+        let is_hidden = |runtime: Runtime| self.hiding.iter().any(|finding| finding.is_hiding(rule, runtime));
+        self.runtimes.iter().copied().filter(|&runtime| !is_hidden(runtime)).collect()
+    }
+
+    fn ignore(&mut self, finding: Finding) {
+        self.let_stand(&finding);
+        if finding.severity > Severity::Note {
+            self.doubtful.extend(finding.runtimes);
+        }
+    }
+
+    fn let_stand(&mut self, finding: &Finding) {
+        if finding.hides_anything() {
+            self.hiding.push(finding.clone());
+        }
+    }
+}
+
+/// Makes the finding's repair if the policy allows it. A repair that cannot be made is withdrawn, with the reason.
+fn try_repair(working: &mut Editor, finding: &mut Finding, policy: Policy) -> bool {
+    let Some(repair) = finding.repair.as_ref().filter(|repair| policy(finding, repair)) else { return false };
+    let Err(why) = working.apply_all(&repair.edits) else { return true };
+    finding.evidence.push(format!("no repair: {why}"));
+    finding.repair = None;
+    false
+}

@@ -1,0 +1,82 @@
+//! What a file is for.
+
+use std::fmt;
+
+use ggufix_format::StopReason;
+
+use super::diffusion;
+use crate::Model;
+use crate::model::keys;
+
+/// Architectures that only propose tokens for another model.
+const DRAFTS: [&str; 4] = ["dflash", "dflash-draft", "eagle3", "gemma4-assistant"];
+
+/// What a file is for, which decides how it is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A model that reads or writes text.
+    LanguageModel,
+    /// A draft for speculative decoding, which runs beside its target model.
+    Draft,
+    /// A LoRA adapter.
+    Adapter,
+    /// A control vector.
+    ControlVector,
+    /// A vision or audio projector ("mmproj").
+    Projector,
+    /// A tokenizer without weights.
+    Vocabulary,
+    /// An importance matrix, for quantizing.
+    Imatrix,
+    /// An image or video diffusion model.
+    Diffusion,
+    /// A GGUF file with no sign of what it holds.
+    Unknown,
+    /// Not a GGUF file.
+    NotGguf,
+}
+
+impl Model {
+    /// What the file is for, from its keys and tensor names.
+    pub fn kind(&self) -> Kind {
+        let first = &self.files.first().parsed;
+        if first.stop.as_ref().is_some_and(|stop| stop.reason == StopReason::NoMagic) {
+            return Kind::NotGguf;
+        }
+        let has_no_tensors = self.tensors().is_empty() && first.declared_tensors == 0 && self.files.is_whole();
+        let first_ends_with = |suffix: &[u8]| self.tensors().first().is_some_and(|first| first.name.ends_with(suffix));
+        match (self.get_str(keys::TYPE), self.architecture()) {
+            (Some("imatrix"), _) => Kind::Imatrix,
+            (Some("adapter"), _) => Kind::Adapter,
+            (Some("mmproj" | "projector" | "clip-vision"), _) | (_, Some("clip")) => Kind::Projector,
+            (_, Some("controlvector")) => Kind::ControlVector,
+            (_, Some(architecture)) if DRAFTS.contains(&architecture) => Kind::Draft,
+            _ if first_ends_with(b".lora_a") || first_ends_with(b".lora_b") => Kind::Adapter,
+            (_, None) if first_ends_with(b".in_sum2") || first_ends_with(b".counts") => Kind::Imatrix,
+            (_, None) if self.keys.iter().any(|key| key.name.starts_with(b"clip.has_")) => Kind::Projector,
+            _ if diffusion::is_diffusion(self) => Kind::Diffusion,
+            _ if has_no_tensors && self.get(keys::TOKENS).is_some() => Kind::Vocabulary,
+            (_, Some(_)) => Kind::LanguageModel,
+            _ if self.tensor("token_embd.weight").is_some() => Kind::LanguageModel,
+            _ => Kind::Unknown,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::LanguageModel => "language model",
+            Self::Draft => "draft model",
+            Self::Adapter => "adapter",
+            Self::ControlVector => "control vector",
+            Self::Projector => "projector",
+            Self::Vocabulary => "vocabulary",
+            Self::Imatrix => "importance matrix",
+            Self::Diffusion => "diffusion model",
+            Self::Unknown => "unknown",
+            Self::NotGguf => "not a GGUF file",
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! The programs that load GGUF files, and what each asks of a file.
+
+pub(crate) mod dialects;
+pub(crate) mod diffusion;
+pub(crate) mod image;
+mod kind;
+pub(crate) mod llama;
+pub(crate) mod ollama;
+mod table;
+
+pub use kind::Kind;
+pub(crate) use table::Engine;
+pub use table::Runtime;

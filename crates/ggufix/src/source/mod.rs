@@ -1,0 +1,87 @@
+//! What a model was published with: a folder of Hugging Face files, one such file, or another GGUF file.
+
+mod agreement;
+pub(crate) mod config;
+mod folder;
+mod gguf;
+mod merges_txt;
+mod offer;
+mod rebuild;
+pub(crate) mod safetensors;
+mod sentencepiece;
+mod settings;
+mod templates;
+mod tiktoken;
+mod tokenizer;
+mod tokenizer_json;
+mod vocab;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use folder::Folder;
+use ggufix_format::MAGIC;
+pub(crate) use offer::Offer;
+pub(crate) use templates::template_key;
+pub(crate) use tokenizer::{Certainty, Entry, Splitting, Tokenizer};
+
+use crate::error::IoContext;
+use crate::{Error, Model, Result, Store};
+
+/// The original of a model, to compare it with and to take missing parts from.
+#[derive(Clone)]
+pub struct Source {
+    /// The folder or file that the user named.
+    pub(crate) given: PathBuf,
+    paths: Vec<PathBuf>,
+    /// The source itself, if it is a GGUF file.
+    pub(crate) gguf: Option<Model>,
+    pub(crate) tokenizer: Arc<Tokenizer>,
+    /// The model's `config.json`.
+    pub(crate) config: Option<Arc<config::Config>>,
+    /// The original weights.
+    pub(crate) checkpoint: Option<Arc<safetensors::Checkpoint>>,
+}
+
+impl Source {
+    /// Reads a folder, one of a folder's files, or the header of a GGUF file. Of a shard set, only the first is read.
+    pub fn open_in(store: Arc<dyn Store>, path: impl AsRef<Path>) -> Result<Self> {
+        let given = path.as_ref().to_owned();
+        let is_folder = store.is_folder(&given).cannot("open", &given)?;
+        if store.is_being_edited(&given) {
+            return Err(Error::Interrupted(given));
+        }
+        let start = || store.open(&given).and_then(|file| file.read_up_to(0, MAGIC.len())).cannot("open", &given);
+        if !is_folder && start()? == MAGIC {
+            let model = gguf::open(&store, &given)?;
+            // The shards that were not read are still no place for an output.
+            let paths = [model.paths(), &model.files.missing].concat();
+            let tokenizer = Arc::new(gguf::tokenizer(&model));
+            return Ok(Self { given, paths, gguf: Some(model), tokenizer, config: None, checkpoint: None });
+        }
+        let mut folder = Folder::new(store, given.clone(), is_folder);
+        let config = config::read(&mut folder)?.map(Arc::new);
+        let tokenizer = Arc::new(read_tokenizer(&mut folder, config.as_deref())?);
+        let checkpoint = safetensors::read(&mut folder)?.map(Arc::new);
+        Ok(Self { given, paths: folder.into_paths()?, gguf: None, tokenizer, config, checkpoint })
+    }
+
+    /// The files that were read.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+}
+
+/// On a server each name costs a request, so a file is asked for only if those before it leave a need.
+fn read_tokenizer(folder: &mut Folder, config: Option<&config::Config>) -> Result<Tokenizer> {
+    let mut tokenizer = Tokenizer::default();
+    let had_json = tokenizer_json::read(folder, &mut tokenizer)?;
+    vocab::read_table(folder, &mut tokenizer)?;
+    sentencepiece::read(folder, &mut tokenizer)?;
+    vocab::read_list(folder, &mut tokenizer)?;
+    tiktoken::read(folder, &mut tokenizer)?;
+    merges_txt::read(folder, &mut tokenizer)?;
+    let settings = settings::read(folder, &mut tokenizer, config, had_json)?;
+    templates::read(folder, &mut tokenizer, &settings)?;
+    Ok(tokenizer)
+}
