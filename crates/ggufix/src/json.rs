@@ -6,7 +6,7 @@ use std::path::Path;
 use ggufix_format::{Key, Text, Value};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{ChatSample, Finding, Model, Overview, Report, Tensor, without_secrets};
+use crate::{ChatSample, Finding, Model, Overview, Report, Runtime, Tensor, without_secrets};
 #[cfg(feature = "fs")]
 use crate::{Comparison, Difference, Fix, Written};
 
@@ -35,9 +35,14 @@ pub fn finding(finding: &Finding) -> Json {
         "repair": finding.repair.as_ref().map(|repair| repair.kind.to_string()),
         "repair_summary": finding.repair.as_ref().map(|repair| &repair.summary),
         "evidence": finding.evidence,
+        "symptoms": finding.symptoms.iter().map(symptom).collect::<Json>(),
         "advice": finding.advice,
         "runtimes": finding.runtimes.iter().map(|runtime| runtime.name()).collect::<Json>(),
     })
+}
+
+fn symptom((runtime, text): &(Runtime, String)) -> Json {
+    json!({ "runtime": runtime.name(), "text": text })
 }
 
 /// The findings and verdicts for the model at `path`.
@@ -45,7 +50,13 @@ pub fn report(path: &Path, report: &Report) -> Json {
     let verdicts: Map<_, _> =
         report.verdicts.iter().map(|(runtime, verdict)| (runtime.to_string(), verdict.to_string().into())).collect();
     let findings: Json = report.findings.iter().map(finding).collect();
-    json!({ "schema": SCHEMA, "path": without_secrets(path).to_string_lossy(), "verdicts": verdicts, "findings": findings })
+    json!({
+        "schema": SCHEMA,
+        "path": without_secrets(path).to_string_lossy(),
+        "verdicts": verdicts,
+        "findings": findings,
+        "not_checked": report.not_checked,
+    })
 }
 
 /// The report on the result, with what led to it.
