@@ -19,7 +19,7 @@ impl Tokenizer {
     }
 
     /// What shows that the source belongs to another model, if anything does.
-    pub(crate) fn why_foreign(&self, vocabulary: &Vocabulary) -> Option<String> {
+    pub(super) fn why_other_tokens(&self, vocabulary: &Vocabulary) -> Option<String> {
         let differences = self.differences(vocabulary);
         let repeated: HashSet<u32> = vocabulary.repeats().into_iter().flat_map(<[u32; 2]>::from).collect();
         // Damage to the file says nothing against the source, unless there is hardly anything else.

@@ -51,6 +51,9 @@ const NAMES: &[(&str, &[&str])] = &[
     ("ssm.state_size", &["state_size", "d_state", "mamba_d_state"]),
 ];
 
+/// The tables in which a multimodal model keeps the settings of its language model.
+const TEXT_TABLES: [&str; 4] = ["text_config", "llm_config", "language_config", "lm_config"];
+
 pub(super) fn read(folder: &mut Folder) -> Result<Option<Config>> {
     folder.json("config.json")
 }
@@ -61,15 +64,50 @@ pub(crate) struct TextConfig<'a>(pub(crate) &'a Config);
 
 impl<'a> TextConfig<'a> {
     pub(crate) fn get(self, name: &str) -> Option<&'a Json> {
-        let text = ["text_config", "llm_config", "language_config"].iter().find_map(|part| self.0.get(*part));
-        text.and_then(|text| text.get(name)).or(self.0.get(name)).filter(|value| !value.is_null())
+        self.entry(name).filter(|value| !value.is_null())
+    }
+
+    /// The field of the language model's own table, or else of the whole file. It may be `null`.
+    fn entry(self, name: &str) -> Option<&'a Json> {
+        let outer = self.0.get("thinker_config").and_then(Json::as_object).unwrap_or(self.0);
+        let text = TEXT_TABLES.iter().find_map(|table| outer.get(*table)?.as_object());
+        text.and_then(|text| text.get(name)).or(self.0.get(name))
+    }
+
+    /// A field that holds a number, a flag or a list of numbers.
+    pub(crate) fn field(self, name: &str) -> Option<Value> {
+        from_json(self.get(name)?)
+    }
+
+    /// The whole number for the key with this ending.
+    pub(crate) fn number(self, ending: &str) -> Option<u64> {
+        self.value(ending)?.as_u64()
+    }
+
+    /// The name that transformers has for the family, such as `qwen2`.
+    pub(crate) fn model_type(self) -> Option<&'a str> {
+        self.get("model_type")?.as_str()
+    }
+
+    /// The tables inside the file, at any depth, but for those of an encoder for images or sound.
+    pub(super) fn parts(self) -> Vec<Self> {
+        let mut parts = Vec::new();
+        for (name, value) in self.0 {
+            if let Some(table) = value.as_object()
+                && !matches!(name.as_str(), "vision_config" | "audio_config")
+            {
+                parts.push(Self(table));
+                parts.extend(Self(table).parts());
+            }
+        }
+        parts
     }
 
     /// The number at a JSON pointer, such as `/rope_scaling/factor`.
     pub(crate) fn number_at(self, pointer: &str) -> Option<f64> {
         let path = pointer.strip_prefix('/')?;
         let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-        self.get(name)?.pointer(rest)?.as_f64()
+        as_number(self.get(name)?.pointer(rest)?)
     }
 
     /// The value for the key with this ending, in whatever type JSON gives it.
@@ -94,13 +132,13 @@ impl<'a> TextConfig<'a> {
 
     /// Every epsilon that it gives, of whichever norm.
     pub(crate) fn epsilons(self) -> impl Iterator<Item = f64> {
-        EPSILONS.iter().filter_map(move |name| self.get(name)?.as_f64())
+        EPSILONS.iter().filter_map(move |name| as_number(self.get(name)?))
     }
 
     /// The kind of RoPE scaling, such as `yarn` or `llama3`; `default` where it says that there is none.
     pub(crate) fn rope_type(self) -> Option<&'a str> {
         let named = self.rope("rope_type").or(self.rope("type")).and_then(Json::as_str);
-        named.or_else(|| self.0.get("rope_scaling").is_some_and(Json::is_null).then_some("default"))
+        named.or_else(|| self.entry("rope_scaling").is_some_and(Json::is_null).then_some("default"))
     }
 
     /// Transformers 5 calls the table `rope_parameters`, and may split it by the kind of block.
@@ -110,15 +148,29 @@ impl<'a> TextConfig<'a> {
     }
 }
 
+/// Files that were edited by hand, or that passed through YAML, also have numbers in quotes.
+pub(super) fn as_number(json: &Json) -> Option<f64> {
+    let number = match json {
+        Json::String(text) => text.trim().parse().ok()?,
+        _ => json.as_f64()?,
+    };
+    number.is_finite().then_some(number)
+}
+
+/// `576.0` is the same number as `576`.
 fn small_integer(json: &Json) -> Option<i32> {
-    json.as_i64()?.try_into().ok()
+    let number = as_number(json)?;
+    let integer = number as i32;
+    (f64::from(integer) == number).then_some(integer)
 }
 
 fn from_json(json: &Json) -> Option<Value> {
     match json {
         Json::Bool(flag) => Some((*flag).into()),
-        Json::Number(number) => number.as_i64().map(Value::I64).or(number.as_f64().map(Value::F64)),
         Json::Array(items) => items.iter().map(small_integer).collect::<Option<Array>>().map(Value::from),
-        _ => None,
+        _ => match small_integer(json) {
+            Some(integer) => Some(Value::I64(integer.into())),
+            None => as_number(json).map(Value::F64),
+        },
     }
 }

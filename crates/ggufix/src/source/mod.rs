@@ -4,12 +4,14 @@ mod agreement;
 pub(crate) mod config;
 mod folder;
 mod gguf;
+mod identity;
 mod merges_txt;
 mod offer;
 mod rebuild;
 pub(crate) mod safetensors;
 mod sentencepiece;
 mod settings;
+mod sizes;
 mod templates;
 mod tiktoken;
 mod tokenizer;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 
 pub(crate) use folder::Folder;
 use ggufix_format::MAGIC;
+pub(crate) use identity::Identity;
 pub(crate) use offer::Offer;
 pub(crate) use templates::template_key;
 pub(crate) use tokenizer::{Certainty, Entry, Splitting, Tokenizer};
@@ -41,6 +44,7 @@ pub struct Source {
     pub(crate) config: Option<Arc<config::Config>>,
     /// The original weights.
     pub(crate) checkpoint: Option<Arc<safetensors::Checkpoint>>,
+    last_comparison: Arc<identity::LastComparison>,
 }
 
 impl Source {
@@ -57,13 +61,29 @@ impl Source {
             // The shards that were not read are still no place for an output.
             let paths = [model.paths(), &model.files.missing].concat();
             let tokenizer = Arc::new(gguf::tokenizer(&model));
-            return Ok(Self { given, paths, gguf: Some(model), tokenizer, config: None, checkpoint: None });
+            return Ok(Self {
+                given,
+                paths,
+                gguf: Some(model),
+                tokenizer,
+                config: None,
+                checkpoint: None,
+                last_comparison: Arc::default(),
+            });
         }
         let mut folder = Folder::new(store, given.clone(), is_folder);
         let config = config::read(&mut folder)?.map(Arc::new);
         let tokenizer = Arc::new(read_tokenizer(&mut folder, config.as_deref())?);
         let checkpoint = safetensors::read(&mut folder)?.map(Arc::new);
-        Ok(Self { given, paths: folder.into_paths()?, gguf: None, tokenizer, config, checkpoint })
+        Ok(Self {
+            given,
+            paths: folder.into_paths()?,
+            gguf: None,
+            tokenizer,
+            config,
+            checkpoint,
+            last_comparison: Arc::default(),
+        })
     }
 
     /// The files that were read.

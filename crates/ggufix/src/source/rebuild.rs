@@ -3,7 +3,6 @@
 use foldhash::{HashMap, HashSet};
 use ggufix_format::{Array, Key, Strings, Value};
 
-use super::config::TextConfig;
 use super::{Entry, Source, Splitting, Tokenizer, template_key};
 use crate::Model;
 use crate::model::keys;
@@ -27,7 +26,7 @@ impl Source {
     }
 
     fn configured(&self, name: &str) -> Option<u64> {
-        TextConfig(self.config.as_deref()?).get(name)?.as_u64()
+        self.text_config()?.field(name)?.as_u64()
     }
 
     /// BERT and its kin do not load without the number of segments that a text may have.
@@ -99,7 +98,7 @@ impl Tokenizer {
     fn left_out(&self, model: &Model, size: u32) -> HashMap<u32, Entry> {
         let Some(tokens) = model.get_strings(keys::TOKENS) else { return HashMap::default() };
         let own = Vocabulary::new(tokens, model.get(keys::TOKEN_TYPES).and_then(Value::as_array));
-        if self.why_foreign(&own).is_some() {
+        if self.why_other_tokens(&own).is_some() {
             return HashMap::default();
         }
         let taken: HashSet<&[u8]> = self.tokens.iter().map(|entry| &*entry.text).collect();

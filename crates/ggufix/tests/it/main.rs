@@ -8,6 +8,7 @@ mod dialect;
 mod diffusion;
 mod edit;
 mod explain;
+mod identity;
 mod in_place;
 mod layers;
 mod memory;

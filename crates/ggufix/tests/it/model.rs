@@ -304,7 +304,7 @@ fn silent_values_are_compared_with_the_source() {
         &llama(),
     );
     assert_eq!(with_config(&llama().without(BASE), r#""rope_theta": 10000"#).faults(), [""; 0]);
-    assert_eq!(with_config(&llama(), r#""hidden_size": 64, "rope_theta": 7"#).faults(), [""; 0]);
+    assert_eq!(with_config(&llama(), r#""hidden_size": 64, "rope_theta": 7"#).faults(), ["foreign-source"]);
 }
 
 #[test]

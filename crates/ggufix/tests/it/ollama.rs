@@ -107,7 +107,7 @@ fn a_source_makes_exact_what_it_states_of_the_same_model() {
     let with_config = |fields: &str| {
         Case::of(&ollamas_gemma3()).source(&[("config.json", format!(r#"{{"text_config": {{{fields}}}}}"#))])
     };
-    let stated = r#""rms_norm_eps": 1e-6, "rope_theta": 1e6, "rope_local_base_freq": 1e4"#;
+    let stated = r#""hidden_size": 32, "rms_norm_eps": 1e-6, "rope_theta": 1e6, "rope_local_base_freq": 1e4"#;
     let unscaled = gemma3().without("gemma3.rope.scaling.type").without("gemma3.rope.scaling.factor");
     assert_same(&with_config(stated).fixed(false).unwrap(), &unscaled);
     let scaled = format!(r#"{stated}, "rope_scaling": {{"rope_type": "linear", "factor": 8.0}}"#);

@@ -1,9 +1,9 @@
 use super::runtimes_without;
 use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::dialects::Implied;
-use crate::source::config::TextConfig;
+use crate::source::Identity;
 use crate::words::count;
-use crate::{Family, Finding, Model, RepairKind, Runtime, Severity, Source};
+use crate::{Family, Finding, RepairKind, Runtime, Severity, Source};
 
 rule! {
     /// The file leaves out numbers that Ollama assumes for the architecture, and llama.cpp does not.
@@ -32,7 +32,7 @@ fn check(cx: &Context) -> Found {
 
 /// The value that the model lacks, and how sure it is.
 fn lacking_value(cx: &Context, implied: &Implied) -> Option<(f32, RepairKind)> {
-    if let Some(source) = cx.source.filter(|source| describes(source, cx.model)) {
+    if let Some(source) = cx.source.filter(|source| source.identify(cx.model) == Identity::Same) {
         match stated_value(source, implied) {
             Some(value) => return implied.is_needed(cx.model, value).then_some((value, RepairKind::Exact)),
             None if implied.optional => return None,
@@ -42,21 +42,11 @@ fn lacking_value(cx: &Context, implied: &Implied) -> Option<(f32, RepairKind)> {
     Some((implied.usual_for(cx.model)?, RepairKind::Guess))
 }
 
-fn describes(source: &Source, model: &Model) -> bool {
-    let width_of = |model: &Model| model.get_own("embedding_length")?.as_u64();
-    let Some(width) = width_of(model) else { return false };
-    match (&source.gguf, &source.config) {
-        (Some(other), _) => other.architecture() == model.architecture() && width_of(other) == Some(width),
-        (None, Some(config)) => TextConfig(config).get("hidden_size").is_none_or(|size| size.as_u64() == Some(width)),
-        (None, None) => false,
-    }
-}
-
 fn stated_value(source: &Source, implied: &Implied) -> Option<f32> {
     if let Some(other) = &source.gguf {
         return Some(other.get(&implied.key)?.as_f64()? as f32);
     }
-    let settings = TextConfig(source.config.as_deref()?);
+    let settings = source.text_config()?;
     implied.config.iter().find_map(|pointer| settings.number_at(pointer)).map(|value| value as f32)
 }
 

@@ -5,6 +5,7 @@ mod case;
 mod contradicted_key;
 mod default_rope_base;
 mod differs_from_source;
+mod foreign_source;
 mod impossible_values;
 mod kernel_type;
 mod key_length;
@@ -33,7 +34,7 @@ use crate::Model;
 
 /// These run before the tokenizer's rules, so that an unknown architecture can hide those.
 pub(super) const ARCHITECTURE: &[Rule] =
-    &[missing_architecture::RULE, mismatched_architecture::RULE, unknown_architecture::RULE];
+    &[missing_architecture::RULE, mismatched_architecture::RULE, foreign_source::RULE, unknown_architecture::RULE];
 
 /// Each fault goes to the first rule that can explain it, so those that only describe one come late.
 pub(super) const RULES: &[Rule] = &[

@@ -43,8 +43,8 @@ fn check(cx: &Context) -> Found {
         .symptom(Runtime::LLAMA_CPP, "gives the model other tokens than it was trained on")
         .hides([unreachable_tokens::RULE, different_merges::RULE]);
 
-    if let Some(Offer::Merges { merges, survey: theirs, remarks }) =
-        cx.source.map(|source| source.merges_for(vocabulary))
+    if let Some(Offer::Merges { merges, analysis: theirs, remarks }) =
+        cx.source.map(|source| source.merges_for(cx.model, vocabulary))
         && theirs.broken.len() < survey.broken.len()
         && theirs.unreachable.len() <= survey.unreachable.len()
     {

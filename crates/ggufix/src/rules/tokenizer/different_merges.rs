@@ -24,7 +24,7 @@ fn check(cx: &Context) -> Found {
     let Some((own, survey)) = loaded.merges().filter(|(own, _)| **own != source.tokenizer.merges) else {
         return NOTHING;
     };
-    let Offer::Merges { merges, survey: theirs, remarks } = source.merges_for(&loaded.vocabulary) else {
+    let Offer::Merges { merges, analysis: theirs, remarks } = source.merges_for(cx.model, &loaded.vocabulary) else {
         return NOTHING;
     };
     if theirs.unreachable.len() > survey.unreachable.len() || is_within(own, &merges) || is_within(&merges, own) {

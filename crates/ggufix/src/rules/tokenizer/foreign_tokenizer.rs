@@ -1,6 +1,7 @@
 use super::for_llama;
 use crate::Finding;
-use crate::rules::{Context, Found};
+use crate::rules::{Context, Found, NOTHING};
+use crate::source::Identity;
 
 rule! {
     /// The vocabulary is not the source's.
@@ -16,10 +17,10 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let why = cx.working_tokenizer().and_then(|loaded| cx.source?.tokenizer.why_foreign(&loaded.vocabulary));
-    for_llama(why.map(|why| {
-        Finding::warning("the source's vocabulary is another model's, or the file's is")
-            .evidence(why)
-            .advice("if the source is the right one, `ggufix fix` with --replace-tokenizer takes its tokenizer")
-    }))
+    let (Some(source), Some(_)) = (cx.source, cx.loaded_tokenizer()) else { return NOTHING };
+    let Identity::OtherVocabulary(difference) = source.identify(cx.model) else { return NOTHING };
+    let finding = Finding::warning("the source's vocabulary is another model's, or the file's is")
+        .evidence(difference)
+        .advice("if the source is the right one, `ggufix fix` with --replace-tokenizer takes its tokenizer");
+    for_llama([finding])
 }

@@ -32,7 +32,7 @@ fn check(cx: &Context) -> Found {
         .evidence(format!("{MERGES} is missing, beside {}", count(loaded.vocabulary.len(), "token")))
         .llama_says("cannot find tokenizer merges in model file");
 
-    match cx.source.map(|source| source.merges_for(&loaded.vocabulary)) {
+    match cx.source.map(|source| source.merges_for(cx.model, &loaded.vocabulary)) {
         Some(Offer::Merges { merges, remarks, .. }) => {
             return for_llama([repairs::take_merges(finding, merges, remarks)]);
         }

@@ -3,7 +3,6 @@ use ggufix_format::Key;
 use super::repairs;
 use crate::model::keys::{TOKENIZER_MODEL, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::Vocabulary;
 use crate::words::count;
 use crate::{Family, Finding, Kind, Runtime, Source};
 
@@ -48,8 +47,7 @@ fn check(cx: &Context) -> Found {
 }
 
 fn keys_to_copy(cx: &Context, source: &Source) -> Result<Vec<Key>, String> {
-    let own = cx.model.get_strings(TOKENS).map(|tokens| Vocabulary::new(tokens, None));
-    if let Some(why) = own.and_then(|own| source.tokenizer.why_foreign(&own)) {
+    if let Some(why) = source.identify(cx.model).why_other() {
         return Err(format!("the source is another model's: {why}"));
     }
     Ok(source.tokenizer_keys(cx.model)?.into_iter().filter(|key| cx.model.get(&key.name).is_none()).collect())

@@ -96,9 +96,10 @@ impl<'a> Context<'a> {
         self.loaded_tokenizer().filter(|_| self.kind != Kind::Draft)
     }
 
-    /// The source's tokenizer, unless its tokens are another model's.
+    /// The source's tokenizer, unless the source is another model.
     fn original(&self, loaded: &Loaded) -> Option<&'a Tokenizer> {
-        Some(&*self.source?.tokenizer).filter(|original| original.why_foreign(&loaded.vocabulary).is_none())
+        let source = self.source?;
+        if source.identify(loaded.model).is_other() { None } else { Some(&source.tokenizer) }
     }
 
     /// The builds of llama.cpp that were asked about, and for which `holds` does.

@@ -3,6 +3,7 @@ use ggufix_format::Key;
 use super::{for_llama, repairs};
 use crate::model::keys::{self, CHAT_TEMPLATE, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
+use crate::source::Identity;
 use crate::tokenizer::{End, Role};
 use crate::words::{count, list};
 use crate::{Edit, Error, Finding, Model, Select};
@@ -28,6 +29,13 @@ fn check(cx: &Context) -> Found {
         return Err(refusal("llama.cpp reads no tokenizer from this kind of file"));
     }
     let model = cx.model;
+    // Another size of the same family may lend its tokenizer, but only if the file's own tokens show that it fits.
+    if let Identity::OtherModel(differences) = source.identify(model) {
+        let is_comparable = model.get_strings(TOKENS).is_some_and(|tokens| !tokens.is_empty());
+        if !is_comparable || source.why_other_vocabulary(model).is_some() {
+            return Err(refusal(&format!("the source is another model's: {}", differences.join("; "))));
+        }
+    }
     let new = source.tokenizer_keys(model).map_err(|why| refusal(&why))?;
     let is_replaced = |old: &Key| new.iter().any(|key| key.name == old.name);
     let stale: Vec<_> = model.keys().iter().filter(|old| !is_replaced(old) && is_stale(old, model, &new)).collect();

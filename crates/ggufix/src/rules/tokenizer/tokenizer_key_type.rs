@@ -71,11 +71,8 @@ fn judge(cx: &Context, key: &str, value: &Value, wanted: Form) -> Option<Finding
         _ => Finding::error(message).llama_says(says).hides([Family::Tokenizer, Family::Model]),
     };
     let from_source = || {
-        let source = cx.source?;
-        source.tokenizer_keys(cx.model).ok()?.into_iter().find(|theirs| theirs.name == key).filter(|_| {
-            super::Loaded::of(cx.model, cx.cache)
-                .is_none_or(|own| source.tokenizer.why_foreign(&own.vocabulary).is_none())
-        })
+        let source = cx.source.filter(|source| !source.identify(cx.model).is_other())?;
+        source.tokenizer_keys(cx.model).ok()?.into_iter().find(|theirs| theirs.name == key)
     };
     Some(if let Some(converted) = convert(value, wanted) {
         finding.exact(format!("write it as {wanted_name}"), [Edit::set_key(key, converted)])

@@ -40,8 +40,8 @@ fn check(cx: &Context) -> Found {
         .evidence(format!("no merge makes {}", list(examples)))
         .hides([different_merges::RULE]);
 
-    if let Some(Offer::Merges { merges, survey: theirs, remarks }) =
-        cx.source.map(|source| source.merges_for(vocabulary))
+    if let Some(Offer::Merges { merges, analysis: theirs, remarks }) =
+        cx.source.map(|source| source.merges_for(cx.model, vocabulary))
         && theirs.unreachable.len() < unreachable
     {
         return for_llama([repairs::take_merges(finding, merges, remarks)]);
