@@ -157,7 +157,7 @@ def in_the_first_layout(ggufix: str, blob: Path, folder: Path) -> Path:
     """This Ollama writes LFM2 as llama.cpp does, so the layout of the models that it published earlier is made here."""
     old = folder / "old.gguf"
     edits = ["--rename-tensor", "token_embd_norm.weight=output_norm.weight", "--set", "lfm2.feed_forward_length=96"]
-    succeed(ggufix, "edit", blob, "-o", old, "--force", *edits, "--set", "tokenizer.ggml.pre=default")
+    succeed(ggufix, "edit", blob, "-o", old, "--force", "--allow-errors", *edits, "--set", "tokenizer.ggml.pre=default")
     return old
 
 

@@ -179,7 +179,7 @@ def real_model() -> None:
     """A real conversion is sound by its own source, and behaves the same once its tokenizer is rebuilt."""
     sound, source, stripped = SMOLLM2 / "q4_0.gguf", SMOLLM2 / "source", SCRATCH / "stripped.gguf"
     output(GGUFIX, "check", sound, "--source", source)
-    output(GGUFIX, "edit", sound, "--remove", "tokenizer.*", "--force", "-o", stripped)
+    output(GGUFIX, "edit", sound, "--remove", "tokenizer.*", "--force", "--allow-errors", "-o", stripped)
     rebuilt = repair(stripped, "missing-tokenizer", "--source", source)
     assert by_library(OLDER, rebuilt, LINES) == by_library(OLDER, sound, LINES)
     assert output(GGUFIX, "show", rebuilt, "--chat") == output(GGUFIX, "show", sound, "--chat")

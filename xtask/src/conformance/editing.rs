@@ -55,7 +55,7 @@ fn shards(bench: &Bench, said: &[String]) -> Result<()> {
         ("general.alignment=4096", "--max-tensors 200"),
         ("general.name=split", "--max-size 60M"),
     ] {
-        bench.ggufix(&format!("edit sound.gguf --force -o m.gguf --set {edit}"))?;
+        bench.ggufix(&format!("edit sound.gguf --force --allow-errors -o m.gguf --set {edit}"))?;
         let report = bench.ggufix(&format!("split m.gguf --force -o s {limit}"))?;
         let first = report.split([' ', ',']).find(|word| word.starts_with("s-00001")).context("no shard is named")?;
         bench.ggufix(&format!("merge {first} --force -o merged.gguf"))?;
@@ -129,7 +129,7 @@ fn python_tools(bench: &Bench) -> Result<()> {
         ("--special-token eos he --special-token-by-id mask 3", "--special-token eos=he --special-token-id mask=3"),
     ] {
         tool("gguf-new-metadata", &format!("small.gguf theirs.gguf --force {theirs}"))?;
-        bench.ggufix(&format!("edit small.gguf -o ours.gguf --force {ours}"))?;
+        bench.ggufix(&format!("edit small.gguf -o ours.gguf --force --allow-errors {ours}"))?;
         ensure!(
             by_name("ours.gguf")? == by_name("theirs.gguf")?,
             "edit {ours} differs from gguf-new-metadata {theirs}"
@@ -145,7 +145,7 @@ fn python_tools(bench: &Bench) -> Result<()> {
     let mut convert = Command::new("sh");
     convert.args(["-c", r#"echo YES | "$0" "$@""#]).arg(python.with_file_name("gguf-convert-endian"));
     bench.run(convert, "theirs.gguf big")?;
-    bench.ggufix("edit ours.gguf --in-place --force --byte-order big")?;
+    bench.ggufix("edit ours.gguf --in-place --allow-errors --byte-order big")?;
     bench.same_bytes("ours.gguf", "theirs.gguf")?;
     println!("edit does what gguf-new-metadata, gguf-set-metadata and gguf-convert-endian do");
 

@@ -173,6 +173,7 @@ fn bytes_moved(sound: &Gguf) -> Result<()> {
 
     fs::write(user.path("m.gguf"), &old)?;
     let unhashed = hub.storage.url(&format!("/{}", sha256(&new)));
-    ensure!(user.written_by(&["update", "m.gguf", "--from", &unhashed])? == new, "without a hash: other bytes");
+    let written = user.written_by(&["update", "m.gguf", "--from", &unhashed, "--unproven"])?;
+    ensure!(written == new, "without a hash: other bytes");
     within("update, a changed header on a server without hashes", 12 * MB)
 }

@@ -12,17 +12,23 @@ use crate::render::style::{GOOD, WARNING, paint};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The result is proven against the SHA-256 that the Hub publishes. Without one it is unproven, and --in-place is refused.
+The result is proven against the SHA-256 that the Hub publishes. Other servers need --sha256 or --unproven.
 
 Examples:
   ggufix update model.gguf --from hf://owner/repo/model.gguf --in-place
-  ggufix update cut-short.gguf --from https://example.org/model.gguf -o model.gguf")]
+  ggufix update cut-short.gguf --from https://example.org/model.gguf --sha256 HEX -o model.gguf")]
 pub struct Args {
     /// A local file, or any shard of a set; it may be a download that was cut short
     model: PathBuf,
     /// The address of the publisher's file
     #[arg(long, value_name = "URL")]
     from: PathBuf,
+    /// The hash of the publisher's file, for a server that publishes none; repeat it for each shard, in order
+    #[arg(long, value_name = "HEX")]
+    sha256: Vec<String>,
+    /// Go on without a hash, although the result may then differ from the publisher's file
+    #[arg(long, conflicts_with = "sha256")]
+    unproven: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -30,7 +36,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let model = Model::open(&self.model)?;
-        let update = Update::new(&model, &self.from)?;
+        let mut update = Update::new(&model, &self.from)?;
+        if !self.sha256.is_empty() {
+            update.expect_sha256(&self.sha256)?;
+        }
+        if self.unproven {
+            update.allow_unproven();
+        }
         let options = output::options(self.output.force)?;
         if let Some(path) = &self.output.path {
             update.outputs(path, &options)?;
@@ -39,12 +51,12 @@ impl Args {
         }
         changes::print(out, &update.changes())?;
         if self.output.dry_run {
-            let proof = if update.is_provable() { "can be proven" } else { "would be unproven" };
-            writeln!(
-                out,
-                "dry run: at least {} would be fetched, and the result {proof}",
-                bytes(update.least_bytes())
-            )?;
+            let proof = match (update.is_provable(), self.unproven) {
+                (true, _) => "the result can be proven",
+                (false, true) => "the result would be unproven",
+                (false, false) => "the update needs --sha256 or --unproven, because the server publishes no hash",
+            };
+            writeln!(out, "dry run: at least {} would be fetched, and {proof}", bytes(update.least_bytes()))?;
             return Ok(Status::Success);
         }
         out.flush()?;
@@ -63,7 +75,8 @@ impl Args {
             names => writeln!(out, ", with new data for {}: {}", count(names.len(), "tensor"), list(names))?,
         }
         if fetched.proven {
-            writeln!(out, "{} the result has the SHA-256 that the Hub publishes", paint(GOOD, "proven:"))?;
+            let origin = if self.sha256.is_empty() { "the Hub publishes" } else { "you gave" };
+            writeln!(out, "{} the result has the SHA-256 that {origin}", paint(GOOD, "proven:"))?;
             return self.output.report(out, &fetched.plan, written);
         }
         let paths = list(written.iter().flat_map(|written| &written.paths).map(|path| quote_path(path)));

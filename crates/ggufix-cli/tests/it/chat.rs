@@ -6,7 +6,7 @@ use crate::support::Folder;
 fn with(template: &str) -> Folder {
     let folder = Folder::new();
     let setting = format!("tokenizer.chat_template={template}");
-    folder.run(&["edit", "sound.gguf", "-o", "chat.gguf", "--force", "--set", &setting]).exits(0);
+    folder.run(&["edit", "sound.gguf", "-o", "chat.gguf", "--allow-errors", "--set", &setting]).exits(0);
     folder
 }
 

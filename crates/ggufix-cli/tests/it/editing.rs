@@ -46,7 +46,10 @@ fn each_flag_makes_its_edit() {
         ("--byte-order big", "byte order: little"),
         ("--recipe r.toml --set a.b=2", "key a.b: u32 1 -> u32 2"),
     ] {
-        run(&folder, &format!("edit sound.gguf --force -o out.gguf {flags}")).exits(0).says(change).says("verified");
+        run(&folder, &format!("edit sound.gguf --force --allow-errors -o out.gguf {flags}"))
+            .exits(0)
+            .says(change)
+            .says("verified");
         run(&folder, "diff sound.gguf out.gguf").exits(1);
     }
 }
@@ -75,12 +78,16 @@ fn a_mistake_in_a_flag_is_named_and_nothing_is_written() {
 }
 
 #[test]
-fn an_edit_that_brings_in_an_error_needs_force() {
+fn an_edit_that_brings_in_an_error_needs_its_own_flag() {
     let folder = Folder::new();
-    let (sound, edit) = (folder.read("sound.gguf"), "edit sound.gguf --in-place --set llama.embedding_length=64");
-    run(&folder, edit).exits(1).says("error[").complains("--force");
+    let sound = folder.read("sound.gguf");
+    let edit = "edit sound.gguf --set llama.embedding_length=64";
+    for target in ["--in-place", "--in-place --force", "-o broken.gguf --force"] {
+        run(&folder, &format!("{edit} {target}")).exits(1).says("error[").complains("--allow-errors");
+    }
+    run(&folder, &format!("{edit} -o broken.gguf --allow-errors")).exits(2).complains("--force");
     assert_eq!(folder.read("sound.gguf"), sound);
-    run(&folder, &format!("{edit} --force")).exits(0);
+    run(&folder, &format!("{edit} --in-place --allow-errors")).exits(0);
     run(&folder, "check sound.gguf").exits(1);
 }
 

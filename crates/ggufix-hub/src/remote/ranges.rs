@@ -18,14 +18,25 @@ const NO_RANGES: &str = "the server does not support range requests; download th
 pub struct Sha256(pub [u8; 32]);
 
 impl Sha256 {
-    /// The hash in an entity tag of the Hub's. A small file has git's shorter one instead.
-    pub(super) fn in_tag(tag: &str) -> Option<Self> {
-        let digits = tag.trim_start_matches("W/").trim_matches('"').as_bytes().chunks(2);
-        let bytes = digits.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-        bytes.collect::<Option<Vec<u8>>>()?.try_into().ok().map(Self)
+    /// Reads 64 hexadecimal digits, in either case.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        if text.len() != 64 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
+        let mut bytes = [0; 32];
+        for (index, byte) in bytes.iter_mut().enumerate() {
+            *byte = u8::from_str_radix(&text[2 * index..][..2], 16).ok()?;
+        }
+        Some(Self(bytes))
     }
 
-    pub(super) fn to_hex(self) -> String {
+    /// The hash in one of the Hub's entity tags. The tag of a small file holds git's shorter hash instead.
+    pub(super) fn in_tag(tag: &str) -> Option<Self> {
+        Self::from_hex(tag.trim_start_matches("W/").trim_matches('"'))
+    }
+
+    /// The 64 digits, in lower case.
+    pub fn to_hex(self) -> String {
         self.0.map(|byte| format!("{byte:02x}")).concat()
     }
 }

@@ -11,7 +11,7 @@ const BLOCK_BYTES: Range<u64> = 256 << 10..8 << 20;
 const BLOCKS_IN_A_FILE: u64 = 512;
 /// Norms and biases are smaller than this.
 const SMALL_TENSOR_BYTES: u64 = 64 << 10;
-/// Their first and last rows belong to special tokens, which publishers often mend.
+/// Their first and last rows belong to special tokens, which publishers often correct.
 const EMBEDDINGS: [&str; 2] = ["token_embd.weight", "output.weight"];
 
 pub(super) struct Block {
@@ -54,37 +54,37 @@ impl Block {
 
 /// Blocks that cover the file of `part` from end to end. Each of its `tensors` comes with its local counterpart.
 pub(super) fn cut(part: &Part, mut tensors: Vec<(&Tensor, Option<Data>)>) -> Vec<Block> {
-    let len = part.file.len();
-    let block_bytes = (len / BLOCKS_IN_A_FILE).clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
-    let (mut blocks, mut end) = (Vec::new(), 0);
+    let file_len = part.file.len();
+    let block_bytes = (file_len / BLOCKS_IN_A_FILE).clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
+    let mut blocks = Vec::new();
     let mut add = |whole: Range<u64>, local: Option<Data>, is_embedding: bool| {
         for start in whole.clone().step_by(block_bytes as usize) {
             let range = start..whole.end.min(start + block_bytes);
-            let wanted = range.end - start;
-            let local = local.as_ref().map(|data| data.slice(start - whole.start, wanted));
-            let is_outermost = range.start == whole.start || range.end == whole.end;
-            blocks.push(Block {
-                bytes: local.filter(|data| data.len() == wanted).map_or(Bytes::Missing, Bytes::Assumed),
-                is_promising: whole.end - whole.start < SMALL_TENSOR_BYTES || (is_embedding && is_outermost),
-                whole: whole.clone(),
-                range,
-            });
+            let len = range.end - start;
+            let bytes = match local.as_ref().map(|data| data.slice(start - whole.start, len)) {
+                Some(data) if data.len() == len => Bytes::Assumed(data),
+                _ => Bytes::Missing,
+            };
+            let is_first_or_last = range.start == whole.start || range.end == whole.end;
+            let is_promising = whole.end - whole.start < SMALL_TENSOR_BYTES || (is_embedding && is_first_or_last);
+            blocks.push(Block { range, whole: whole.clone(), bytes, is_promising });
         }
     };
 
     tensors.sort_by_key(|(tensor, _)| tensor.offset());
+    let mut end = 0;
     for (tensor, local) in tensors {
-        let Some(place) = tensor.place.filter(|place| (end..len).contains(&place.start)) else { continue };
+        let Some(place) = tensor.place.filter(|place| (end..file_len).contains(&place.start)) else { continue };
         let padded = tensor.size.checked_next_multiple_of(part.alignment()).unwrap_or(tensor.size);
-        // Padding is zeros nearly always. It must not be taken to follow a tensor that is cut.
-        let with_padding = |data: Data| match data.len() == tensor.size {
-            true => Data::chain([data, Data::zeros(padded - tensor.size)]),
-            false => data,
+        // Padding is nearly always zeros. After a tensor that is cut short, zeros would be taken for its weights.
+        let local = match local {
+            Some(data) if data.len() == tensor.size => Some(Data::chain([data, Data::zeros(padded - tensor.size)])),
+            other => other,
         };
         add(end..place.start, None, false);
-        end = place.start + padded.min(place.room).min(len - place.start);
-        add(place.start..end, local.map(with_padding), EMBEDDINGS.iter().any(|name| tensor.name == *name));
+        end = place.start + padded.min(place.room).min(file_len - place.start);
+        add(place.start..end, local, EMBEDDINGS.iter().any(|name| tensor.name == *name));
     }
-    add(end..len, None, false);
+    add(end..file_len, None, false);
     blocks
 }

@@ -8,10 +8,13 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::SAMPLE_BYTES;
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::{Model, Result, Tensor};
+use crate::words::quote_path;
+use crate::{Error, Model, Result, Tensor};
 
-/// For each tensor of `published`, whose shards are `files`, the bytes of the local one with its name and size.
-/// Failing that, of one with its size and its first bytes: it was renamed, or is a tied copy.
+/// The local bytes for each tensor of `published`, whose shards are `files`.
+///
+/// They are those of the tensor with the same name and size. If there is none, the tensor may have been renamed or be
+/// a tied copy, so one with the same size and the same first bytes is taken.
 pub(super) fn find(local: &Model, published: &Model, files: &[Published]) -> Result<Vec<Option<Data>>> {
     let by_name: HashMap<_, _> = local.tensors().iter().rev().map(|old| ((&old.name, old.size), &old.data)).collect();
     let named = |new: &Tensor| by_name.get(&(&new.name, new.size)).copied();
@@ -33,4 +36,50 @@ pub(super) fn find(local: &Model, published: &Model, files: &[Published]) -> Res
         Ok(same_size.get(&xxh3_64(&start)).copied().cloned())
     };
     published.tensors().par_iter().map(counterpart).collect()
+}
+
+/// Refuses `published` unless one of its tensors begins as its counterpart in `local` does.
+///
+/// Names and sizes prove nothing, because all models of one design share them. A download that stopped before its
+/// first weights gives no evidence either way, and is accepted.
+pub(super) fn ensure_related(
+    local: &Model,
+    published: &Model,
+    files: &[Published],
+    counterparts: &[Option<Data>],
+) -> Result<()> {
+    let is_shared = |(tensor, counterpart): (&Tensor, &Option<Data>)| -> Result<bool> {
+        let (Some(place), Some(counterpart)) = (tensor.place, counterpart) else { return Ok(false) };
+        let Some(ours) = distinctive_start(counterpart, local)? else { return Ok(false) };
+        let mut theirs = vec![0; ours.len()];
+        files[place.part].read_sparingly(place.start, &mut theirs).cannot("read", published.path())?;
+        Ok(ours == theirs)
+    };
+    let pairs: Vec<_> = published.tensors().iter().zip(counterparts).collect();
+    // The first tensor nearly always settles it, so the others are asked for only after it.
+    let (first, others) = pairs.split_at(pairs.len().min(1));
+    for group in [first].into_iter().chain(others.chunks(ggufix_hub::PARALLEL_REQUESTS)) {
+        let answers: Vec<bool> = group.par_iter().copied().map(is_shared).collect::<Result<_>>()?;
+        if answers.contains(&true) {
+            return Ok(());
+        }
+    }
+    for tensor in local.tensors() {
+        if distinctive_start(&tensor.data, local)?.is_some() {
+            let local = quote_path(local.path());
+            let why = format!("it shares no tensor with {local}, so it is another model; check the address");
+            return Err(Error::input(published.path(), why));
+        }
+    }
+    Ok(())
+}
+
+/// The first bytes of a tensor of `model`, unless unrelated models could begin the same: with one repeated value, or
+/// as a short table such as the RoPE factors.
+fn distinctive_start(data: &Data, model: &Model) -> Result<Option<Vec<u8>>> {
+    let start = data.read_up_to(0, SAMPLE_BYTES as usize).cannot("read", model.path())?;
+    if start.len() < SAMPLE_BYTES as usize || start.chunks(4).all(|value| *value == start[..4]) {
+        return Ok(None);
+    }
+    Ok(Some(start))
 }

@@ -11,20 +11,22 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use ggufix_format::{MAGIC, Text};
-use ggufix_hub::{PARALLEL_REQUESTS, Published, Site, Spool, is_address};
-use rebuild::{Means, Rebuild};
+use ggufix_hub::{PARALLEL_REQUESTS, Published, Sha256, Site, Spool, is_address};
+use rebuild::{Rebuild, Workspace};
 
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::model::{Files, Storage};
 use crate::plan::PlannedFile;
 use crate::store::{Location, folder_of, remote};
+use crate::words::{count, quote, quote_path};
 use crate::write::check_space;
 use crate::{Change, Error, Model, Plan, Result, WriteOptions};
 
+/// How many bytes are compared to tell whether a local block is probably the published one.
 const SAMPLE_BYTES: u64 = 1 << 10;
 
-/// The way from a local model to the one that is published at an address.
+/// Turns a local model into the one that is published at an address.
 ///
 /// ```no_run
 /// use ggufix::{Model, Update, WriteOptions};
@@ -41,14 +43,15 @@ pub struct Update {
     files: Vec<Rebuild>,
     /// A plan to download everything, which has the names, sizes and headers of the result.
     outline: Plan,
+    allows_unproven: bool,
 }
 
-/// An [`Update`] that needs the network no more.
+/// An [`Update`] that has all its bytes, and no longer needs the network.
 #[non_exhaustive]
 pub struct Fetched {
-    /// Writes the publisher's files. Where there is a published hash, it holds what it has written to that.
+    /// Writes the publisher's files. If their hashes are known, it verifies what it has written against them.
     pub plan: Plan,
-    /// Whether every file has the SHA-256 that the Hub publishes. If not, kept tensors were only sampled.
+    /// Whether every file has its SHA-256, as published or as given. If not, the kept tensors were only sampled.
     pub proven: bool,
     /// The tensors that were fetched, whole or in part, because the local model has other bytes or none.
     pub tensors: Vec<Text>,
@@ -58,29 +61,59 @@ pub struct Fetched {
 
 impl Update {
     /// Reads the header at the address `from`, which may be any shard of a set. `local` may be cut short.
+    ///
+    /// A published model that shares no tensor with `local` is refused, because the address is probably a mistake.
     pub fn new(local: &Model, from: impl AsRef<Path>) -> Result<Self> {
         let location = Location::of(from.as_ref())?;
-        let not_remote = || Error::input(&location.path, "an update comes from an https://, http:// or hf:// address");
-        let site = location.site.clone().ok_or_else(not_remote)?;
+        let Some(site) = location.site.clone() else {
+            return Err(Error::input(&location.path, "an update comes from an https://, http:// or hf:// address"));
+        };
         check_local(local)?;
         let (published, files) = open_published(&site, &location.path)?;
-        let outline = crate::compare::exact_plan(
-            local,
-            files.iter().map(|file| PlannedFile::exact(file.data().into())).collect(),
-        )?;
+        let downloads = files.iter().map(|file| PlannedFile::exact(file.data().into())).collect();
+        let outline = crate::compare::exact_plan(local, downloads)?;
 
         let counterparts = on_many_connections(|| counterparts::find(local, &published, &files))?;
-        let mut by_shard = vec![Vec::new(); files.len()];
+        on_many_connections(|| counterparts::ensure_related(local, &published, &files, &counterparts))?;
+        let mut tensors_by_shard = vec![Vec::new(); files.len()];
         for (tensor, counterpart) in published.tensors().iter().zip(counterparts) {
-            by_shard[tensor.shard].push((tensor, counterpart));
+            tensors_by_shard[tensor.shard].push((tensor, counterpart));
         }
-        let shards = published.files.parts.iter().zip(files).zip(by_shard);
-        let files = shards.map(|((part, file), tensors)| Rebuild {
-            path: part.path.clone(),
-            file,
-            blocks: blocks::cut(part, tensors),
-        });
-        Ok(Self { files: files.collect(), local: local.clone(), published, site, outline })
+        let mut rebuilds = Vec::new();
+        for ((part, file), tensors) in published.files.parts.iter().zip(files).zip(tensors_by_shard) {
+            let sha256 = file.sha256().copied();
+            rebuilds.push(Rebuild { path: part.path.clone(), file, sha256, blocks: blocks::cut(part, tensors) });
+        }
+        Ok(Self { local: local.clone(), published, site, files: rebuilds, outline, allows_unproven: false })
+    }
+
+    /// Gives the SHA-256 that the result must have, in hexadecimal: one for each published file, in shard order.
+    ///
+    /// A hash that contradicts the one that the server publishes is refused.
+    pub fn expect_sha256(&mut self, hashes: &[impl AsRef<str>]) -> Result<()> {
+        if hashes.len() != self.files.len() {
+            let files = count(self.files.len(), "file");
+            return Err(Error::Usage(format!("the published model has {files}; give one SHA-256 for each, in order")));
+        }
+        for (file, text) in self.files.iter_mut().zip(hashes) {
+            let text = text.as_ref().trim();
+            let Some(given) = Sha256::from_hex(text.strip_prefix("sha256:").unwrap_or(text)) else {
+                return Err(Error::Usage(format!("{} is not a SHA-256, which has 64 hexadecimal digits", quote(text))));
+            };
+            if let Some(published) = file.file.sha256()
+                && *published != given
+            {
+                let why = format!("its published SHA-256 is {}, not {}", published.to_hex(), given.to_hex());
+                return Err(Error::input(&file.path, why));
+            }
+            file.sha256 = Some(given);
+        }
+        Ok(())
+    }
+
+    /// Lets [`fetch`](Self::fetch) work without a SHA-256. A change between two samples then goes unnoticed.
+    pub fn allow_unproven(&mut self) {
+        self.allows_unproven = true;
     }
 
     /// How the published header differs from the local one.
@@ -88,9 +121,9 @@ impl Update {
         self.outline.changes()
     }
 
-    /// Whether a SHA-256 is published for every file.
+    /// Whether the SHA-256 of every file is known.
     pub fn is_provable(&self) -> bool {
-        self.files.iter().all(|file| file.file.sha256().is_some())
+        self.files.iter().all(|file| file.sha256.is_some())
     }
 
     /// The bytes that have to be fetched even if no tensor has changed: the header, and what the local model lacks.
@@ -106,9 +139,9 @@ impl Update {
     /// Refuses a result that must not take the place of the local model, before anything is fetched.
     pub fn ensure_replaceable(&self) -> Result<()> {
         let why = if !self.is_provable() {
-            "no SHA-256 is published for the new file, so the result would be unproven"
+            "without --sha256 the result would be unproven, because the server publishes no SHA-256"
         } else if self.files.len() != self.local.paths().len() {
-            "the published model is another number of files"
+            "the published model has a different number of files"
         } else {
             return Ok(());
         };
@@ -117,26 +150,35 @@ impl Update {
 
     /// Fetches what is needed into a nameless file in the folder of `out`, the file that is going to be written.
     pub fn fetch(mut self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Fetched> {
-        let scratch = folder_of(out.as_ref());
+        if !self.is_provable() && !self.allows_unproven {
+            return Err(Error::Usage(format!(
+                "the server publishes no SHA-256 for {}, so the result could be wrong; \
+                 give the hash with --sha256, or accept that risk with --unproven",
+                quote_path(self.published.path())
+            )));
+        }
         // What the local model lacks is on the disk twice for a moment: as fetched, and in the result.
-        check_space(out.as_ref(), self.least_bytes().saturating_mul(2))?;
-        let spool = Spool::in_folder(scratch).cannot("write in", scratch)?;
-        let means = Means { local: self.local.path(), scratch, spool, progress: options.progress() };
-        on_many_connections(|| self.files.iter_mut().try_for_each(|file| file.complete(&means)))?;
+        let result_bytes = if out.as_ref() == self.local.path() { self.least_bytes() } else { self.outline.size() };
+        check_space(out.as_ref(), self.least_bytes().saturating_add(result_bytes))?;
+        let folder = folder_of(out.as_ref());
+        let spool = Spool::in_folder(folder).cannot("write in", folder)?;
+        let workspace = Workspace { local: self.local.path(), folder, spool, progress: options.progress() };
+        on_many_connections(|| self.files.iter_mut().try_for_each(|file| file.complete(&workspace)))?;
 
-        let was_fetched = |tensor: &&crate::Tensor| {
-            tensor.place.is_some_and(|place| self.files[place.part].has_fetched(place.start..place.start + tensor.size))
-        };
-        Ok(Fetched {
-            plan: crate::compare::exact_plan(&self.local, self.files.iter().map(Rebuild::planned).collect())?,
-            proven: self.is_provable(),
-            tensors: self.published.tensors().iter().filter(was_fetched).map(|tensor| tensor.name.clone()).collect(),
-            received: self.site.received(),
-        })
+        let mut tensors = Vec::new();
+        for tensor in self.published.tensors() {
+            if let Some(place) = tensor.place
+                && self.files[place.part].has_fetched(place.start..place.start + tensor.size)
+            {
+                tensors.push(tensor.name.clone());
+            }
+        }
+        let plan = crate::compare::exact_plan(&self.local, self.files.iter().map(Rebuild::planned).collect())?;
+        Ok(Fetched { plan, proven: self.is_provable(), tensors, received: self.site.received() })
     }
 }
 
-/// A download may be cut anywhere, but a file that was never a model is more likely a slip of the hand.
+/// A download may be cut anywhere, but a file that was never a model was probably named by mistake.
 fn check_local(local: &Model) -> Result<()> {
     if is_address(local.path()) {
         return Err(Error::input(local.path(), "the model to update is a local file; the address goes after --from"));
@@ -145,11 +187,11 @@ fn check_local(local: &Model) -> Result<()> {
     if MAGIC.starts_with(&start) {
         Ok(())
     } else {
-        Err(Error::input(local.path(), "it is no GGUF file, so there is nothing to keep"))
+        Err(Error::input(local.path(), "it is not a GGUF file, so there is nothing to keep"))
     }
 }
 
-/// The model at `path`, and the file of each shard. The Hub's cache is passed over, since it may hold the very file
+/// The model at `path`, and the file of each shard. The Hub's cache is not used, since it may hold the very file
 /// that is damaged.
 fn open_published(site: &Arc<Site>, path: &Path) -> Result<(Model, Vec<Published>)> {
     let opened = RefCell::new(HashMap::default());
@@ -159,7 +201,7 @@ fn open_published(site: &Arc<Site>, path: &Path) -> Result<(Model, Vec<Published
     };
     let model = Model::new(Files::open_with(site.clone(), path, &open)?)?;
     if let Some(why) = model.incompleteness() {
-        return Err(Error::input(path, format!("it is no whole model itself: {why}")));
+        return Err(Error::input(path, format!("it is not a whole model itself: {why}")));
     }
     if !matches!(model.files.storage, Storage::Single | Storage::Shards) {
         return Err(Error::input(path, "it is cut into byte slices or joined from shards; download it instead"));

@@ -14,19 +14,22 @@ use crate::{Status, complain};
 
 const MORE: &str = "\
 Edits are made in the order given. TENSORS is a glob, which ':1d', ':Q8_0' or ':quantized' after it narrows.
-Exit code 1: the edits would bring in an error, and --force was not given.
+Exit code 1: the edits would bring in an error, and --allow-errors was not given.
 
 Examples:
   ggufix edit model.gguf --in-place --set general.name='My model' --special-token 'eos=<|im_end|>'
   ggufix edit model.gguf -o new.gguf --cast '*:1d:quantized=F32'";
 
 #[derive(clap::Args)]
-#[command(after_help = MORE, mut_arg("force", |force| force.help("Write even if that brings in an error, and replace OUT")))]
+#[command(after_help = MORE)]
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,
     #[command(flatten)]
     output: Output,
+    /// Write the result even if the edits bring in an error
+    #[arg(long)]
+    allow_errors: bool,
     /// The GGUF file that --copy-keys and --graft take from
     #[arg(long, value_name = "GGUF")]
     source: Option<PathBuf>,
@@ -53,10 +56,12 @@ impl Args {
         options.runtimes = self.runtimes;
         let errors = plan.new_errors(&original, &options)?;
         errors.iter().try_for_each(|error| findings::finding(out, error))?;
-        if !errors.is_empty() && !self.output.force {
+        if !errors.is_empty() && !self.allow_errors {
             out.flush()?;
             let errors = count(errors.len(), "error");
-            complain(&format_args!("nothing written: the edits would bring in {errors}; --force writes them anyway"));
+            complain(&format_args!(
+                "nothing written: the edits would bring in {errors}; --allow-errors writes it anyway"
+            ));
             return Ok(Status::Found);
         }
         self.output.finish(out, &plan)

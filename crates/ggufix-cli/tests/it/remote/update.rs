@@ -1,7 +1,7 @@
 //! `update`: the result is the publisher's bytes, and little else moves.
 
 use ggufix::format::TensorType;
-use ggufix_testkit::hub::Hub;
+use ggufix_testkit::hub::{Hub, sha256};
 use ggufix_testkit::server::Response;
 
 use super::{Gguf, MB, run, serving};
@@ -126,9 +126,15 @@ fn without_a_hash_the_result_is_unproven_and_replaces_nothing() {
     let update = |flags: &[&str]| {
         run(&folder, &server, &[&["update", "m.gguf", "--from", &server.url("/m.gguf")], flags].concat())
     };
-    update(&["--in-place"]).exits(2).complains("unproven");
-    assert!(folder.read("m.gguf") == old().bytes() && server.take_sent() < HEADER_ONLY);
-    assert!(!update(&["-o", "new.gguf"]).exits(0).says("unproven: ").stdout.contains("verified"));
+    for (flags, why) in [
+        (&["--in-place"][..], "--sha256"),
+        (&["--in-place", "--unproven"], "would be unproven"),
+        (&["-o", "new.gguf"], "--unproven"),
+    ] {
+        update(flags).exits(2).complains(why);
+        assert!(folder.read("m.gguf") == old().bytes() && server.take_sent() < HEADER_ONLY);
+    }
+    assert!(!update(&["-o", "new.gguf", "--unproven"]).exits(0).says("unproven: ").stdout.contains("verified"));
     assert!(folder.read("new.gguf") == new && server.take_sent() < 5 * MB / 2);
 }
 
@@ -141,7 +147,7 @@ fn a_failure_writes_nothing() {
     update().complains("400");
     hub.storage.meddle(|_, usual| usual);
     hub.server.meddle(|_, usual| usual.with("X-Linked-Etag", "ab".repeat(32)));
-    update().complains("does not have the published SHA-256");
+    update().complains("does not have the expected SHA-256");
     assert!(folder.read("m.gguf") == old().bytes());
     assert_eq!(folder.names(), ["broken.gguf", "m.gguf", "sound.gguf"]);
 }
@@ -160,7 +166,41 @@ fn what_would_be_refused_is_refused_before_weights_move() {
     update(&["m.gguf", "--from", FROM, "--dry-run"]).exits(0).says("at least 1.0 MB would be fetched");
     update(&["m.gguf", "--from", FROM, "-o", "sound.gguf"]).exits(2).complains("exists already");
     update(&["m.gguf", "--from", FROM, "-o", "m.gguf", "--force"]).exits(2).complains("is an input");
-    update(&["notes.txt", "--from", FROM, "--in-place"]).exits(2).complains("no GGUF file");
-    update(&["m.gguf", "--from", "hf://owner/repo/cut.gguf", "--in-place"]).exits(2).complains("no whole model");
+    update(&["notes.txt", "--from", FROM, "--in-place"]).exits(2).complains("not a GGUF file");
+    update(&["m.gguf", "--from", "hf://owner/repo/cut.gguf", "--in-place"]).exits(2).complains("not a whole model");
     update(&["m.gguf", "--from", "sound.gguf", "--in-place"]).exits(2).complains("address");
+}
+
+#[test]
+fn a_given_hash_finds_a_change_between_the_samples() {
+    let new = corrected().mended("matrix2", MB).bytes();
+    let (folder, server) = (Folder::new(), serving(new.clone()));
+    folder.write("m.gguf", old().bytes());
+    let address = server.url("/m.gguf");
+    let update =
+        |hash: &str| run(&folder, &server, &["update", "m.gguf", "--from", &address, "--in-place", "--sha256", hash]);
+    update("abc").exits(2).complains("64 hexadecimal digits");
+    update(&sha256(b"other")).exits(2).complains("does not have the expected SHA-256");
+    assert!(folder.read("m.gguf") == old().bytes());
+    update(&sha256(&new).to_uppercase()).exits(0).says("the SHA-256 that you gave");
+    assert!(folder.read("m.gguf") == new);
+
+    let hub = Hub::with([("m.gguf", new)]);
+    let contradicting = ["update", "m.gguf", "--from", FROM, "--dry-run", "--sha256", &sha256(b"other")];
+    run(&folder, &hub.server, &contradicting).exits(2).complains("its published SHA-256 is");
+}
+
+#[test]
+fn another_model_is_refused_even_with_the_same_names_and_constants() {
+    let constants = |model: Gguf| model.floats("ones", &[1.0; 512]).floats("rope_freqs.weight", &[1.0, 8.0]);
+    let mut same_design = old();
+    same_design.data.iter_mut().for_each(|data| data.reverse());
+    for other in [same_design, Gguf::default().weights("other", MB)] {
+        let (folder, hub) = (Folder::new(), Hub::with([("m.gguf", constants(other).bytes())]));
+        let local = constants(old()).bytes();
+        folder.write("m.gguf", &local);
+        let update = ["update", "m.gguf", "--from", FROM, "--in-place"];
+        run(&folder, &hub.server, &update).exits(2).complains("shares no tensor with m.gguf");
+        assert!(folder.read("m.gguf") == local && hub.take_sent() < MB / 2);
+    }
 }
