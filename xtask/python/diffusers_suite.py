@@ -23,6 +23,7 @@ from safetensors.torch import save_file
 
 # The same weights and the same operations leave nothing but the order of additions.
 TOLERANCE = 1e-5
+WITHOUT_REPAIR = {"image-tensor-type", "missing-diffusion-block", "missing-diffusion-tensor"}
 
 
 @dataclass
@@ -86,6 +87,18 @@ def lost_kernel(tensor: Stored) -> Stored | None:
     return None if len(tensor.shape) == 5 else tensor
 
 
+def lost_output_layer(tensor: Stored) -> Stored | None:
+    return None if tensor.name == "proj_out.weight" else tensor
+
+
+def lost_norm(tensor: Stored) -> Stored | None:
+    return None if tensor.name == "layers.1.adaLN_mlp_ln.weight" else tensor
+
+
+def lost_block(tensor: Stored) -> Stored | None:
+    return None if tensor.name.startswith("transformer_blocks.0.") else tensor
+
+
 def rows_of_256(tensor: Stored) -> Stored:
     if len(tensor.shape) == 1 or tensor.values.size % 256:
         return tensor
@@ -129,7 +142,9 @@ CASES: list[tuple[Callable[[], models.Family], dict[Damage, str | None]]] = [
     ),
     (models.ltx, {quantized_tables: "undecoded-tensor", everything: "quantized-norm"}),
     (models.sd3, {dropped_ones: "dropped-dimension", everything: "undecoded-tensor"}),
-    (models.flux, {everything: "quantized-norm"}),
+    (models.flux, {everything: "quantized-norm", lost_output_layer: "missing-diffusion-tensor"}),
+    (models.ernie_image, {everything: "quantized-norm", prefixed: None, lost_norm: "missing-diffusion-tensor"}),
+    (models.krea_2, {everything: "quantized-norm", lost_block: "missing-diffusion-block"}),
     (models.z_image, {dropped_ones: "dropped-dimension", everything: "undecoded-tensor"}),
     (models.hunyuan_video, {everything: "folded-convolution"}),
     (models.sdxl, {rows_of_256: "reshaped-tensor", projections_as_convolutions: "linear-as-convolution"}),
@@ -200,7 +215,7 @@ class Bench:
         else:
             raise AssertionError(f"a false alarm: diffusers runs the file, {distance(output, reference)}")
         self.run_ggufix("fix", broken, "-o", fixed)
-        if rule == "image-tensor-type":
+        if rule in WITHOUT_REPAIR:
             assert not fixed.exists()
             return f"{said}; declined"
         assert self.run_ggufix("check", fixed)["verdicts"] == {"diffusers": "runs"}

@@ -137,3 +137,27 @@ def sdxl() -> Family:
     )
     given["sample"] = given.pop("hidden_states")
     return Family("SDXL", model, given)
+
+
+def ernie_image() -> Family:
+    model = diffusers.ErnieImageTransformer2DModel(
+        hidden_size=128, num_attention_heads=1, num_layers=2, ffn_hidden_size=64, text_in_dim=32
+    )
+    given = {"hidden_states": torch.randn(1, 128, 2, 2), "timestep": torch.ones(1), "text_bth": torch.randn(1, 4, 32)}
+    return Family("ERNIE-Image", model, {**given, "text_lens": torch.tensor([4])})
+
+
+def krea_2() -> Family:
+    model = diffusers.Krea2Transformer2DModel(
+        num_layers=2,
+        num_attention_heads=1,
+        num_key_value_heads=1,
+        intermediate_size=64,
+        text_hidden_dim=32,
+        num_text_layers=2,
+        text_num_attention_heads=1,
+        text_num_key_value_heads=1,
+        text_intermediate_size=64,
+    )
+    given = inputs((1, 4, 64), 32, position_ids=torch.zeros(8, 3))
+    return Family("Krea 2", model, {**given, "encoder_hidden_states": torch.randn(1, 4, 2, 32)})

@@ -9,8 +9,9 @@ use crate::shell;
 
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let mut script = torch_script("diffusers_suite.py", scratch.path())?;
-    print!("{}", shell::output(&mut script)?);
+    for suite in ["diffusers_suite.py", "diffusion_names_suite.py"] {
+        print!("{}", shell::output(&mut torch_script(suite, scratch.path())?)?);
+    }
     Ok(())
 }
 

@@ -55,7 +55,6 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     /// Lists something under `not checked` in the report, so that silence never means that a rule did not look.
-    #[allow(dead_code)]
     pub(super) fn skip(&self, what: impl Into<String>) {
         let (what, mut listed) = (what.into(), self.not_checked.borrow_mut());
         if !listed.contains(&what) {

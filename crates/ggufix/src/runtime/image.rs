@@ -3,7 +3,7 @@
 use ggufix_format::TensorType;
 use serde::Deserialize;
 
-use crate::runtime::diffusion::{Layout, TensorRole};
+use crate::runtime::diffusion::{Layout, Outer, TensorRole};
 use crate::{Model, Runtime};
 
 /// What one image runtime asks of a file.
@@ -75,7 +75,7 @@ pub(crate) fn diffusers() -> &'static ImageProfile {
     embedded!("runtimes/diffusers.toml", ImageProfile)
 }
 
-/// Whether the runtime is known to run this family under these names.
+/// Whether the runtime is known to run this family under these names, and the file is a plain model of it.
 pub(crate) fn covers(runtime: Runtime, model: &Model) -> bool {
     let Some(layout) = Layout::of(model).filter(Layout::has_usual_prefix) else { return false };
     let (Some(profile), Some(family)) = (runtime.image_profile(), layout.family) else { return false };
@@ -86,8 +86,7 @@ pub(crate) fn covers(runtime: Runtime, model: &Model) -> bool {
         let is_whole = layout.is_prefixed() && layout.others().next().is_some();
         profile.families.contains(&family.name) || (is_whole && profile.whole_checkpoints.contains(&family.name))
     };
-    let mut convolutions = family.convolutions_3d.iter();
-    runs && (convolutions.len() == 0 || convolutions.any(|layer| layout.get(&format!("{layer}.weight")).is_some()))
+    runs && matches!(layout.outer_tensors(), Outer::Complete)
 }
 
 #[test]

@@ -23,6 +23,14 @@ fn with_matrices(names: &[&str]) -> Gguf {
     names.iter().fold(Gguf::default(), |model, name| model.tensor(name, &[32, 32], F32))
 }
 
+/// Adds a weight and a bias for each layer.
+pub fn with_layers(mut model: Gguf, layers: &[&str]) -> Gguf {
+    for layer in layers {
+        model = model.tensor(&format!("{layer}.weight"), &[32, 32], F32).tensor(&format!("{layer}.bias"), &[32], F32);
+    }
+    model
+}
+
 fn decoded(mut model: Gguf, names: &[&str]) -> Gguf {
     for name in names {
         let entry = model.header.tensors[model.position(name).unwrap()].clone();
@@ -54,7 +62,10 @@ fn tagged(model: Gguf) -> Gguf {
 
 /// As stable-diffusion.cpp's converter writes it: no keys, and quantized norms.
 fn qwen_image() -> Gguf {
-    Gguf::default()
+    let time =
+        ["time_text_embed.timestep_embedder.linear_1.weight", "time_text_embed.timestep_embedder.linear_2.weight"];
+    let ends = ["txt_in.in_layer.weight", "txt_in.out_layer.weight", "norm_out.linear.weight", "proj_out.weight"];
+    with_matrices(&[&time[..], &ends, &["modulation.1.weight"]].concat())
         .tensor("img_in.weight", &[64, 128], Q8_0)
         .tensor("txt_in.text_norm.weight", &[64], BF16)
         .tensor("transformer_blocks.0.attn.to_q.weight", &[128, 128], Q8_0)
@@ -64,7 +75,8 @@ fn qwen_image() -> Gguf {
 const NORMS: [&str; 2] = ["txt_in.text_norm.weight", "transformer_blocks.0.attn.norm_q.weight"];
 
 fn wan() -> Gguf {
-    with_matrices(&["text_embedding.2.weight"])
+    let layers = ["text_embedding.0", "text_embedding.2", "time_embedding.0", "time_embedding.2", "time_projection.1"];
+    with_layers(with_layers(Gguf::default(), &layers), &["head.head"])
         .key(ARCHITECTURE, "wan")
         .tensor("blocks.0.self_attn.norm_q.weight", &[32], F32)
         .tensor("head.modulation", &[32, 2, 1], F32)
@@ -112,7 +124,9 @@ fn comfyui_copes_with_bf16_vectors_biases_and_layer_norms_and_diffusers_does_not
 fn every_family_is_recognised_with_and_without_a_prefix() {
     const FLUX: &str = "double_blocks.0.img_attn.proj.weight";
     const LUMINA: &str = "context_refiner.0.attention.qkv.weight";
-    let families: [(&str, &str, &[&str]); 18] = [
+    let families: [(&str, &str, &[&str]); 20] = [
+        ("Anima", "cosmos", &["blocks.0.mlp.layer1.weight", "llm_adapter.blocks.0.cross_attn.q_proj.weight"]),
+        ("LTX 2", "ltxv", &["audio_patchify_proj.weight", "patchify_proj.weight"]),
         ("Flux", "flux", &[FLUX]),
         ("Flux 2", "flux", &[FLUX, "double_stream_modulation_img.lin.weight"]),
         ("Chroma", "flux", &[FLUX, "distilled_guidance_layer.layers.0.in_layer.weight"]),
@@ -246,9 +260,7 @@ fn a_folded_kernel_gets_the_form_that_the_runtimes_share() {
     for runtimes in [&[Runtime::COMFYUI][..], &[Runtime::DIFFUSERS], &[]] {
         case(&folded_wan(), runtimes).repairs("folded-convolution", "[2, 2, 1, 16, 32]", &wan());
     }
-    case(&folded_wan().without("patch_embedding.bias"), &[Runtime::COMFYUI])
-        .pinned()
-        .finds("folded-convolution", "[2, 2, 1, 16, 32]");
+    case(&folded_wan().without("patch_embedding.bias"), &[Runtime::COMFYUI]).pin("folded-convolution");
     case(&folded_wan(), &[Runtime::COMFYUI, Runtime::SD_CPP]).repairs("folded-convolution", KERNEL, &keyed);
     case(&tagged(folded_wan()), &[Runtime::COMFYUI]).repairs("folded-convolution", KERNEL, &tagged(keyed.clone()));
     case(&tagged(keyed.clone()), &[Runtime::DIFFUSERS]).repairs("folded-convolution", KERNEL, &tagged(wan()));
@@ -356,7 +368,7 @@ fn types_are_lacked_or_slow() {
 
 #[test]
 fn shards_are_merged() {
-    let shards = wan().shards(3);
+    let shards = wan().shards(9);
     let files: Vec<_> = (1..).zip(&shards).map(|(no, it)| (format!("m-0000{no}-of-00002.gguf"), it.bytes())).collect();
     Case::of_files(&files).pinned().repairs("unread-shards", "2 shards", &wan());
 }

@@ -6,6 +6,7 @@ mod compare;
 mod container;
 mod dialect;
 mod diffusion;
+mod diffusion_losses;
 mod edit;
 mod explain;
 mod identity;

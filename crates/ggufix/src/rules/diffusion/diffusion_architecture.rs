@@ -45,10 +45,16 @@ fn check(cx: &Context) -> Found {
         }
     };
     let message = format!("{ARCHITECTURE} is {state}");
-    let finding = match (layout.family, &refusal) {
+    let listed = layout.family.and_then(|family| Some((&family.name, family.architecture.as_deref()?)));
+    let finding = match (listed, &refusal) {
         // Versions that are newer than the profile may well know the model.
         (None, _) => Finding::note(message)
-            .evidence("the tensor names are of no family that ggufix knows")
+            .evidence(match layout.family {
+                Some(family) => {
+                    format!("the tensor names are those of {}, which is newer than that version", family.name)
+                }
+                None => "the tensor names are of no family that ggufix knows".into(),
+            })
             .advice("the model needs a newer ComfyUI-GGUF, or a fork of it"),
         (Some(_), None) => Finding::note(message),
         (Some(_), Some(_)) => Finding::error(message),
@@ -57,11 +63,10 @@ fn check(cx: &Context) -> Found {
     if let Some(words) = refusal {
         finding = finding.symptom(Runtime::COMFYUI, format!("\"{words}\""));
     }
-    if let Some(family) = layout.family {
-        let set = Edit::set_key(ARCHITECTURE, family.architecture.as_str());
+    if let Some((family, architecture)) = listed {
         finding = finding
-            .evidence(format!("the tensor names are those of {}", family.name))
-            .exact(format!("set it to \"{}\"", family.architecture), [set]);
+            .evidence(format!("the tensor names are those of {family}"))
+            .exact(format!("set it to \"{architecture}\""), [Edit::set_key(ARCHITECTURE, architecture)]);
     }
     Ok(vec![finding])
 }

@@ -1,5 +1,6 @@
 use ggufix_format::TensorType;
 
+use super::{in_source, missing_diffusion_tensor};
 use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::diffusion::{Layout, PREFIX};
 use crate::words::shape;
@@ -40,7 +41,8 @@ fn check(cx: &Context) -> Found {
             .symptom(Runtime::COMFYUI, format!("\"KeyError: '{name}'\""))
             .symptom(Runtime::SD_CPP, format!("\"tensor '{PREFIX}{name}' not in model metadata\""))
             .symptom(Runtime::DIFFUSERS, "\"Cannot copy out of meta tensor\"")
-            .only_for(Runtime::image_based());
+            .only_for(Runtime::image_based())
+            .hides([missing_diffusion_tensor::RULE]);
         findings.push(match original {
             Some(original) => repair(cx, &layout, finding, layer, original)?,
             None => finding
@@ -49,13 +51,6 @@ fn check(cx: &Context) -> Found {
         });
     }
     Ok(findings)
-}
-
-fn in_source<'a>(cx: &Context<'a>, name: &str) -> Result<Option<&'a Tensor>> {
-    let Some(source) = cx.source else { return Ok(None) };
-    let tensors = source.checkpoint.as_ref().map(|checkpoint| checkpoint.tensors()).transpose()?;
-    let mut names = ["", PREFIX, "model.", "diffusion_model."].into_iter().map(|prefix| [prefix, name].concat());
-    Ok(names.find_map(|name| tensors.and_then(|all| all.get(&name)).or_else(|| source.gguf.as_ref()?.tensor(&name))))
 }
 
 fn repair(cx: &Context, layout: &Layout, finding: Finding, layer: &str, original: &Tensor) -> Result<Finding> {

@@ -9,6 +9,8 @@ mod folded_convolution;
 mod image_tensor_type;
 mod linear_as_convolution;
 mod missing_convolution;
+mod missing_diffusion_block;
+mod missing_diffusion_tensor;
 mod mixed_prefix;
 mod quantized_norm;
 mod reshaped_tensor;
@@ -18,12 +20,12 @@ mod undecoded_tensor;
 mod unread_shards;
 mod wrong_loader;
 
-use ggufix_format::TensorType;
+use ggufix_format::{Escaped, TensorType};
 
 use super::{Context, Rule};
-use crate::runtime::diffusion::Layout;
+use crate::runtime::diffusion::{Layout, PREFIX};
 use crate::words::shape;
-use crate::{Finding, Runtime, Tensor};
+use crate::{Finding, Result, Runtime, Tensor};
 
 /// Names come before shapes, and shapes before types, because each is told from the one before.
 pub(super) const RULES: &[Rule] = &[
@@ -33,6 +35,8 @@ pub(super) const RULES: &[Rule] = &[
     diffusion_prefix::RULE,
     shape_key::RULE,
     missing_convolution::RULE,
+    missing_diffusion_block::RULE,
+    missing_diffusion_tensor::RULE,
     reshaped_tensor::RULE,
     folded_convolution::RULE,
     dropped_dimension::RULE,
@@ -52,7 +56,10 @@ const TORCH: &[Runtime] = &[Runtime::COMFYUI, Runtime::DIFFUSERS];
 impl<'a> Context<'a> {
     /// The diffusion model in the file, if there is one and an image runtime was asked about.
     fn diffusion_model(&self) -> Option<Layout<'a>> {
-        self.runtimes.iter().any(|runtime| runtime.is_image()).then(|| Layout::of(self.model))?
+        if !self.runtimes.iter().any(|runtime| runtime.is_image()) {
+            return None;
+        }
+        Layout::of_kind(self.model, self.kind)
     }
 
     /// An error for the runtimes that `fail`. If none of those was asked about, a note for the `others`.
@@ -64,6 +71,25 @@ impl<'a> Context<'a> {
             Finding::note(message).only_for(&unharmed)
         }
     }
+}
+
+/// The source's tensor with this name, behind whichever prefix it has there.
+fn in_source<'a>(cx: &Context<'a>, name: &str) -> Result<Option<&'a Tensor>> {
+    let Some(source) = cx.source else { return Ok(None) };
+    let tensors = source.checkpoint.as_ref().map(|checkpoint| checkpoint.tensors()).transpose()?;
+    let mut names = ["", PREFIX, "model.", "diffusion_model."].into_iter().map(|prefix| [prefix, name].concat());
+    Ok(names.find_map(|name| tensors.and_then(|all| all.get(&name)).or_else(|| source.gguf.as_ref()?.tensor(&name))))
+}
+
+/// The error for a model that lacks tensors, of which `first` is one.
+fn lacking(message: String, first: &str) -> Finding {
+    let first = Escaped(first.as_bytes());
+    Finding::error(message)
+        .symptom(Runtime::COMFYUI, "\"unet missing\", and then an error or noise")
+        .symptom(Runtime::SD_CPP, format!("\"tensor '{PREFIX}{first}' not in model metadata\""))
+        .symptom(Runtime::DIFFUSERS, "\"Cannot copy out of meta tensor\"")
+        .advice("convert the model again from its original weights")
+        .only_for(Runtime::image_based())
 }
 
 /// Whether torch gets the tensor as plain bytes, which only some layers know how to decode.

@@ -7,15 +7,15 @@ use crate::Glob;
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Families {
-    family: Vec<Family>,
+    family: Vec<DiffusionFamily>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Family {
+pub(crate) struct DiffusionFamily {
     pub(crate) name: String,
-    /// The value of `general.architecture` that ComfyUI-GGUF accepts for it.
-    pub(crate) architecture: String,
+    /// The value of `general.architecture` that ComfyUI-GGUF accepts for it, unless the family is newer than that.
+    pub(crate) architecture: Option<String>,
     /// A file belongs to the family if it has all tensors of any one list.
     pub(super) markers: Vec<Vec<String>>,
     /// The same under diffusers' names, where those differ from the original ones.
@@ -31,11 +31,15 @@ pub(crate) struct Family {
     pub(crate) convolutions_3d: Vec<String>,
     /// Tensors whose rows are as long as those layers have outputs.
     pub(super) width: Vec<String>,
+    /// Tensors that only some blocks of a stack have.
+    pub(crate) in_some_blocks: Vec<Glob>,
+    /// Tensors that the last block of a stack does without.
+    pub(crate) not_in_last_block: Vec<Glob>,
     /// Tensors that diffusers keeps in FP32, and so decodes as it loads them.
     pub(crate) diffusers_decodes: Vec<Glob>,
 }
 
-pub(crate) fn families() -> &'static [Family] {
+pub(crate) fn families() -> &'static [DiffusionFamily] {
     &embedded!("diffusion-families.toml", Families).family
 }
 
@@ -43,7 +47,8 @@ pub(crate) fn families() -> &'static [Family] {
 fn every_family_has_an_architecture_that_comfyui_accepts() {
     assert!(!families().is_empty());
     for family in families() {
-        let accepted = crate::runtime::image::comfyui().architectures.image.contains(&family.architecture);
+        let listed = &crate::runtime::image::comfyui().architectures.image;
+        let accepted = family.architecture.iter().all(|name| listed.contains(name));
         assert!(accepted && !family.markers.is_empty(), "{}", family.name);
     }
 }

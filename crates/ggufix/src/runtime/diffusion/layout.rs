@@ -3,12 +3,30 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::family::{Family, families};
+use super::family::{DiffusionFamily, families};
 use super::{PREFIX, is_text_encoder, shapes};
 use crate::{Glob, Kind, Model, Tensor};
 
 /// Prefixes that training code leaves in front of every name.
 const OTHER_PREFIXES: [&str; 4] = ["net.", "diffusion_model.", "transformer.", "model."];
+
+/// Every diffusion model embeds the time step of its denoising, and these are the names of the layers that do so.
+const TIME_STEP_LAYERS: [&str; 14] = [
+    "adaln_single",
+    "t_embed",
+    "t_embedder",
+    "t_embedding",
+    "time_caption_embed",
+    "time_embed",
+    "time_embedder",
+    "time_embedding",
+    "time_embeddings",
+    "time_guidance_embed",
+    "time_in",
+    "time_text_embed",
+    "timestep_embedder",
+    "timestep_embedding",
+];
 
 /// The kinds of tensor that runtimes treat differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -27,7 +45,7 @@ pub(crate) enum TensorRole {
 
 pub(crate) struct Layout<'a> {
     pub(crate) model: &'a Model,
-    pub(crate) family: Option<&'static Family>,
+    pub(crate) family: Option<&'static DiffusionFamily>,
     pub(crate) has_diffusers_names: bool,
     /// What stands before the names of the diffusion model's own tensors.
     pub(crate) prefix: &'static str,
@@ -38,26 +56,49 @@ pub(crate) struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// `None` unless an image runtime would take the file for a diffusion model.
     pub(crate) fn of(model: &'a Model) -> Option<Self> {
+        Self::of_kind(model, model.kind())
+    }
+
+    /// The same for a caller that knows the kind of `model` already.
+    pub(crate) fn of_kind(model: &'a Model, kind: Kind) -> Option<Self> {
         // A file with an architecture that nobody knows counts as a language model.
-        let may_be = matches!(model.kind(), Kind::Diffusion | Kind::Unknown | Kind::LanguageModel);
+        let may_be = matches!(kind, Kind::Diffusion | Kind::Unknown | Kind::LanguageModel);
         (may_be && !model.tensors().is_empty() && !is_text_encoder(model)).then(|| Self::read(model))
     }
 
     pub(super) fn read(model: &'a Model) -> Self {
-        let names = || model.tensors().iter().map(Tensor::name);
-        let shared = |prefix: &&str| names().all(|name| name.starts_with(prefix.as_bytes()));
-        let prefix = match names().any(|name| name.starts_with(PREFIX.as_bytes())) {
-            true => PREFIX,
-            false => OTHER_PREFIXES.into_iter().find(shared).unwrap_or_default(),
-        };
         let keyed = shapes::keyed(model).map(|(tensor, dims)| (tensor.name.as_bytes(), dims)).collect();
-        let mut layout = Self { model, family: None, has_diffusers_names: false, prefix, keyed };
-        let has = |name: &String| layout.get(name).or_else(|| model.tensor(name)).is_some();
-        let fits = |markers: &[Vec<String>]| markers.iter().any(|names| names.iter().all(has));
-        let original = families().iter().find(|family| fits(&family.markers));
-        let family = original.or_else(|| families().iter().find(|family| fits(&family.diffusers_markers)));
-        (layout.family, layout.has_diffusers_names) = (family, family.is_some() && original.is_none());
+        let mut layout = Self { model, family: None, has_diffusers_names: false, prefix: prefix_of(model), keyed };
+        layout.family = families().iter().find(|family| layout.has_any(&family.markers));
+        if layout.family.is_none() {
+            layout.family = families().iter().find(|family| layout.has_any(&family.diffusers_markers));
+            layout.has_diffusers_names = layout.family.is_some();
+        }
         layout
+    }
+
+    /// Whether it has all tensors of one of the lists. Block 1 stands in for block 0, which may have lost them.
+    fn has_any(&self, lists: &[Vec<String>]) -> bool {
+        let has = |name: &str| self.get(name).or_else(|| self.model.tensor(name)).is_some();
+        let has_marker = |name: &String| has(name) || (name.contains("s.0.") && has(&name.replacen("s.0.", "s.1.", 1)));
+        lists.iter().any(|names| names.iter().all(has_marker))
+    }
+
+    /// Whether the names are those of a diffusion model, be its family known or not.
+    pub(crate) fn is_diffusion_model(&self) -> bool {
+        if self.family.is_some() || self.is_prefixed() {
+            return true;
+        }
+        // llama.cpp's own models call their blocks `blk`, and some of those that make sound have a time step too.
+        let has_llama_blocks = self.names().any(|name| name.starts_with("blk."));
+        !has_llama_blocks
+            && self.names().any(|name| name.split('.').take(3).any(|word| TIME_STEP_LAYERS.contains(&word)))
+    }
+
+    /// The names of the diffusion model's own tensors, without the prefix.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let prefix = self.prefix;
+        self.tensors().filter_map(move |tensor| tensor.name.as_str()?.strip_prefix(prefix))
     }
 
     pub(crate) fn is_prefixed(&self) -> bool {
@@ -91,7 +132,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether `tensor` is on the list that `list` picks from the family.
-    pub(crate) fn lists(&self, list: fn(&Family) -> &[Glob], tensor: &'a Tensor) -> bool {
+    pub(crate) fn lists(&self, list: fn(&DiffusionFamily) -> &[Glob], tensor: &'a Tensor) -> bool {
         self.family.is_some_and(|family| list(family).iter().any(|glob| glob.matches(self.name(tensor))))
     }
 
@@ -126,4 +167,13 @@ impl<'a> Layout<'a> {
         let tensor = self.get(&format!("{layer}.bias")).or(as_wide)?;
         self.true_dims(tensor).first().copied()
     }
+}
+
+fn prefix_of(model: &Model) -> &'static str {
+    let names = || model.tensors().iter().map(Tensor::name);
+    if names().any(|name| name.starts_with(PREFIX.as_bytes())) {
+        return PREFIX;
+    }
+    let is_shared = |prefix: &&str| names().all(|name| name.starts_with(prefix.as_bytes()));
+    OTHER_PREFIXES.into_iter().find(is_shared).unwrap_or_default()
 }
