@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod conversions;
 mod docs;
 mod ggml;
 mod llama;
@@ -25,6 +26,8 @@ enum Task {
     },
     /// Measure what a llama.cpp build accepts, and write its profile
     Profile(profile::Args),
+    /// Measure what llama.cpp's converter does with each class of checkpoint
+    Conversions(conversions::Args),
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
 }
@@ -59,6 +62,7 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance { suites } => run_jobs(conformance::SUITES, &suites),
         Task::Bench { benchmarks } => run_jobs(bench::BENCHMARKS, &benchmarks),
         Task::Profile(args) => profile::run(&args),
+        Task::Conversions(args) => conversions::run(&args),
         Task::Docs(args) => docs::run(&args),
     }
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod decoders;
+mod distance;
 mod encoders;
 mod kernel;
 mod lanes;
@@ -24,6 +25,7 @@ mod tests;
 
 use ggufix_format::TensorType;
 
+pub use crate::distance::{Squares, squares};
 use crate::kernel::Instructions;
 
 /// Why blocks could not be decoded or encoded.
@@ -53,7 +55,7 @@ pub fn can_decode(ty: TensorType) -> bool {
     decoders::find(ty).is_some()
 }
 
-/// Whether [`encode`] takes this type: F32, F16, BF16 and Q8_0.
+/// Whether [`encode`] takes this type: F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 and Q4_0.
 pub fn can_encode(ty: TensorType) -> bool {
     encoders::find(ty).is_some()
 }
@@ -70,7 +72,7 @@ pub fn decode(ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Result<(), Erro
 
 /// Encodes `values` into `out`, which has room for exactly their blocks.
 ///
-/// ggml leaves a Q8_0 block with a NaN undefined. Here the whole block becomes NaN, so that the damage stays visible.
+/// ggml leaves a quantized block with a NaN undefined. Here the whole block becomes NaN, so that the damage stays visible.
 pub fn encode(ty: TensorType, values: &[f32], out: &mut [u8]) -> Result<(), Error> {
     let encoder = encoders::find(ty).ok_or(Error::NoEncoder(ty))?;
     check_lengths(ty, out.len(), values.len())?;
@@ -79,6 +81,8 @@ pub fn encode(ty: TensorType, values: &[f32], out: &mut [u8]) -> Result<(), Erro
 }
 
 fn check_lengths(ty: TensorType, bytes: usize, values: usize) -> Result<(), Error> {
-    let agree = ty.size_of(&[values as u64]) == Some(bytes as u64);
-    agree.then_some(()).ok_or(Error::Length { ty, bytes, values })
+    if ty.size_of(&[values as u64]) != Some(bytes as u64) {
+        return Err(Error::Length { ty, bytes, values });
+    }
+    Ok(())
 }

@@ -28,7 +28,7 @@ pub(super) fn torch_script(name: &str, scratch: &Path) -> Result<Command> {
 }
 
 /// PyPI's torch brings gigabytes of CUDA, so torch comes from conda-forge, and the rest from PyPI on top of it.
-fn torch_python() -> Result<PathBuf> {
+pub fn torch_python() -> Result<PathBuf> {
     const PACKAGES: [&str; 5] = ["diffusers==0.43.0", "transformers==5.27.1", "gguf==0.19.0", "accelerate", "pillow"];
     let torch = shell::conda("pytorch-2.14.1", &["pytorch-cpu=2.14.1", "pip"])?;
     let folder = shell::cached("diffusers-0.43.0", |folder| {

@@ -10,6 +10,8 @@ mod ollama;
 mod repairs;
 mod tokenizers;
 
+pub use diffusers::torch_python;
+
 pub const SUITES: &[crate::Job] = &[
     ("decoders", decoders::run),
     ("repairs", repairs::run),

@@ -48,6 +48,10 @@ const ENCODED: &[(TensorType, u64)] = &[
     (TensorType::F16, 0xb79d_7b4e_6a9e_775c),
     (TensorType::BF16, 0xd326_f946_e739_83d1),
     (TensorType::Q8_0, 0x8b7b_f6d7_3132_8ac7),
+    (TensorType::Q5_1, 0xe898_f8bf_1387_aa17),
+    (TensorType::Q5_0, 0x2425_2b7d_28e2_06d8),
+    (TensorType::Q4_1, 0x6626_c07b_8f42_4cbc),
+    (TensorType::Q4_0, 0xc87b_ffdd_20c6_4360),
 ];
 
 /// The top bytes of Knuth's MMIX generator.
