@@ -52,6 +52,8 @@ T5 = {"d_model": 256, "d_kv": 32, "d_ff": 96, "num_layers": 2, "num_heads": 4, "
 UNKNOWN_TO_TRANSFORMERS = {"model_type": "unknown"}
 MROPE = UNKNOWN_TO_TRANSFORMERS | {"rope_parameters": {"rope_theta": 1e6, "mrope_section": [8, 12, 12]}}
 VISION = {"vision_config": {"deepstack_visual_indexes": []}}
+SIGMOID = {"scoring_func": "sigmoid"}
+HYBRID = {"layer_types": ["mamba", "attention"]}
 RERANKER = {"id2label": {0: "relevant"}}
 
 
@@ -75,7 +77,7 @@ SPECIMENS = {
     "mixtral": Specimen("MixtralForCausalLM", LOCAL_EXPERTS | HEAD),
     "ministral3": Specimen("Ministral3ForCausalLM", HEAD),
     "llama4": Specimen(
-        "Llama4ForCausalLM", HEAD | LOCAL_EXPERTS | {"intermediate_size_mlp": 64, "interleave_moe_layer_step": 2}
+        "Llama4ForCausalLM", HEAD | LOCAL_EXPERTS | {"intermediate_size_mlp": 64, "interleave_moe_layer_step": 2, "num_hidden_layers": 4}
     ),
     "qwen2": Specimen("Qwen2ForCausalLM"),
     "qwen2moe": Specimen("Qwen2MoeForCausalLM", SHARED_EXPERT),
@@ -95,23 +97,26 @@ SPECIMENS = {
     "gemma": Specimen("GemmaForCausalLM", HEAD),
     "gemma2": Specimen("Gemma2ForCausalLM", HEAD),
     "gemma3": Specimen("Gemma3ForCausalLM", HEAD | WINDOWS),
-    "gemma-embedding": Specimen("Gemma3TextModel", HEAD | WINDOWS | {"use_bidirectional_attention": True}),
+    "gemma-embedding": Specimen("Gemma3TextModel", HEAD | {"num_hidden_layers": 6, "use_bidirectional_attention": True}),
     "gemma4": Specimen("Gemma4ForCausalLM", GEMMA4 | {"hidden_size_per_layer_input": 32}, {"global_head_dim": 128}),
     "gemma4-experts": Specimen(
         "Gemma4ForCausalLM",
         GEMMA4 | EXPERTS | {"hidden_size_per_layer_input": 0, "enable_moe_block": True, "top_k_experts": 3},
         {"global_head_dim": 128},
     ),
-    "phi2": Specimen("PhiForCausalLM", ONE_KV_PER_HEAD),
+    "phi2": Specimen("PhiForCausalLM", ONE_KV_PER_HEAD | {"intermediate_size": 1024}),
     "phi3": Specimen("Phi3ForCausalLM", {"original_max_position_embeddings": 128}),
     "phimoe": Specimen(
         "PhimoeForCausalLM",
         LOCAL_EXPERTS | {"attention_bias": True, "lm_head_bias": True},
         {"architectures": ["PhiMoEForCausalLM"], "original_max_position_embeddings": 128},
     ),
-    "deepseek2": Specimen("DeepseekV2ForCausalLM", LATENT | ROUTED_EXPERTS | {"q_lora_rank": None}),
+    "deepseek2": Specimen(
+"DeepseekV2ForCausalLM",
+# llama.cpp knows the Lite model, which has no latent queries, by its number of blocks.
+LATENT | ROUTED_EXPERTS | {"q_lora_rank": None, "num_hidden_layers": 27}),
     "deepseek3": Specimen("DeepseekV3ForCausalLM", LATENT | ROUTED_EXPERTS | {"q_lora_rank": 160}),
-    "glm": Specimen("GlmForCausalLM", HEAD),
+    "glm": Specimen("GlmForCausalLM", HEAD | {"rms_norm_eps": 1e-5}),
     "glm4": Specimen("Glm4ForCausalLM", HEAD),
     "glm4moe": Specimen("Glm4MoeForCausalLM", HEAD | ROUTED_EXPERTS | {"attention_bias": True, "use_qk_norm": True}),
     "glm4moe-lite": Specimen("Glm4MoeLiteForCausalLM", LATENT | ROUTED_EXPERTS | {"q_lora_rank": 160}),
@@ -120,13 +125,15 @@ SPECIMENS = {
     "granitemoe": Specimen("GraniteMoeSharedForCausalLM", LOCAL_EXPERTS | {"shared_intermediate_size": 64}),
     "granitehybrid": Specimen(
         "GraniteMoeHybridForCausalLM",
-        MAMBA | LOCAL_EXPERTS | {"shared_intermediate_size": 64, "layer_types": ["mamba", "attention"]},
+        MAMBA | LOCAL_EXPERTS | HYBRID | {"shared_intermediate_size": 64},
+HYBRID | UNKNOWN_TO_TRANSFORMERS,
     ),
     "granitehybrid-dense": Specimen(
         "GraniteMoeHybridForCausalLM",
         MAMBA
         | {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96}
-        | {"layer_types": ["mamba", "attention"]},
+        | HYBRID,
+HYBRID | UNKNOWN_TO_TRANSFORMERS,
     ),
     "jamba": Specimen(
         "JambaForCausalLM",
@@ -173,15 +180,15 @@ SPECIMENS = {
     "seed_oss": Specimen("SeedOssForCausalLM", HEAD),
     "arcee": Specimen("ArceeForCausalLM"),
     "hunyuan-dense": Specimen("HunYuanDenseV1ForCausalLM", HEAD),
-    "minimax-m2": Specimen("MiniMaxM2ForCausalLM", HEAD | LOCAL_EXPERTS, {"rotary_dim": 64}),
-    "dots1": Specimen("Dots1ForCausalLM", ROUTED_EXPERTS | ONE_KV_PER_HEAD),
+    "minimax-m2": Specimen("MiniMaxM2ForCausalLM", HEAD | LOCAL_EXPERTS, SIGMOID | {"rotary_dim": 64}),
+    "dots1": Specimen("Dots1ForCausalLM", ROUTED_EXPERTS | ONE_KV_PER_HEAD, SIGMOID),
     "bert": Specimen("BertModel", ONE_KV_PER_HEAD),
     "bert-reranker": Specimen("BertForSequenceClassification", ONE_KV_PER_HEAD | RERANKER),
     "xlm-roberta": Specimen("XLMRobertaForSequenceClassification", ONE_KV_PER_HEAD | RERANKER | {"pad_token_id": 1}),
     "roberta": Specimen("RobertaModel", ONE_KV_PER_HEAD | {"pad_token_id": 1}),
     "roberta-reranker": Specimen("RobertaForSequenceClassification", ONE_KV_PER_HEAD | RERANKER | {"pad_token_id": 1}),
     "distilbert": Specimen("DistilBertModel", {"hidden_dim": 96, "num_key_value_heads": None}),
-    "modern-bert": Specimen("ModernBertModel", ONE_KV_PER_HEAD | {"cls_token_id": 1, "sep_token_id": 2}),
+    "modern-bert": Specimen("ModernBertModel", ONE_KV_PER_HEAD | {"cls_token_id": 1, "sep_token_id": 2}, {"layer_norm_eps": 1e-5}),
     "t5": Specimen(
         "T5ForConditionalGeneration",
         T5,
@@ -267,7 +274,7 @@ class Converter:
             converter_class = self.class_for(folder)
             # As with --no-mtp: transformers has no blocks for multi-token prediction.
             converter_class.no_mtp = converter_class.supports_mtp_export
-            converter = converter_class(folder, self.gguf.LlamaFileType[file_type], out, eager=True, **options)
+            converter = converter_class(folder, self.gguf.LlamaFileType[file_type], out, eager=True, model_name="Specimen", **options)
             if real_tokenizer:
                 converter.write()
                 return

@@ -1,6 +1,7 @@
 //! Suites that hold ggufix to real runtimes.
 
 mod architectures;
+pub mod conversions;
 mod decoders;
 mod diffusers;
 mod editing;
@@ -20,6 +21,7 @@ pub const SUITES: &[crate::Job] = &[
     ("editing", editing::run),
     ("diffusers", diffusers::run),
     ("ollama", ollama::run),
+    ("conversions", conversions::run),
     ("hub", hub::run),
     ("install", install::run),
 ];

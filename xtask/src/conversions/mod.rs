@@ -24,9 +24,15 @@ pub struct Args {
     /// Measure the specimens that an earlier run of conversion_checkpoints.py left in this folder
     #[arg(long, value_name = "FOLDER")]
     specimens: Option<PathBuf>,
+    /// Measure nothing, and hold real models in every type to their originals: `all`, or a model and some types
+    #[arg(long, num_args = 1.., value_name = "MODEL", conflicts_with = "specimens")]
+    sweep: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    if !args.sweep.is_empty() {
+        return crate::conformance::conversions::on_real_models(&args.sweep);
+    }
     let scratch = tempfile::tempdir()?;
     let folder = args.specimens.as_deref().unwrap_or(scratch.path());
     if args.specimens.is_none() {
