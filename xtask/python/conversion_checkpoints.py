@@ -77,7 +77,8 @@ SPECIMENS = {
     "mixtral": Specimen("MixtralForCausalLM", LOCAL_EXPERTS | HEAD),
     "ministral3": Specimen("Ministral3ForCausalLM", HEAD),
     "llama4": Specimen(
-        "Llama4ForCausalLM", HEAD | LOCAL_EXPERTS | {"intermediate_size_mlp": 64, "interleave_moe_layer_step": 2, "num_hidden_layers": 4}
+        "Llama4ForCausalLM",
+        HEAD | LOCAL_EXPERTS | {"intermediate_size_mlp": 64, "interleave_moe_layer_step": 2, "num_hidden_layers": 4},
     ),
     "qwen2": Specimen("Qwen2ForCausalLM"),
     "qwen2moe": Specimen("Qwen2MoeForCausalLM", SHARED_EXPERT),
@@ -97,7 +98,9 @@ SPECIMENS = {
     "gemma": Specimen("GemmaForCausalLM", HEAD),
     "gemma2": Specimen("Gemma2ForCausalLM", HEAD),
     "gemma3": Specimen("Gemma3ForCausalLM", HEAD | WINDOWS),
-    "gemma-embedding": Specimen("Gemma3TextModel", HEAD | {"num_hidden_layers": 6, "use_bidirectional_attention": True}),
+    "gemma-embedding": Specimen(
+        "Gemma3TextModel", HEAD | {"num_hidden_layers": 6, "use_bidirectional_attention": True}
+    ),
     "gemma4": Specimen("Gemma4ForCausalLM", GEMMA4 | {"hidden_size_per_layer_input": 32}, {"global_head_dim": 128}),
     "gemma4-experts": Specimen(
         "Gemma4ForCausalLM",
@@ -112,9 +115,10 @@ SPECIMENS = {
         {"architectures": ["PhiMoEForCausalLM"], "original_max_position_embeddings": 128},
     ),
     "deepseek2": Specimen(
-"DeepseekV2ForCausalLM",
-# llama.cpp knows the Lite model, which has no latent queries, by its number of blocks.
-LATENT | ROUTED_EXPERTS | {"q_lora_rank": None, "num_hidden_layers": 27}),
+        "DeepseekV2ForCausalLM",
+        # llama.cpp knows the Lite model, which has no latent queries, by its number of blocks.
+        LATENT | ROUTED_EXPERTS | {"q_lora_rank": None, "num_hidden_layers": 27},
+    ),
     "deepseek3": Specimen("DeepseekV3ForCausalLM", LATENT | ROUTED_EXPERTS | {"q_lora_rank": 160}),
     "glm": Specimen("GlmForCausalLM", HEAD | {"rms_norm_eps": 1e-5}),
     "glm4": Specimen("Glm4ForCausalLM", HEAD),
@@ -126,14 +130,12 @@ LATENT | ROUTED_EXPERTS | {"q_lora_rank": None, "num_hidden_layers": 27}),
     "granitehybrid": Specimen(
         "GraniteMoeHybridForCausalLM",
         MAMBA | LOCAL_EXPERTS | HYBRID | {"shared_intermediate_size": 64},
-HYBRID | UNKNOWN_TO_TRANSFORMERS,
+        HYBRID | UNKNOWN_TO_TRANSFORMERS,
     ),
     "granitehybrid-dense": Specimen(
         "GraniteMoeHybridForCausalLM",
-        MAMBA
-        | {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96}
-        | HYBRID,
-HYBRID | UNKNOWN_TO_TRANSFORMERS,
+        MAMBA | {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96} | HYBRID,
+        HYBRID | UNKNOWN_TO_TRANSFORMERS,
     ),
     "jamba": Specimen(
         "JambaForCausalLM",
@@ -188,7 +190,9 @@ HYBRID | UNKNOWN_TO_TRANSFORMERS,
     "roberta": Specimen("RobertaModel", ONE_KV_PER_HEAD | {"pad_token_id": 1}),
     "roberta-reranker": Specimen("RobertaForSequenceClassification", ONE_KV_PER_HEAD | RERANKER | {"pad_token_id": 1}),
     "distilbert": Specimen("DistilBertModel", {"hidden_dim": 96, "num_key_value_heads": None}),
-    "modern-bert": Specimen("ModernBertModel", ONE_KV_PER_HEAD | {"cls_token_id": 1, "sep_token_id": 2}, {"layer_norm_eps": 1e-5}),
+    "modern-bert": Specimen(
+        "ModernBertModel", ONE_KV_PER_HEAD | {"cls_token_id": 1, "sep_token_id": 2}, {"layer_norm_eps": 1e-5}
+    ),
     "t5": Specimen(
         "T5ForConditionalGeneration",
         T5,
@@ -274,7 +278,9 @@ class Converter:
             converter_class = self.class_for(folder)
             # As with --no-mtp: transformers has no blocks for multi-token prediction.
             converter_class.no_mtp = converter_class.supports_mtp_export
-            converter = converter_class(folder, self.gguf.LlamaFileType[file_type], out, eager=True, model_name="Specimen", **options)
+            converter = converter_class(
+                folder, self.gguf.LlamaFileType[file_type], out, eager=True, model_name="Specimen", **options
+            )
             if real_tokenizer:
                 converter.write()
                 return

@@ -21,6 +21,8 @@ from weight_faults import FAULTS, Fault, Model
 PROMPT = [1, 40, 77, 108, 9, 201]
 # Each specimen takes the next. The types that need an importance matrix are tried on real models.
 FILE_TYPES = ["Q4_K_M", "Q4_0", "Q5_K_S", "Q3_K_M", "Q6_K", "Q2_K", "Q5_1", "IQ4_XS", "Q4_1", "Q5_0", "TQ2_0", "Q2_0"]
+# These are converted with the options that join tensors.
+FUSED = {"mistral", "qwen2", "qwen3next", "qwen35moe-fused"}
 # Computed from config.json, so the original has nothing to compare them with.
 COMPUTED = {"rope_freqs.weight"}
 
@@ -73,7 +75,7 @@ def try_fault(tools: Tools, fault: Fault, sound: Path, source: Path, tally: Tall
     broken = damaged.write(source.parent / f"{source.name}.{fault.make.__name__}.gguf")
     args: list[str | Path] = [broken, "--source", source, *["--deep"] * fault.needs_deep]
     findings = tools.json("check", *args)["findings"]
-    said = [(it["rule"], it["repair"] and it["repair"]["kind"]) for it in findings if it["severity"] != "note"]
+    said = [(it["rule"], it["repair"]) for it in findings if it["severity"] != "note"]
     tally.faults += 1
     if said != [(fault.rule, fault.repair)]:
         tally.misses.append(f"{broken.name}: {said}")
@@ -112,8 +114,7 @@ def main(llama_cpp: str, ggufix: str, answer: str, scratch: str, *wanted: str) -
     names = list(wanted or SPECIMENS)
     write_specimens(converter, folder, names)
     for name in names:
-        # The converter's options join tensors. Every third specimen is made with them.
-        fused = list(SPECIMENS).index(name) % 3 == 2
+        fused = name in FUSED
         out = folder / f"{name}.f16.gguf"
         converter.convert(folder / name, out, "MOSTLY_F16", fuse_qkv=fused, fuse_gate_up_exps=fused)
 

@@ -50,12 +50,15 @@ pub fn report(path: &Path, report: &Report) -> Json {
     let verdicts: Map<_, _> =
         report.verdicts.iter().map(|(runtime, verdict)| (runtime.to_string(), verdict.to_string().into())).collect();
     let findings: Json = report.findings.iter().map(finding).collect();
+    let weights =
+        report.weights.map(|it| json!({ "compared": it.compared, "tensors": it.tensors, "sampled": it.sampled }));
     json!({
         "schema": SCHEMA,
         "path": without_secrets(path).to_string_lossy(),
         "verdicts": verdicts,
         "findings": findings,
         "not_checked": report.not_checked,
+        "weights": weights,
     })
 }
 
@@ -141,6 +144,7 @@ pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: 
         "parameters": overview.parameters,
         "bits_per_weight": overview.bits_per_weight,
         "context_length": overview.context_length,
+        "pooling": overview.pooling.map(|pooling| pooling.name()),
         "tokenizer": text(overview.tokenizer.as_ref()),
         "pre_tokenizer": text(overview.pre_tokenizer.as_ref()),
         "tokens": overview.tokens,
@@ -173,11 +177,26 @@ pub fn comparison([a, b]: [&Path; 2], comparison: &Comparison, patch_bytes: Opti
             .map(|it| json!({ "rms": it.rms, "relative": it.relative, "max": it.max, "not_finite": it.not_finite }));
         json!({ "subject": change.subject, "old": change.old, "new": change.new, "details": details, "error": error })
     };
+    let kind = |it: &crate::KindSummary| {
+        let types: Json = it.types.iter().map(ToString::to_string).collect();
+        json!({
+            "kind": it.kind, "tensors": it.tensors, "types": types,
+            "median": it.median, "max": it.max, "unexplained": it.unexplained,
+        })
+    };
+    let worst = |it: &crate::TensorError| {
+        json!({
+            "name": text(Some(&it.name)), "type": it.ty.to_string(),
+            "relative": it.relative, "limit": it.limit, "explained": it.is_explained,
+        })
+    };
     json!({
         "schema": SCHEMA,
         "paths": [without_secrets(a).to_string_lossy(), without_secrets(b).to_string_lossy()],
         "differences": comparison.differences.iter().map(difference).collect::<Vec<_>>(),
         "identical_tensors": comparison.identical,
+        "kinds": comparison.summary.kinds.iter().map(kind).collect::<Json>(),
+        "worst": comparison.summary.worst.iter().map(worst).collect::<Json>(),
         "patch_bytes": patch_bytes,
     })
 }

@@ -57,6 +57,8 @@ mod tokenizer;
 
 mod source;
 
+mod weights;
+
 mod rules;
 
 mod diagnose;
@@ -82,14 +84,16 @@ mod update;
 pub use batch::{Batch, Checked};
 #[cfg(feature = "fs")]
 pub use compare::{
-    Algorithm, Comparison, Difference, Hash, HashOptions, Manifest, ManifestCheck, NumericError, Patch, Statistics,
-    compare, hash,
+    Algorithm, Comparison, Difference, Hash, HashOptions, KindSummary, Manifest, ManifestCheck, NumericError, Patch,
+    Statistics, Summary, TensorError, compare, compare_with_original, hash,
 };
 pub use diagnose::{
     Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict, broken_sample,
     check, explain, fix,
 };
-pub use edit::{Change, Edit, Editor, Encoding, Glob, Literal, Renaming, Select, Sharding, Token, Transform};
+pub use edit::{
+    Change, Edit, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token, Transform,
+};
 pub use error::{Error, Result};
 pub use ggufix_format as format;
 pub use ggufix_hub::{is_address, without_secrets};
@@ -98,8 +102,8 @@ pub use plan::Plan;
 pub use progress::{Progress, Stage};
 #[cfg(feature = "fs")]
 pub use recipe::Recipe;
-pub use rules::{CheckOptions, Family, Finding, Repair, RepairKind, Rule, Severity};
-pub use runtime::{Kind, Runtime};
+pub use rules::{CheckOptions, ComparedWeights, Family, Finding, Repair, RepairKind, Rule, Severity};
+pub use runtime::{Kind, Pooling, Runtime};
 pub use source::Source;
 #[cfg(feature = "fs")]
 pub use store::fixed_name;

@@ -27,6 +27,16 @@ pub fn bytes(n: u64) -> String {
     }
 }
 
+/// A share as a percentage with two digits that matter, such as `0.55%` or `141%`.
+pub fn percent(share: f64) -> String {
+    let percent = 100.0 * share;
+    match percent.abs() {
+        0.0 => "0%".into(),
+        size if !(1e-3..1e6).contains(&size) => format!("{percent:.1e}%"),
+        size => format!("{percent:.*}%", (1.0 - size.log10().floor()).max(0.0) as usize),
+    }
+}
+
 /// A shape in ggml's order, such as `[576, 49152]`.
 pub fn shape(dims: &[u64]) -> String {
     format!("{dims:?}")

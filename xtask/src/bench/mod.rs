@@ -5,6 +5,7 @@ mod editing;
 mod header;
 mod many;
 mod measure;
+mod original;
 mod samples;
 mod weights;
 
@@ -12,6 +13,7 @@ pub const BENCHMARKS: &[crate::Job] = &[
     ("decoders", decoders::run),
     ("header", header::run),
     ("weights", weights::run),
+    ("original", original::run),
     ("many", many::run),
     ("editing", editing::run),
 ];

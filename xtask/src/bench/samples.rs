@@ -95,11 +95,16 @@ pub fn image_with_quantized_norms(blocks: u32) -> Header {
 
 /// Writes the model with finite weights, and waits for the disk.
 pub fn write(path: &Path, header: Header) -> Result<()> {
+    write_repeating(path, header, &finite_blocks)
+}
+
+/// The same with the blocks that `pool_of` gives for each type, over and over.
+pub fn write_repeating(path: &Path, header: Header, pool_of: &dyn Fn(TensorType) -> Vec<u8>) -> Result<()> {
     let (file, header) = start(path, header)?;
     let mut out = BufWriter::new(&file);
     let mut pools = BTreeMap::new();
     for tensor in &header.tensors {
-        let pool = pools.entry(tensor.ty).or_insert_with(|| finite_blocks(tensor.ty));
+        let pool = pools.entry(tensor.ty).or_insert_with(|| pool_of(tensor.ty));
         let size = size_of(tensor)? as usize;
         for start in (0..size).step_by(pool.len()) {
             out.write_all(&pool[..pool.len().min(size - start)])?;

@@ -11,7 +11,10 @@ pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     ensure!(suite("conversions_suite.py", scratch.path())?.status()?.success(), "the tiny models failed");
     let committed = std::fs::read_to_string(shell::root().join(conversions::DATA))?;
-    ensure!(conversions::measure(scratch.path())? == committed, "run `cargo xtask conversions`: the data is out of date");
+    ensure!(
+        conversions::measure(scratch.path())? == committed,
+        "run `cargo xtask conversions`: the data is out of date"
+    );
     on_real_models(&["sample".into()])
 }
 

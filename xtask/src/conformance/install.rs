@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: &[&str] = &["ggufix-format", "ggufix-quant", "ggufix-profile", "ggufix-hub", "ggufix"];
+const LIBRARIES: &[&str] =
+    &["ggufix-format", "ggufix-quant", "ggufix-convert", "ggufix-profile", "ggufix-hub", "ggufix"];
 
 type Install = fn(&Path) -> Result<PathBuf>;
 

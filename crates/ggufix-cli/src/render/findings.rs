@@ -57,6 +57,12 @@ pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     if report.findings.is_empty() {
         writeln!(out, "no fault found")?;
     }
+    if let Some(weights) = report.weights {
+        let (compared, tensors) =
+            (ggufix::words::number(weights.compared), ggufix::words::count(weights.tensors, "tensor"));
+        let extent = if weights.sampled { "by samples" } else { "in full" };
+        writeln!(out, "compared with the original: {compared} of {tensors}, {extent}")?;
+    }
     let verdicts = report.verdicts.iter().map(|&(runtime, judged)| format!("{runtime}: {}", verdict(judged)));
     let omitted = (!not_checked.is_empty()).then(|| paint(LABEL, format!("not checked: {}", not_checked.join(", "))));
     writeln!(out, "{}", verdicts.chain(omitted).collect::<Vec<_>>().join("      "))

@@ -24,7 +24,8 @@ pub fn print(out: &mut dyn Write, model: &Model, overview: &Overview) -> io::Res
         }
     };
     let family = overview.family.map(|family| format!("{family} by its tensor names"));
-    row("kind", &[Some(overview.kind.to_string()), family])?;
+    let pooling = overview.pooling.map(|pooling| format!("pools by {pooling}"));
+    row("kind", &[Some(overview.kind.to_string()), family, pooling])?;
     if overview.kind == Kind::NotGguf {
         return Ok(());
     }

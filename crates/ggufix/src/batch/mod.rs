@@ -96,7 +96,7 @@ impl Batch {
         let mut only = None;
         for (index, entry) in named.into_iter().enumerate() {
             let opened = Model::open(&entry.path);
-            let language_model = opened.as_ref().ok().filter(|model| model.kind() == Kind::LanguageModel).cloned();
+            let language_model = opened.as_ref().ok().filter(|model| model.kind().reads_text()).cloned();
             if index < MAX_KEPT_OPEN {
                 entry.state = State::Opened(opened);
             }

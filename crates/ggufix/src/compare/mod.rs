@@ -4,7 +4,9 @@ mod export;
 mod hash;
 mod keys;
 mod manifest;
+mod original;
 mod patch;
+mod summary;
 mod tensors;
 mod twins;
 mod values;
@@ -15,7 +17,9 @@ use foldhash::HashMap;
 use ggufix_format::Text;
 pub use hash::{Algorithm, Hash, HashOptions, hash};
 pub use manifest::{Manifest, ManifestCheck};
+pub use original::compare_with_original;
 pub use patch::Patch;
+pub use summary::{KindSummary, Summary, TensorError};
 pub use values::{NumericError, Statistics};
 
 use crate::data::{Data, first_difference};
@@ -52,6 +56,8 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// The tensors that have the same bytes in both, under whatever name.
     pub identical: usize,
+    /// The errors of the tensors by kind, and the worst of them.
+    pub summary: Summary,
 }
 
 /// Compares keys, tensor tables and tensor data, and finds renamed tensors by their bytes.
@@ -63,13 +69,23 @@ pub fn compare(a: &Model, b: &Model, progress: &dyn Progress) -> Result<Comparis
     let tensors = tensors::differences(&pairs, a, b, progress)?;
     let identical = tensors.iter().filter(|(_, identical)| *identical).count();
 
+    let mut errors = Vec::new();
+    for (pair, (difference, is_identical)) in pairs.iter().zip(&tensors) {
+        let error = difference.as_ref().and_then(|difference| difference.error);
+        if let (Some(old), Some(new)) = pair
+            && (*is_identical || error.is_some())
+        {
+            errors.push(TensorError::new(old.ty, new, error));
+        }
+    }
+
     let mut differences: Vec<Difference> = layout_changes(a, b).into_iter().map(Difference::from).collect();
     differences.extend(keys::differences(a, b));
     differences.extend(tensors.into_iter().filter_map(|(difference, _)| difference));
     if differences.is_empty() {
         differences.extend(hidden_change(a, b)?.map(Difference::from));
     }
-    Ok(Comparison { differences, identical })
+    Ok(Comparison { differences, identical, summary: Summary::of(errors) })
 }
 
 /// A plan to turn the files of `model` into exactly these, with the changes that their headers show.
@@ -131,7 +147,9 @@ fn outside(file: &Data, mut taken: Vec<(u64, u64)>) -> Vec<Data> {
     taken.sort_unstable();
     let (mut end, mut gaps) = (0, Vec::new());
     for (start, len) in taken.into_iter().chain([(file.len(), 0)]) {
-        gaps.extend((start > end).then(|| file.slice(end, start - end)));
+        if start > end {
+            gaps.push(file.slice(end, start - end));
+        }
         end = end.max(start.saturating_add(len));
     }
     gaps

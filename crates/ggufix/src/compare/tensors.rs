@@ -24,12 +24,21 @@ pub(super) fn by_name<'a>(a: &'a Model, b: &'a Model) -> Vec<Pair<'a>> {
 /// Pairs tensors by name, and those that are left by their bytes.
 pub(super) fn by_name_or_bytes<'a>(a: &'a Model, b: &'a Model, progress: &dyn Progress) -> Result<Vec<Pair<'a>>> {
     let mut pairs = by_name(a, b);
-    let removed = || pairs.iter().enumerate().filter_map(|(at, (old, new))| Some((at, old.filter(|_| new.is_none())?)));
-    let added = || pairs.iter().enumerate().filter_map(|(at, (old, new))| Some((at, new.filter(|_| old.is_none())?)));
-    let sizes: [HashSet<u64>; 2] = [removed().map(|it| it.1.size).collect(), added().map(|it| it.1.size).collect()];
-    let may_be_renamed = |(_, tensor): &(usize, &Tensor)| sizes.iter().all(|sizes| sizes.contains(&tensor.size));
-    let [removed, added]: [Vec<_>; 2] =
-        [removed().filter(may_be_renamed).collect(), added().filter(may_be_renamed).collect()];
+    let mut removed: Vec<(usize, &Tensor)> = Vec::new();
+    let mut added: Vec<(usize, &Tensor)> = Vec::new();
+    for (at, pair) in pairs.iter().enumerate() {
+        match *pair {
+            (Some(old), None) => removed.push((at, old)),
+            (None, Some(new)) => added.push((at, new)),
+            _ => {}
+        }
+    }
+    // Only tensors of the same size can have the same bytes.
+    let sizes =
+        |tensors: &[(usize, &Tensor)]| -> HashSet<u64> { tensors.iter().map(|(_, tensor)| tensor.size).collect() };
+    let (removed_sizes, added_sizes) = (sizes(&removed), sizes(&added));
+    removed.retain(|(_, tensor)| added_sizes.contains(&tensor.size));
+    added.retain(|(_, tensor)| removed_sizes.contains(&tensor.size));
 
     progress.begin(Stage::Reading, total(removed.iter().chain(&added).map(|(_, tensor)| *tensor)));
     let mut by_print: HashMap<Vec<u8>, VecDeque<usize>> = HashMap::default();

@@ -9,7 +9,7 @@ use crate::data::Data;
 use crate::words::count;
 
 /// Weights that are decoded at once: few enough to stay in the cache.
-const STEP: usize = 16 << 10;
+pub(super) const STEP: usize = 16 << 10;
 
 /// Reads weights of any type that has a decoder, and plain integers and doubles.
 struct Numbers {
@@ -92,30 +92,37 @@ impl Tensor {
     /// Reads all its weights.
     pub fn statistics(&self) -> io::Result<Statistics> {
         let mut numbers = self.numbers()?;
-        let (mut min, mut max, mut zeros, mut nans, mut infinities) = (f64::NAN, f64::NAN, 0, 0, 0);
+        let mut found =
+            Statistics { min: f64::NAN, max: f64::NAN, mean: 0.0, deviation: 0.0, zeros: 0, nans: 0, infinities: 0 };
         // Sums are taken around the first weight, so that a small spread around a large mean keeps its digits.
-        let (mut origin, mut sum, mut squares) = (None, 0.0, 0.0);
+        let mut origin = None;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
         for first in (0..numbers.len()).step_by(STEP) {
             for &value in numbers.read(first, STEP)? {
                 if value.is_finite() {
                     let offset = value - *origin.get_or_insert(value);
-                    (min, max, sum, squares) =
-                        (min.min(value), max.max(value), sum + offset, squares + offset * offset);
-                    zeros += u64::from(value == 0.0);
+                    sum += offset;
+                    squares += offset * offset;
+                    found.min = found.min.min(value);
+                    found.max = found.max.max(value);
+                    found.zeros += u64::from(value == 0.0);
+                } else if value.is_nan() {
+                    found.nans += 1;
                 } else {
-                    *(if value.is_nan() { &mut nans } else { &mut infinities }) += 1;
+                    found.infinities += 1;
                 }
             }
         }
-        let finite = (numbers.len() - nans - infinities) as f64;
-        let (mean, deviation) =
-            (origin.unwrap_or(0.0) + sum / finite, (squares / finite - (sum / finite).powi(2)).abs().sqrt());
-        Ok(Statistics { min, max, mean, deviation, zeros, nans, infinities })
+        let finite = (numbers.len() - found.nans - found.infinities) as f64;
+        found.mean = origin.unwrap_or(0.0) + sum / finite;
+        found.deviation = (squares / finite - (sum / finite).powi(2)).abs().sqrt();
+        Ok(found)
     }
 }
 
 /// How far the weights of one tensor are from those of another.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct NumericError {
     /// The root of the mean squared difference.
@@ -130,22 +137,40 @@ pub struct NumericError {
 
 /// `None` if either cannot be decoded, or they have not equally many weights.
 pub(super) fn error_between(old: &Tensor, new: &Tensor) -> io::Result<Option<NumericError>> {
-    let both = Numbers::of(old).zip(Numbers::of(new));
-    let Some((mut old, mut new)) = both.filter(|(old, new)| old.len() == new.len()) else { return Ok(None) };
-    let (mut errors, mut signal, mut max, mut skipped, mut not_finite) = (0.0, 0.0, 0.0, 0, 0);
-    for first in (0..old.len()).step_by(STEP) {
-        for (&a, &b) in old.read(first, STEP)?.iter().zip(new.read(first, STEP)?) {
+    match (Numbers::of(old), Numbers::of(new)) {
+        (Some(first), Some(second)) if first.len() == second.len() => error_in_first(first.len(), old, new, STEP),
+        _ => Ok(None),
+    }
+}
+
+/// The error in the first `count` weights, of which `step` are read at once. `None` if either cannot be decoded.
+pub(super) fn error_in_first(count: u64, old: &Tensor, new: &Tensor, step: usize) -> io::Result<Option<NumericError>> {
+    let (Some(mut old), Some(mut new)) = (Numbers::of(old), Numbers::of(new)) else { return Ok(None) };
+    let mut found = NumericError::default();
+    let mut squared_errors = 0.0;
+    let mut squared_weights = 0.0;
+    let mut finite = count;
+    for first in (0..count).step_by(step) {
+        let len = (count - first).min(step as u64) as usize;
+        for (&a, &b) in old.read(first, len)?.iter().zip(new.read(first, len)?) {
             let error = (a - b).abs();
             if error.is_finite() {
-                (errors, signal, max) = (errors + error * error, signal + a * a, if error > max { error } else { max });
+                squared_errors += error * error;
+                squared_weights += a * a;
+                if error > found.max {
+                    found.max = error;
+                }
             } else {
-                skipped += 1;
-                not_finite += u64::from(a != b && !(a.is_nan() && b.is_nan()));
+                finite -= 1;
+                found.not_finite += u64::from(a != b && !(a.is_nan() && b.is_nan()));
             }
         }
     }
-    let root = |of: f64| if errors == 0.0 { 0.0 } else { f64::sqrt(errors / of) };
-    Ok(Some(NumericError { rms: root((old.len() - skipped) as f64), relative: root(signal), max, not_finite }))
+    if squared_errors > 0.0 {
+        found.rms = (squared_errors / finite as f64).sqrt();
+        found.relative = (squared_errors / squared_weights).sqrt();
+    }
+    Ok(Some(found))
 }
 
 impl fmt::Display for NumericError {

@@ -2,7 +2,7 @@
 
 use super::verdict::{self, Verdict};
 use crate::rules::Pass;
-use crate::{CheckOptions, Finding, Model, Result, Runtime, Severity};
+use crate::{CheckOptions, ComparedWeights, Finding, Model, Result, Runtime, Severity};
 
 /// All that is wrong with a model.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub struct Report {
     pub verdicts: Vec<(Runtime, Verdict)>,
     /// What was not looked at, in words that are safe to print.
     pub not_checked: Vec<String>,
+    /// How many tensors were compared with those of the source; `None` if its weights were not used.
+    pub weights: Option<ComparedWeights>,
 }
 
 impl Report {
@@ -40,5 +42,5 @@ pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
         not_checked.push("agreement with the original (--source)".into());
     }
     not_checked.extend(pass.not_checked);
-    Ok(Report { findings: pass.findings, verdicts, not_checked })
+    Ok(Report { findings: pass.findings, verdicts, not_checked, weights: pass.weights })
 }

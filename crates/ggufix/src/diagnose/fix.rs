@@ -52,8 +52,9 @@ pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
     let policy = |finding: &Finding, repair: &Repair| {
         (options.guess || repair.kind == RepairKind::Exact) && (options.only.is_empty() || named(finding))
     };
-    // The weights are read once, at the end.
-    let mut shallow = CheckOptions { deep: false, for_writing: true, ..options.check.clone() };
+    // All weights are read at the end. The first pass reads them too if the source could repair what it finds.
+    let deep = options.check.deep && options.check.source.is_some();
+    let mut shallow = CheckOptions { deep, for_writing: true, ..options.check.clone() };
     let mut fix = Fix { repaired: Vec::new(), remaining: Report::default(), plan: None };
     let (mut edited, mut output) = (Editor::new(model.clone()), model.clone());
 
@@ -62,6 +63,7 @@ pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
         shallow.runtimes.clone_from(&diagnosis.runtimes);
         // The tokenizer is replaced once, so that later repairs of it stand.
         shallow.replace_tokenizer = false;
+        shallow.deep = false;
         let repaired: Vec<Finding> = diagnosis.repaired().cloned().collect();
         if pass == MAX_PASSES || !repaired.iter().any(|finding| finding.severity > Severity::Note || named(finding)) {
             break;

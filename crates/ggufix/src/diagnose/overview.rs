@@ -6,7 +6,7 @@ use ggufix_format::{ByteOrder, TensorType, Text, Value};
 
 use crate::model::keys;
 use crate::runtime::diffusion;
-use crate::{Kind, Model};
+use crate::{Kind, Model, Pooling};
 
 /// A model at a glance. What the file does not say, or no longer says, is `None`.
 #[derive(Clone, Debug)]
@@ -44,6 +44,8 @@ pub struct Overview {
     pub embedding_length: Option<u64>,
     /// The number of experts.
     pub expert_count: Option<u64>,
+    /// How an embedder or a reranker pools the vectors of its tokens.
+    pub pooling: Option<Pooling>,
     /// `tokenizer.ggml.model`.
     pub tokenizer: Option<Text>,
     /// `tokenizer.ggml.pre`.
@@ -111,6 +113,7 @@ impl Model {
             block_count: own("block_count"),
             embedding_length: own("embedding_length"),
             expert_count: own("expert_count").filter(|&count| count > 0),
+            pooling: self.pooling(),
             tokenizer: text(keys::TOKENIZER_MODEL),
             pre_tokenizer: text(keys::PRE_TOKENIZER),
             tokens: length(keys::TOKENS),

@@ -107,6 +107,7 @@ impl Editor {
             Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
             Edit::RenameTensorPattern(renaming) => tensors::rename_by_pattern(self, renaming),
             Edit::Graft(select) => donor::graft(self, select),
+            Edit::PutTensors(tensors) => super::put::apply(self, tensors),
             Edit::KeepTensors(copies) => tensors::keep(self, copies),
             Edit::Cast { tensors, to } => tensors::cast(self, tensors, *to),
             Edit::Reshape { name, dims } => tensors::reshape(self, name, dims),

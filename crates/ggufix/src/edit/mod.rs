@@ -7,6 +7,7 @@ mod keys;
 mod layout;
 mod literal;
 mod pattern;
+mod put;
 mod recode;
 mod select;
 mod shards;
@@ -24,6 +25,7 @@ pub use editor::Editor;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
 pub use literal::Literal;
 pub use pattern::Renaming;
+pub use put::NewTensors;
 pub use recode::Encoding;
 pub use select::{Glob, Select};
 use serde::{Deserialize, Serialize};
@@ -81,9 +83,12 @@ pub enum Edit {
     RenameTensorPattern(Renaming),
     /// Takes tensors from the [donor](Editor::take_from), in the place of any with the same names.
     Graft(Select),
+    /// Puts in tensors that a repair has made, in the place of any with the same names. No recipe can hold this.
+    #[serde(skip)]
+    PutTensors(NewTensors),
     /// Of the tensors with each name, keeps only the copy with this number, counted from 0.
     KeepTensors(BTreeMap<Text, usize>),
-    /// Decodes tensors and encodes them as F32, F16, BF16 or Q8_0.
+    /// Decodes tensors and encodes them as F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 or Q4_0.
     Cast { tensors: Select, to: TensorType },
     /// Gives a tensor another shape with as many elements. Its bytes stay.
     Reshape { name: Text, dims: Vec<u64> },

@@ -101,7 +101,9 @@ pub(super) fn cast(editor: &mut Editor, select: &Select, to: TensorType) -> Outc
             return Err("runs past the end of the file".into());
         }
         if !ggufix_quant::can_encode(to) {
-            return Err(format!("cannot become {to}: only F32, F16, BF16 and Q8_0 can be encoded"));
+            return Err(format!(
+                "cannot become {to}: only F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 and Q4_0 can be encoded"
+            ));
         }
         if !ggufix_quant::can_decode(tensor.ty) {
             return Err("has a type that cannot be decoded".into());

@@ -1,10 +1,9 @@
 //! What a rule is given to look at.
 
 use std::cell::RefCell;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Rule;
-use super::weights::Scanned;
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::runtime::llama::Assessments;
@@ -47,7 +46,7 @@ pub(crate) struct Context<'a> {
     /// What the tokenizer rules share.
     pub(crate) cache: &'a crate::tokenizer::Cache,
     /// What the weights hold, once a rule has read them.
-    pub(crate) scan: &'a OnceLock<Vec<Scanned>>,
+    pub(super) weights: &'a super::weights::Cache,
     /// What each build of llama.cpp makes of `model`.
     pub(crate) assessments: &'a Assessments,
     pub(super) not_checked: &'a RefCell<Vec<String>>,

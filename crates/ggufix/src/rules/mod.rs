@@ -33,6 +33,7 @@ pub use family::Family;
 pub(crate) use family::Hidden;
 pub use finding::{Finding, Repair, RepairKind, Severity};
 pub(crate) use pass::Pass;
+pub use weights::ComparedWeights;
 
 use crate::{Error, Result, words};
 
@@ -46,6 +47,7 @@ const STAGES: &[&[Rule]] = &[
     diffusion::RULES,
     model::ARCHITECTURE,
     tokenizer::RULES,
+    weights::TABLE,
     model::RULES,
     container::MAPPING,
     weights::RULES,

@@ -4,9 +4,8 @@
 //! the faults behind it and none of its consequences.
 
 use std::cell::RefCell;
-use std::sync::OnceLock;
 
-use super::{CheckOptions, Context, Finding, Repair, Rule, Severity};
+use super::{CheckOptions, ComparedWeights, Context, Finding, Repair, Rule, Severity, weights};
 use crate::runtime::llama::Assessments;
 use crate::{Editor, Model, Result, Runtime, tokenizer};
 
@@ -24,6 +23,8 @@ pub(crate) struct Pass {
     pub(crate) doubtful: Vec<Runtime>,
     /// What rules could not look at.
     pub(crate) not_checked: Vec<String>,
+    /// How much was compared with the source's weights.
+    pub(crate) weights: Option<ComparedWeights>,
     /// The findings that were not repaired and hide later rules, the ignored ones included.
     hiding: Vec<Finding>,
 }
@@ -35,7 +36,8 @@ impl Pass {
             Self::new(if options.runtimes.is_empty() { Runtime::usual_for(kind) } else { &options.runtimes });
         let mut working = Editor::new(model.clone());
         let mut assessments = Assessments::new();
-        let (cache, scan, not_checked) = (tokenizer::Cache::default(), OnceLock::new(), RefCell::default());
+        let (cache, not_checked) = (tokenizer::Cache::default(), RefCell::default());
+        let weights = weights::Cache::default();
 
         for rule in Rule::all() {
             let runtimes = pass.runtimes_for(rule);
@@ -50,7 +52,7 @@ impl Pass {
                 options,
                 has_split_off_projector: working.projector.is_some(),
                 cache: &cache,
-                scan: &scan,
+                weights: &weights,
                 assessments: &assessments,
                 not_checked: &not_checked,
             };
@@ -73,6 +75,7 @@ impl Pass {
             }
         }
         pass.not_checked = not_checked.into_inner();
+        pass.weights = weights.coverage(options, &mut pass.not_checked);
         Ok(pass)
     }
 
@@ -83,7 +86,15 @@ impl Pass {
                 runtimes.push(*runtime);
             }
         }
-        Self { runtimes, findings: vec![], repaired: vec![], doubtful: vec![], not_checked: vec![], hiding: vec![] }
+        Self {
+            runtimes,
+            findings: vec![],
+            repaired: vec![],
+            doubtful: vec![],
+            not_checked: vec![],
+            weights: None,
+            hiding: vec![],
+        }
     }
 
     /// The findings whose repair was made, in order.

@@ -4,19 +4,25 @@ use std::fmt;
 
 use ggufix_format::StopReason;
 
-use super::diffusion;
+use super::{Pooling, diffusion};
 use crate::Model;
 use crate::model::keys;
 
 /// Architectures that only propose tokens for another model.
 const DRAFTS: [&str; 4] = ["dflash", "dflash-draft", "eagle3", "gemma4-assistant"];
+/// Parts of the names of the architectures that cannot write text.
+const ENCODERS: [&str; 3] = ["bert", "-embedding", "llama-embed"];
 
 /// What a file is for, which decides how it is judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
-    /// A model that reads or writes text.
+    /// A model that writes text.
     LanguageModel,
+    /// A model that turns text into vectors.
+    Embedder,
+    /// A model that scores how well a passage answers a question, or classifies text.
+    Reranker,
     /// A draft for speculative decoding, which runs beside its target model.
     Draft,
     /// A LoRA adapter.
@@ -57,10 +63,29 @@ impl Model {
             (_, None) if self.keys.iter().any(|key| key.name.starts_with(b"clip.has_")) => Kind::Projector,
             _ if diffusion::is_diffusion(self) => Kind::Diffusion,
             _ if has_no_tensors && self.get(keys::TOKENS).is_some() => Kind::Vocabulary,
-            (_, Some(_)) => Kind::LanguageModel,
+            (_, Some(architecture)) => self.kind_of_text_model(architecture),
             _ if self.tensor("token_embd.weight").is_some() => Kind::LanguageModel,
             _ => Kind::Unknown,
         }
+    }
+
+    fn kind_of_text_model(&self, architecture: &str) -> Kind {
+        let is_encoder = ENCODERS.iter().any(|part| architecture.contains(part));
+        let has_classifier = ["cls.output.weight", "cls.weight"].iter().any(|name| self.tensor(name).is_some());
+        match self.pooling() {
+            Some(Pooling::Rank) => Kind::Reranker,
+            Some(_) => Kind::Embedder,
+            None if is_encoder && has_classifier => Kind::Reranker,
+            None if is_encoder => Kind::Embedder,
+            None => Kind::LanguageModel,
+        }
+    }
+}
+
+impl Kind {
+    /// Whether it is a language model, an embedder or a reranker: a model that runs on its own and takes text.
+    pub fn reads_text(self) -> bool {
+        matches!(self, Self::LanguageModel | Self::Embedder | Self::Reranker)
     }
 }
 
@@ -68,6 +93,8 @@ impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::LanguageModel => "language model",
+            Self::Embedder => "embedder",
+            Self::Reranker => "reranker",
             Self::Draft => "draft model",
             Self::Adapter => "adapter",
             Self::ControlVector => "control vector",

@@ -50,7 +50,7 @@ pub(crate) struct Assessment {
 impl Assessment {
     /// `None` unless the file is a model of an architecture that the build can load.
     pub(crate) fn of(runtime: Runtime, model: &Model) -> Option<Self> {
-        if !matches!(model.kind(), Kind::LanguageModel | Kind::Draft) {
+        if !matches!(model.kind(), Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft) {
             return None;
         }
         let name = model.architecture()?;

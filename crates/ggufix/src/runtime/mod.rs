@@ -6,8 +6,11 @@ pub(crate) mod image;
 mod kind;
 pub(crate) mod llama;
 pub(crate) mod ollama;
+mod pooling;
 mod table;
 
 pub use kind::Kind;
+pub(crate) use pooling::POOLING_KEY;
+pub use pooling::Pooling;
 pub(crate) use table::Engine;
 pub use table::Runtime;

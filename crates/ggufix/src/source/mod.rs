@@ -2,6 +2,7 @@
 
 mod agreement;
 pub(crate) mod config;
+mod embedder;
 mod folder;
 mod gguf;
 mod identity;
@@ -19,7 +20,7 @@ mod tokenizer_json;
 mod vocab;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use folder::Folder;
 use ggufix_format::MAGIC;
@@ -42,9 +43,13 @@ pub struct Source {
     pub(crate) tokenizer: Arc<Tokenizer>,
     /// The model's `config.json`.
     pub(crate) config: Option<Arc<config::Config>>,
-    /// The original weights.
+    /// The original weights, unless the source is a GGUF file or one file of a tokenizer.
     pub(crate) checkpoint: Option<Arc<safetensors::Checkpoint>>,
     last_comparison: Arc<identity::LastComparison>,
+    pub(crate) store: Arc<dyn Store>,
+    is_folder: bool,
+    /// What it says about embeddings, once a rule has asked.
+    embedder: Arc<OnceLock<Result<embedder::Embedder, String>>>,
 }
 
 impl Source {
@@ -69,12 +74,15 @@ impl Source {
                 config: None,
                 checkpoint: None,
                 last_comparison: Arc::default(),
+                store,
+                is_folder,
+                embedder: Arc::default(),
             });
         }
-        let mut folder = Folder::new(store, given.clone(), is_folder);
+        let mut folder = Folder::new(store.clone(), given.clone(), is_folder);
         let config = config::read(&mut folder)?.map(Arc::new);
         let tokenizer = Arc::new(read_tokenizer(&mut folder, config.as_deref())?);
-        let checkpoint = safetensors::read(&mut folder)?.map(Arc::new);
+        let checkpoint = safetensors::find(&mut folder)?.map(Arc::new);
         Ok(Self {
             given,
             paths: folder.into_paths()?,
@@ -83,7 +91,17 @@ impl Source {
             config,
             checkpoint,
             last_comparison: Arc::default(),
+            store,
+            is_folder,
+            embedder: Arc::default(),
         })
+    }
+
+    /// Whether it has weights in safetensors files. Their headers are read to tell.
+    pub fn has_safetensors(&self) -> Result<bool> {
+        let Some(checkpoint) = &self.checkpoint else { return Ok(false) };
+        let contents = checkpoint.contents()?;
+        Ok(!contents.tensors.is_empty() || !contents.packed.is_empty())
     }
 
     /// The files that were read.
@@ -104,4 +122,9 @@ fn read_tokenizer(folder: &mut Folder, config: Option<&config::Config>) -> Resul
     let settings = settings::read(folder, &mut tokenizer, config, had_json)?;
     templates::read(folder, &mut tokenizer, &settings)?;
     Ok(tokenizer)
+}
+
+/// Whether a name that a file of the source gives can only mean something that lies beside that file.
+fn is_plain_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '\\', ':', '?', '#', '%', '\0'])
 }

@@ -127,7 +127,7 @@ fn an_impossible_edit_says_why() {
         ("rename-tensor-pattern = { from = 'blk.*', to = 'one' }", "which exists"),
         ("rename-tensor-pattern = { from = 'a)|(b', to = 'x' }", "is no regular expression"),
         ("rename-tensor-pattern = { from = '(a)', to = '$2' }", "names a group"),
-        ("cast = { tensors = 'output.weight', to = 'Q4_K' }", "only F32, F16, BF16 and Q8_0"),
+        ("cast = { tensors = 'output.weight', to = 'Q4_K' }", "only F32, F16, BF16, Q8_0"),
         ("reshape = { name = 'output.weight', dims = [32] }", "another number of elements"),
         ("reshape = { name = 'output.weight', dims = [263, 32] }", "do not divide into its blocks"),
         ("stack = { parts = ['output.weight', 'output_norm.weight'], into = 'x' }", "like the first"),

@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["plan", "runtime", "chat"],
     &["tokenizer"],
     &["source"],
+    &["weights"],
     &["rules"],
     &["diagnose"],
     &["store"],

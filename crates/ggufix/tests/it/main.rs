@@ -15,6 +15,7 @@ mod layers;
 mod memory;
 mod model;
 mod ollama;
+mod original;
 mod patch;
 mod properties;
 mod recipes;

@@ -117,3 +117,29 @@ fn padded_and_unused_rows_are_no_fault() {
     });
     assert_eq!(Case::of(&padded).deep().pinned().finds("zero-stretch", UP).severity, Severity::Note);
 }
+
+#[test]
+fn a_norm_of_zeros_is_an_error_if_it_silences_the_model() {
+    let zeroed = |name| Case::of(&changed(Gguf::sound(), name, |bytes| bytes.fill(0)));
+    assert!(zeroed("output_norm.weight").faults().is_empty());
+    assert_eq!(zeroed("output_norm.weight").deep().pinned().finds("zero-norm", "silences").severity, Severity::Error);
+    assert_eq!(zeroed("blk.0.ffn_norm.weight").deep().finds("zero-norm", "switches off").severity, Severity::Warning);
+}
+
+#[test]
+fn huge_scales_are_found_in_one_block_and_in_a_whole_tensor() {
+    const SIXTY_THOUSAND: [u8; 2] = [0x53, 0x7b];
+    let sound = wide(512, TensorType::Q8_0);
+    let one = changed(sound.clone(), UP, |bytes| bytes[34 * 77..][..2].copy_from_slice(&SIXTY_THOUSAND));
+    Case::of(&one).deep().pinned().declines("huge-scale", "ffn_up.weight: the weight at row 77");
+    let all = changed(sound.clone(), DOWN, |bytes| {
+        bytes.chunks_mut(34).for_each(|it| it[..2].copy_from_slice(&SIXTY_THOUSAND))
+    });
+    Case::of(&all).deep().declines("huge-scale", DOWN);
+
+    // Trained models have single weights that stand far out, and rows that have all but died.
+    let outlier = changed(sound.clone(), "blk.0.ffn_gate.weight", |bytes| bytes[..2].copy_from_slice(&[0xb0, 0x60]));
+    let dead_rows =
+        changed(sound, UP, |bytes| bytes.chunks_mut(34).skip(9).for_each(|it| it[..2].copy_from_slice(&[1, 0])));
+    assert!(Case::of(&outlier).deep().faults().is_empty() && Case::of(&dead_rows).deep().faults().is_empty());
+}

@@ -34,7 +34,7 @@ const TENSORS: &[Flag] = &[
     ("rename-tensor-table", "FILE", "Rename tensors all at once, by a file with an old and a new name on each line", |to, file| to.follow(Recipe::from_rename_table(file)?)),
     ("rename-tensor-pattern", "REGEX=NEW", "Rename the tensors that match as a whole", |to, text| to.make(Edit::RenameTensorPattern(renaming(text)?))),
     ("drop", "TENSORS", "Remove tensors", |to, tensors| to.make(Edit::DropTensors(tensors.parse()?))),
-    ("cast", "TENSORS=TYPE", "Convert tensors to F32, F16, BF16 or Q8_0", cast),
+    ("cast", "TENSORS=TYPE", "Convert tensors to F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 or Q4_0", cast),
     ("reshape", "NAME=DIMS", "Give a tensor another shape, such as 64,32, with the length of a row first", reshape),
     ("graft", "TENSORS", "Take tensors from --source", |to, tensors| to.make(Edit::Graft(tensors.parse()?))),
     ("stack", "REGEX=NEW", "Stack the tensors that would get the same name along a new dimension", |to, text| to.make(Edit::StackPattern(renaming(text)?))),

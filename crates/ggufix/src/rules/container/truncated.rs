@@ -8,7 +8,8 @@ rule! {
     ///
     /// Nearly always a download or copy that stopped early, or a disk that filled up.
     ///
-    /// Repair: none, since the weights are not there. `ggufix update MODEL --from URL` fetches what is missing.
+    /// Repair, exact with `--source`: the lost tensors are made from the original, if the others agree with it. Without
+    /// one, `ggufix update MODEL --from URL` fetches what is missing.
     name: "truncated",
     family: Container,
     messages: ["data is not within the file bounds", "cannot reshape array of size", "failed to seek to beginning of data section", "unexpectedly reached end of file"],
@@ -54,5 +55,6 @@ fn check(cx: &Context) -> Found {
             first.name
         ))
         .advice("the download is incomplete: resume it (curl -C -, wget -c, ggufix update --from URL), or download it again");
+    let finding = crate::rules::weights::restore_cut_tensors(cx, finding)?;
     Ok(vec![finding.hides([tensor_gaps::RULE]).hides([Family::Weights])])
 }

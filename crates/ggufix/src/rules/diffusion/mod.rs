@@ -76,7 +76,8 @@ impl<'a> Context<'a> {
 /// The source's tensor with this name, behind whichever prefix it has there.
 fn in_source<'a>(cx: &Context<'a>, name: &str) -> Result<Option<&'a Tensor>> {
     let Some(source) = cx.source else { return Ok(None) };
-    let tensors = source.checkpoint.as_ref().map(|checkpoint| checkpoint.tensors()).transpose()?;
+    let contents = source.checkpoint.as_ref().map(|checkpoint| checkpoint.contents()).transpose()?;
+    let tensors = contents.map(|contents| &contents.tensors);
     let mut names = ["", PREFIX, "model.", "diffusion_model."].into_iter().map(|prefix| [prefix, name].concat());
     Ok(names.find_map(|name| tensors.and_then(|all| all.get(&name)).or_else(|| source.gguf.as_ref()?.tensor(&name))))
 }

@@ -25,7 +25,7 @@ fn check(cx: &Context) -> Found {
     let model = cx.model;
     let (Some(name), Some(prefix)) = (model.architecture(), architecture_of_keys(model)) else { return NOTHING };
     let knows = |name| Runtime::LLAMA_CPP.knows_architecture(name);
-    let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Draft);
+    let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft);
     if name == prefix || !is_model || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         return NOTHING;
     }

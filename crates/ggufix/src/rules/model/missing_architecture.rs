@@ -19,7 +19,10 @@ rule! {
 fn check(cx: &Context) -> Found {
     let model = cx.model;
     let is_named = model.get(ARCHITECTURE).and_then(|value| value.as_text()).is_some_and(|name| !name.is_empty());
-    let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Vocabulary | Kind::Unknown);
+    let is_model = matches!(
+        model.kind(),
+        Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Vocabulary | Kind::Unknown
+    );
     if is_named || !is_model || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         return NOTHING;
     }

@@ -22,7 +22,8 @@ rule! {
 fn check(cx: &Context) -> Found {
     let model = cx.model;
     let Some(name) = model.get(ARCHITECTURE).and_then(|value| value.as_text()) else { return NOTHING };
-    let is_model = matches!(model.kind(), Kind::LanguageModel | Kind::Draft | Kind::Unknown);
+    let is_model =
+        matches!(model.kind(), Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft | Kind::Unknown);
     let is_known = name.as_str().is_some_and(|name| Runtime::LLAMA_CPP.knows_architecture(name));
     if !is_model || is_known || !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         return NOTHING;

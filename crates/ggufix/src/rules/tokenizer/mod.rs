@@ -83,7 +83,10 @@ impl<'a> Context<'a> {
     /// Whether llama.cpp loads a tokenizer from this kind of file, and was asked about.
     fn loads_tokenizer(&self) -> bool {
         self.runtimes.iter().any(|runtime| runtime.is_llama())
-            && matches!(self.kind, Kind::LanguageModel | Kind::Draft | Kind::Vocabulary)
+            && matches!(
+                self.kind,
+                Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft | Kind::Vocabulary
+            )
     }
 
     /// The tokenizer, for faults that keep the file from loading.

@@ -1,9 +1,9 @@
 use std::io;
 use std::ops::Range;
 
-use super::scan::PIECE_BYTES;
-use super::{scanned, zero_matrix};
-use crate::rules::{Context, Found};
+use super::{zero_matrix, zero_norm};
+use crate::rules::{Context, Found, NOTHING};
+use crate::weights::PIECE_BYTES;
 use crate::words::{bytes, count, number};
 use crate::{Finding, Runtime, Tensor};
 
@@ -15,7 +15,8 @@ rule! {
     /// begins or ends in the middle of a row, runs on into the next tensor, or wipes out a norm. Whole rows in the
     /// middle of a matrix are a note.
     ///
-    /// Repair: none. Let the download finish, or download the file again.
+    /// Repair: none without the original. Let the download finish, or download the file again. With `--source`, the
+    /// rule `zeroed-weights` restores what is lost.
     name: "zero-stretch",
     family: Weights,
     messages: [],
@@ -30,11 +31,14 @@ const CHANCE_BYTES: u64 = 32;
 type Run<'a> = (&'a Tensor, Range<u64>);
 
 fn check(cx: &Context) -> Found {
-    let scanned = scanned(cx)?;
-    let runs = scanned.iter().enumerate().flat_map(|(index, (tensor, found))| {
-        found.zero_runs.iter().map(move |range| (index, (*tensor, range.clone())))
-    });
-    let runs: Vec<(usize, Run)> = runs.collect();
+    let inspection = cx.inspection()?;
+    let mut runs: Vec<(usize, Run)> = Vec::new();
+    for (index, (inspected, scanned)) in inspection.scanned().enumerate() {
+        // Zeros that the original has too were not lost.
+        if !inspected.agrees() {
+            runs.extend(scanned.zero_runs.iter().map(|range| (index, (&inspected.tensor, range.clone()))));
+        }
+    }
     let touch = |(a, (before, end)): &(usize, Run), (b, (_, start)): &(usize, Run)| {
         a + 1 == *b && end.end == before.size && start.start == 0
     };
@@ -54,14 +58,19 @@ fn check(cx: &Context) -> Found {
         }
     }
     if evidence.is_empty() {
-        let note = Finding::note("a run of whole rows is zero: unused, pruned or, if the checksum differs, lost");
-        return Ok(Vec::from_iter((!whole_rows.is_empty()).then(|| note.evidence_of(whole_rows))));
+        if whole_rows.is_empty() {
+            return NOTHING;
+        }
+        return Ok(vec![
+            Finding::note("a run of whole rows is zero: unused, pruned or, if the checksum differs, lost")
+                .evidence_of(whole_rows),
+        ]);
     }
     let finding = Finding::error(format!("the download is incomplete: {} of weights are zeros", bytes(lost)))
         .evidence_of(evidence)
         .symptom(Runtime::LLAMA_CPP, "loads the file, and computes garbage")
         .advice("let the download finish, or download the file again; the published checksum tells for sure");
-    Ok(vec![finding.hides([zero_matrix::RULE])])
+    Ok(vec![finding.hides([zero_matrix::RULE, zero_norm::RULE])])
 }
 
 fn is_damage(stretch: &[&Run], len: u64) -> io::Result<bool> {
@@ -90,8 +99,8 @@ fn is_damage(stretch: &[&Run], len: u64) -> io::Result<bool> {
 
 /// The size of a row of weights, if a stretch of `len` bytes is long enough for rows to mean anything.
 fn row_bytes(tensor: &Tensor, len: u64) -> Option<u64> {
-    let row = tensor.ty.size_of(tensor.dims.get(..1)?).filter(|_| ggufix_quant::can_decode(tensor.ty))?;
-    (1..=len / 2).contains(&row).then_some(row)
+    let row = tensor.ty.size_of(tensor.dims.get(..1)?)?;
+    if ggufix_quant::can_decode(tensor.ty) && (1..=len / 2).contains(&row) { Some(row) } else { None }
 }
 
 fn describe(stretch: &[&Run], len: u64) -> String {

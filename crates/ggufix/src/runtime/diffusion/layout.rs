@@ -62,7 +62,7 @@ impl<'a> Layout<'a> {
     /// The same for a caller that knows the kind of `model` already.
     pub(crate) fn of_kind(model: &'a Model, kind: Kind) -> Option<Self> {
         // A file with an architecture that nobody knows counts as a language model.
-        let may_be = matches!(kind, Kind::Diffusion | Kind::Unknown | Kind::LanguageModel);
+        let may_be = matches!(kind, Kind::Diffusion | Kind::Unknown) || kind.reads_text();
         (may_be && !model.tensors().is_empty() && !is_text_encoder(model)).then(|| Self::read(model))
     }
 
