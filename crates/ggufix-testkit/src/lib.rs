@@ -7,6 +7,8 @@ pub mod server;
 pub use gguf::*;
 
 #[cfg(feature = "harness")]
+mod architectures;
+#[cfg(feature = "harness")]
 mod case;
 #[cfg(feature = "harness")]
 mod files;

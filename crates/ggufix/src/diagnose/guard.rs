@@ -1,5 +1,6 @@
 //! Whether edits made by hand would break a model.
 
+use crate::rules::extent;
 use crate::{CheckOptions, Finding, Model, Plan, Result, Rule, Runtime, Severity, check};
 
 impl Plan {
@@ -11,26 +12,24 @@ impl Plan {
         if options.runtimes.is_empty() {
             options.runtimes = Runtime::usual_for(original.kind()).into();
         }
-        let errors = |model: &Model| -> Result<Vec<Finding>> {
-            let findings = check(model, &options)?.findings;
-            Ok(findings.into_iter().filter(|finding| finding.severity == Severity::Error).collect())
-        };
-        let after = errors(&self.preview()?)?;
+        let after = errors_of(&self.preview()?, &options)?;
         if after.is_empty() {
             return Ok(after);
         }
-        let before = errors(original)?;
-        let was_hidden = |finding: &Finding| {
-            let Ok(rule) = Rule::named(finding.rule) else { return false };
-            let standing = || before.iter().filter(|old| old.repair.is_none());
-            finding.runtimes.iter().all(|&runtime| standing().any(|old| old.is_hiding(rule, runtime)))
-        };
-        let is_new = |finding: &&Finding| extent(&after, finding.rule) > extent(&before, finding.rule);
-        Ok(after.iter().filter(is_new).filter(|finding| !was_hidden(finding)).cloned().collect())
+        let before = errors_of(original, &options)?;
+        let is_new = |error: &&Finding| extent(&after, error.rule) > extent(&before, error.rule);
+        Ok(after.iter().filter(is_new).filter(|error| !is_hidden_by(error, &before)).cloned().collect())
     }
 }
 
-/// How much `rule` has to say. Repeats of a fault are one finding, with a line of evidence for each.
-fn extent(findings: &[Finding], rule: &str) -> usize {
-    findings.iter().filter(|finding| finding.rule == rule).map(|finding| 1 + finding.evidence.len()).sum()
+fn errors_of(model: &Model, options: &CheckOptions) -> Result<Vec<Finding>> {
+    let findings = check(model, options)?.findings;
+    Ok(findings.into_iter().filter(|finding| finding.severity == Severity::Error).collect())
+}
+
+/// Whether the rule of `error` could not run while the `earlier` errors stood. A check looks behind those with a repair.
+fn is_hidden_by(error: &Finding, earlier: &[Finding]) -> bool {
+    let Ok(rule) = Rule::named(error.rule) else { return false };
+    let is_hidden_for = |runtime| earlier.iter().any(|old| old.repair.is_none() && old.is_hiding(rule, runtime));
+    error.runtimes.iter().copied().all(is_hidden_for)
 }

@@ -19,6 +19,7 @@ mod container;
 mod context;
 mod dialect;
 mod diffusion;
+mod exactness;
 mod family;
 mod finding;
 mod model;
@@ -29,6 +30,7 @@ mod weights;
 
 pub use context::CheckOptions;
 pub(crate) use context::Context;
+pub(crate) use exactness::extent;
 pub use family::Family;
 pub(crate) use family::Hidden;
 pub use finding::{Finding, Repair, RepairKind, Severity};

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 
+use super::exactness::{self, SideEffect};
 use super::{CheckOptions, ComparedWeights, Context, Finding, Repair, Rule, Severity, weights};
 use crate::runtime::llama::Assessments;
 use crate::{Editor, Model, Result, Runtime, tokenizer};
@@ -30,10 +31,32 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
+    /// Runs all rules. An exact repair that turns out to bring in an error becomes a guess, and the rules run again.
     pub(crate) fn run(model: &Model, options: &CheckOptions, policy: Policy) -> Result<Self> {
+        let mut side_effects = Vec::new();
+        loop {
+            let pass = Self::run_once(model, options, policy, &side_effects)?;
+            match exactness::find_side_effect(model, options, &pass)? {
+                Some(side_effect) => side_effects.push(side_effect),
+                None => return Ok(pass),
+            }
+        }
+    }
+
+    /// What the rules find in the model as it is, with no repair made.
+    pub(super) fn without_repairs(model: &Model, options: &CheckOptions) -> Result<Self> {
+        Self::run_once(model, options, &|_, _| false, &[])
+    }
+
+    pub(super) fn run_once(
+        model: &Model,
+        options: &CheckOptions,
+        policy: Policy,
+        side_effects: &[SideEffect],
+    ) -> Result<Self> {
         let mut kind = model.kind();
-        let mut pass =
-            Self::new(if options.runtimes.is_empty() { Runtime::usual_for(kind) } else { &options.runtimes });
+        let asked = if options.runtimes.is_empty() { Runtime::usual_for(kind) } else { &options.runtimes };
+        let mut pass = Self::new(asked);
         let mut working = Editor::new(model.clone());
         let mut assessments = Assessments::new();
         let (cache, not_checked) = (tokenizer::Cache::default(), RefCell::default());
@@ -61,6 +84,7 @@ impl Pass {
                 if finding.runtimes.is_empty() {
                     continue;
                 }
+                exactness::note_side_effect(&mut finding, side_effects);
                 if options.ignore.contains(&rule) {
                     pass.ignore(finding);
                 } else if try_repair(&mut working, &mut finding, policy) {
@@ -102,6 +126,18 @@ impl Pass {
         self.repaired.iter().map(|&at| &self.findings[at])
     }
 
+    /// The errors whose repair was not made.
+    pub(super) fn standing_errors(&self) -> impl Iterator<Item = &Finding> {
+        let standing = self.findings.iter().enumerate().filter(|(at, _)| self.repaired.binary_search(at).is_err());
+        standing.map(|(_, finding)| finding).filter(|finding| finding.severity == Severity::Error)
+    }
+
+    /// Whether a finding that stands kept the rule of `finding` from running, for all the runtimes of `finding`.
+    pub(super) fn hides(&self, finding: &Finding) -> bool {
+        let Ok(rule) = Rule::named(finding.rule) else { return false };
+        self.runtimes_for(rule).iter().all(|runtime| !finding.runtimes.contains(runtime))
+    }
+
     /// The runtimes for which no earlier finding hides `rule`.
     fn runtimes_for(&self, rule: &Rule) -> Vec<Runtime> {
         let is_hidden = |runtime: Runtime| self.hiding.iter().any(|finding| finding.is_hiding(rule, runtime));
@@ -124,7 +160,10 @@ impl Pass {
 
 /// Makes the finding's repair if the policy allows it. A repair that cannot be made is withdrawn, with the reason.
 fn try_repair(working: &mut Editor, finding: &mut Finding, policy: Policy) -> bool {
-    let Some(repair) = finding.repair.as_ref().filter(|repair| policy(finding, repair)) else { return false };
+    let Some(repair) = &finding.repair else { return false };
+    if !policy(finding, repair) {
+        return false;
+    }
     let Err(why) = working.apply_all(&repair.edits) else { return true };
     finding.evidence.push(format!("no repair: {why}"));
     finding.repair = None;

@@ -8,6 +8,7 @@ mod dialect;
 mod diffusion;
 mod diffusion_losses;
 mod edit;
+mod exactness;
 mod explain;
 mod identity;
 mod in_place;

@@ -143,7 +143,8 @@ fn keys_that_contradict_the_shapes_are_derived_from_them() {
     for key in [KV_HEADS, HEADS, "llama.feed_forward_length"] {
         Case::of(&llama().without(key)).runtimes(&both_builds()).repairs("contradicted-key", key, &llama());
     }
-    Case::of(&llama().key(KV_HEADS, 4u32)).pinned().repairs("contradicted-key", "the tensors need 2", &llama());
+    let sized = llama().key("llama.rope.dimension_count", 8u32);
+    Case::of(&sized.clone().key(KV_HEADS, 4u32)).pinned().repairs("contradicted-key", "the tensors need 2", &sized);
     Case::of(&llama().key("llama.embedding_length", 64u32)).repairs("contradicted-key", "is 64", &llama());
     let two = llama().without(KV_HEADS).key("llama.feed_forward_length", 7u32);
     assert_same(&Case::of(&two).fixed(false).unwrap(), &llama());

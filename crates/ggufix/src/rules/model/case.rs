@@ -46,22 +46,28 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
     for &build in Runtime::builds() {
         let runtimes: Vec<Runtime> =
             cx.runtimes.iter().copied().filter(|runtime| runtime.build() == Some(build)).collect();
-        let wanted = !runtimes.is_empty() && chosen(build);
-        let Some(assessment) = wanted.then(|| cx.assessments.get(build, cx.model)).flatten() else { continue };
+        if runtimes.is_empty() || !chosen(build) {
+            continue;
+        }
+        let Some(assessment) = cx.assessments.get(build, cx.model) else { continue };
         let case = Case { model: cx.model, assessment, original: cx.source.and_then(|it| Original::of(it, cx.model)) };
         let earlier = findings.len();
         for finding in find(&case) {
-            let edits = |finding: &Finding| finding.repair.as_ref().map(|repair| repair.edits.clone());
-            let same = |other: &&mut Finding| {
-                other.message == finding.message || (finding.repair.is_some() && edits(other) == edits(&finding))
-            };
-            match findings[..earlier].iter_mut().find(same) {
+            match findings[..earlier].iter_mut().find(|other| is_same_fault(other, &finding)) {
                 Some(other) => other.runtimes.extend(&runtimes),
                 None => findings.push(finding.only_for(&runtimes)),
             }
         }
     }
     findings
+}
+
+/// Whether two builds' findings have the same words or the same repair.
+fn is_same_fault(first: &Finding, second: &Finding) -> bool {
+    match (&first.repair, &second.repair) {
+        (Some(one), Some(other)) if one.edits == other.edits => true,
+        _ => first.message == second.message,
+    }
 }
 
 impl<'a> Case<'a> {
@@ -98,13 +104,19 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// The faults that would remain after these edits, if they can be made.
-    pub(super) fn faults_after(&self, edits: &[Edit]) -> Option<Vec<Fault>> {
+    /// What the build would make of the model after these edits, if they can be made.
+    pub(super) fn assessment_after(&self, edits: &[Edit]) -> Option<Assessment> {
         let mut edited = self.model.clone();
         edited.apply_all(edits).ok()?;
-        Some(Assessment::as_architecture(self.assessment.architecture, &edited).faults)
+        Some(Assessment::as_architecture(self.assessment.architecture, &edited))
     }
 
+    /// The faults that would remain after these edits, if they can be made.
+    pub(super) fn faults_after(&self, edits: &[Edit]) -> Option<Vec<Fault>> {
+        Some(self.assessment_after(edits)?.faults)
+    }
+
+    /// Whether fewer faults would remain after these edits.
     pub(super) fn improves(&self, edits: &[Edit]) -> bool {
         self.faults_after(edits).is_some_and(|faults| faults.len() < self.faults().len())
     }
@@ -164,6 +176,7 @@ impl<'a> Case<'a> {
     }
 }
 
+/// Whether the model loads in spite of this fault, and fails at the first token.
 fn strikes_late(fault: &Fault) -> bool {
     use ggufix_profile::Stage::Compute;
     matches!(

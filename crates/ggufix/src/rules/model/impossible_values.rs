@@ -32,21 +32,30 @@ rule! {
 
 fn find(case: &Case) -> Vec<Finding> {
     let loads = !case.faults().iter().any(|fault| matches!(fault, Fault::Values { stage: Stage::Load, .. }));
-    let judge = |fault: &Fault| {
-        let Fault::Values { condition, keys, says, stage } = fault else { return None };
-        let absent: Vec<&String> = keys.iter().filter(|key| case.model.get(key).is_none()).collect();
-        let requirement = format!("{} models require {condition}", case.architecture());
-        let finding =
-            Finding::error(in_words(condition).unwrap_or_else(|| format!("the keys are at odds: {requirement}")))
-                .evidence_of(Some(case.values_of(keys)).filter(|values| !values.is_empty()))
-                .evidence_of((!absent.is_empty()).then(|| format!("absent: {}", list(absent))))
-                .advice("give --source the model's config.json, or correct the key with `ggufix edit --set`");
-        match stage {
-            Stage::Load => Some(finding.llama_says(says)),
-            Stage::Compute => {
-                loads.then(|| finding.symptom(Runtime::LLAMA_CPP, format!("loads it, then aborts: \"{says}\"")))
-            }
+    let mut findings = Vec::new();
+    for fault in case.faults() {
+        let Fault::Values { condition, keys, says, stage } = fault else { continue };
+        let finding = describe(case, condition, keys);
+        if *stage == Stage::Load {
+            findings.push(finding.llama_says(says));
+        } else if loads {
+            findings.push(finding.symptom(Runtime::LLAMA_CPP, format!("loads it, then aborts: \"{says}\"")));
         }
-    };
-    case.faults().iter().filter_map(judge).collect()
+    }
+    findings
+}
+
+fn describe(case: &Case, condition: &str, keys: &[String]) -> Finding {
+    let message = in_words(condition)
+        .unwrap_or_else(|| format!("the keys are at odds: {} models require {condition}", case.architecture()));
+    let mut finding = Finding::error(message);
+    let stated = case.values_of(keys);
+    if !stated.is_empty() {
+        finding = finding.evidence(stated);
+    }
+    let absent: Vec<&String> = keys.iter().filter(|key| case.model.get(key).is_none()).collect();
+    if !absent.is_empty() {
+        finding = finding.evidence(format!("absent: {}", list(absent)));
+    }
+    finding.advice("give --source the model's config.json, or correct the key with `ggufix edit --set`")
 }

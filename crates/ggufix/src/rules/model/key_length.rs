@@ -29,20 +29,19 @@ fn find(case: &Case) -> Vec<Finding> {
 
 fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
     let Fault::KeyLength { key, expected: expected @ 1..=MAX_ITEMS } = fault else { return None };
-    let (items, len) = (case.model.get(key)?.as_array()?, *expected as usize);
+    let items = case.model.get(key)?.as_array()?;
+    let len = *expected as usize;
     let finding = Finding::error(format!("{key} has {}, and must have {}", count(items.len(), "item"), number(len)))
         .evidence(format!("its value is {items}"))
         .llama_says(case.complaint(fault));
     let finding = case.hiding_what_follows(key, finding);
     let filler = if key.ends_with("_sections") { Value::from_integer(items.item_type(), 0) } else { only_item(items) };
-    if let Some(filler) =
-        filler.filter(|filler| !items.is_empty() && items.iter().skip(len).all(|item| item == *filler))
+    if let Some(filler) = filler
+        && !items.is_empty()
+        && items.iter().skip(len).all(|item| item == filler)
     {
-        let summary = format!(
-            "make it {} long, {} {filler}",
-            count(len, "item"),
-            if len > items.len() { "adding" } else { "dropping" }
-        );
+        let how = if len > items.len() { "adding" } else { "dropping" };
+        let summary = format!("make it {} long, {how} {filler}", count(len, "item"));
         let resized = Array::new(items.item_type(), items.iter().chain(std::iter::repeat(filler)).take(len))?;
         return Some(finding.exact(summary, [Edit::set_key(key, resized)]));
     }

@@ -4,7 +4,7 @@ use super::architecture_of_keys;
 use crate::model::keys::ARCHITECTURE;
 use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::llama::Assessment;
-use crate::{Edit, Family, Finding, Kind, Model, RepairKind, Runtime};
+use crate::{Edit, Family, Finding, Kind, Model, Runtime};
 
 rule! {
     /// `general.architecture` is misspelt, or names another architecture than the keys do.
@@ -33,25 +33,27 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("{ARCHITECTURE} is \"{shown}\", but the keys begin with {shown_prefix}."))
         .only_for(Runtime::llama_based())
         .hides([Family::Model]);
-    let relabel = (format!("set the architecture to {shown_prefix}"), Edit::set_key(ARCHITECTURE, prefix));
+    let relabel = Edit::set_key(ARCHITECTURE, prefix);
+    let relabel_summary = format!("set the architecture to {shown_prefix}");
     if !knows(name) {
+        if !knows(prefix) || !is_misspelling(name, prefix) {
+            return NOTHING;
+        }
         let finding = finding.llama_says(format!("unknown model architecture: '{shown}'"));
-        return Ok(Vec::from_iter(
-            (knows(prefix) && is_misspelling(name, prefix)).then(|| finding.exact(relabel.0, [relabel.1])),
-        ));
+        return Ok(vec![finding.exact(relabel_summary, [relabel])]);
     }
     let rename = Edit::RenameKeyPrefix { from: format!("{prefix}.").into(), to: format!("{name}.").into() };
-    let rename = (format!("make the keys begin with {name}."), rename);
-    let mut fitting = [relabel, rename].into_iter().filter(|(_, edit)| fits(model, edit));
     let finding = finding.llama_says(format!("key not found in model: {name}.context_length"));
-    Ok(vec![match (fitting.next(), fitting.next()) {
-        (Some((summary, edit)), None) => finding.repair(RepairKind::Exact, summary, [edit]),
-        (Some((summary, edit)), Some(_)) => finding.evidence("the tensors fit both").guess(summary, [edit]),
-        _ => finding.evidence("the tensors fit neither as they are").advice("convert the model again"),
+    Ok(vec![match (fits(model, &relabel), fits(model, &rename)) {
+        (true, true) => finding.evidence("the tensors fit both").guess(relabel_summary, [relabel]),
+        (true, false) => finding.exact(relabel_summary, [relabel]),
+        (false, true) => finding.exact(format!("make the keys begin with {name}."), [rename]),
+        (false, false) => finding.evidence("the tensors fit neither as they are").advice("convert the model again"),
     }])
 }
 
-/// Other capitals or punctuation, the name of the Python class, or one slip. Other digits are another model.
+/// Whether `name` differs only in capitals, in punctuation, in the ending of the Python class, or in one letter.
+/// A name with other digits is that of another model.
 fn is_misspelling(name: &str, right: &str) -> bool {
     let plain = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
@@ -60,6 +62,7 @@ fn is_misspelling(name: &str, right: &str) -> bool {
     name.len() < 64 && digits(name) == digits(&right) && strsim::damerau_levenshtein(name, &right) <= 1
 }
 
+/// Whether the newest llama.cpp finds no fault after `edit`.
 fn fits(model: &Model, edit: &Edit) -> bool {
     let mut edited = model.clone();
     edited.apply(edit).is_ok()

@@ -37,11 +37,12 @@ fn find(case: &Case) -> Option<Finding> {
             group.unread.insert(name, &tensor.name);
         }
     }
-    let (mut renamed, mut kind) = (BTreeMap::<Text, Text>::new(), RepairKind::Exact);
+    let mut renamed = BTreeMap::<Text, Text>::new();
+    let mut kind = RepairKind::Exact;
     for Group { missing, unread } in groups.values() {
         for &name in missing {
             let bare = name.strip_suffix(".weight").or(name.strip_suffix(".bias")).and_then(|bare| unread.get(bare));
-            let only = unread.values().next().filter(|_| missing.len() == 1 && unread.len() == 1);
+            let only = if missing.len() == 1 && unread.len() == 1 { unread.values().next() } else { None };
             let Some(&old) = bare.or(only) else { continue };
             if renamed.insert(old.clone(), name.into()).is_some() || bare.is_none() {
                 kind = RepairKind::Guess;
@@ -59,6 +60,7 @@ fn find(case: &Case) -> Option<Finding> {
         )
         .llama_says(format!("missing tensor '{new}'"))
         .hides([missing_tensor::RULE, unread_tensor::RULE]);
-    let (summary, edits) = (format!("rename {}", count(renamed.len(), "tensor")), [Edit::RenameTensors(renamed)]);
+    let summary = format!("rename {}", count(renamed.len(), "tensor"));
+    let edits = [Edit::RenameTensors(renamed)];
     case.improves(&edits).then(|| finding.repair(kind, summary, edits))
 }

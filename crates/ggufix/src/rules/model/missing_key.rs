@@ -1,5 +1,5 @@
 use ggufix_format::{Key, Value};
-use ggufix_profile::Fault;
+use ggufix_profile::{Fault, KeyForm};
 
 use super::blocks;
 use super::case::{Case, explain_faults};
@@ -35,26 +35,33 @@ fn judge(case: &Case, fault: &Fault) -> Option<Finding> {
         .evidence(format!("{} models need it, as {}", case.architecture(), describe(form)))
         .llama_says(case.complaint(fault));
     let finding = case.hiding_what_follows(key, finding);
-    if let Some(found) = blocks::found(case.model).filter(|_| *key == case.key(blocks::COUNT)) {
+    if *key == case.key(blocks::COUNT)
+        && let Some(found) = blocks::found(case.model)
+    {
         let summary = format!("set it to {found}, as the names of the tensors say");
         return Some(finding.exact(summary, [Edit::set_key(key, found)]));
     }
-    let finding = derive(case, key, finding);
-    let borrowed = || {
-        let other = namesake(case, key)?;
-        Some((convert(&other.value, form)?, format!("the value of {}", other.name)))
-    };
-    let usual = || Some((usual_value(case, key)?, "the usual value".to_owned()));
-    Some(match borrowed().or_else(usual).filter(|_| finding.repair.is_none()) {
-        Some((value, origin)) => {
-            or_ask(key, finding.guess(format!("set it to {value}, {origin}"), [Edit::set_key(key, value)]))
-        }
-        None => or_ask(key, finding),
-    })
+    let mut finding = derive(case, key, finding);
+    if finding.repair.is_none()
+        && let Some((value, origin)) = guess_value(case, key, form)
+    {
+        finding = finding.guess(format!("set it to {value}, {origin}"), [Edit::set_key(key, value)]);
+    }
+    Some(or_ask(key, finding))
+}
+
+/// A likely value, with words for where it comes from.
+fn guess_value(case: &Case, key: &str, form: &KeyForm) -> Option<(Value, String)> {
+    if let Some(other) = misspelt_key(case, key)
+        && let Some(value) = convert(&other.value, form)
+    {
+        return Some((value, format!("the value of {}", other.name)));
+    }
+    Some((usual_value(case, key)?, "the usual value".to_owned()))
 }
 
 /// A key that the loader never reads, and that was probably meant to be `key`.
-fn namesake<'a>(case: &Case<'a>, key: &str) -> Option<&'a Key> {
+fn misspelt_key<'a>(case: &Case<'a>, key: &str) -> Option<&'a Key> {
     const MAX_SLIPS: usize = 4;
     let is_near = |name: &str| {
         let slips = || strsim::damerau_levenshtein(name, key);

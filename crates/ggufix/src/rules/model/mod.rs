@@ -3,11 +3,12 @@
 mod blocks;
 mod case;
 mod contradicted_key;
+mod cures;
 mod default_rope_base;
 mod differs_from_source;
 mod foreign_source;
 mod impossible_values;
-mod kernel_type;
+pub(super) mod kernel_type;
 mod key_length;
 mod key_type;
 mod mismatched_architecture;
@@ -60,7 +61,7 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// The rules that hold tensors to the keys, and so see only consequences while such a key is wrong.
-const OF_TENSORS: [Rule; 9] = [
+pub(super) const OF_TENSORS: [Rule; 9] = [
     missing_block::RULE,
     unannounced_block::RULE,
     contradicted_key::RULE,
@@ -76,5 +77,8 @@ const OF_TENSORS: [Rule; 9] = [
 fn architecture_of_keys(model: &Model) -> Option<&str> {
     let names = model.keys().iter().filter_map(|key| key.name.as_str()?.strip_suffix(".block_count"));
     let mut names = names.filter(|name| !name.contains('.'));
-    names.next().filter(|_| names.next().is_none())
+    match (names.next(), names.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }

@@ -46,7 +46,9 @@ const COUNTS: &[(&str, &str)] = &[
 /// What is wrong with a model that breaks this condition, unless it is one of a few architectures' own.
 pub(super) fn in_words(condition: &str) -> Option<String> {
     let core = GUARDS.iter().fold(condition, |rest, guard| rest.strip_prefix(guard).unwrap_or(rest));
-    let count = COUNTS.iter().find(|(term, _)| *term == core.trim_end_matches("@0"));
-    let fault = || FAULTS.iter().find(|(start, _)| core.starts_with(start)).map(|(_, words)| (*words).to_owned());
-    count.map(|(_, words)| format!("the {words} is absent or 0")).or_else(fault)
+    if let Some((_, words)) = COUNTS.iter().find(|(term, _)| *term == core.trim_end_matches("@0")) {
+        return Some(format!("the {words} is absent or 0"));
+    }
+    let (_, words) = FAULTS.iter().find(|(start, _)| core.starts_with(start))?;
+    Some((*words).to_owned())
 }

@@ -34,13 +34,12 @@ fn judge(cx: &Context, runtime: Runtime) -> Option<Finding> {
         Some(_) => return None,
     };
     let is_sound = newest.faults.is_empty() && newest.doubts.is_empty() && !cx.model.is_edited;
-    let (message, advice) = match is_sound {
-        true => ("the file is sound; update llama.cpp".to_owned(), "update llama.cpp, or the program that embeds it"),
-        false => (
-            format!("the file needs a newer llama.cpp than {runtime}"),
-            "update llama.cpp, and check the file for that",
-        ),
+    let finding = if is_sound {
+        Finding::error("the file is sound; update llama.cpp").advice("update llama.cpp, or the program that embeds it")
+    } else {
+        Finding::error(format!("the file needs a newer llama.cpp than {runtime}"))
+            .advice("update llama.cpp, and check the file for that")
     };
-    let finding = Finding::error(message).evidence(format!("{runtime} is too old: {evidence}")).advice(advice);
+    let finding = finding.evidence(format!("{runtime} is too old: {evidence}"));
     Some(finding.symptom(runtime, format!("\"{says}\"")).only_for(&[runtime]))
 }

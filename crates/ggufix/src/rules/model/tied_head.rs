@@ -29,8 +29,10 @@ fn check(cx: &Context) -> Found {
 fn without_embedding(case: &Case) -> Option<Finding> {
     case.missing().find(|(name, _)| *name == EMBEDDING)?;
     let edits = [Edit::RenameTensors([(HEAD.into(), EMBEDDING.into())].into())];
+    if !case.improves(&edits) {
+        return None;
+    }
     let (kind, evidence) = match case.original.as_ref().and_then(Original::is_tied) {
-        _ if !case.improves(&edits) => return None,
         Some(false) => return None,
         Some(true) => (RepairKind::Exact, "the source says that the two are one matrix"),
         None => (RepairKind::Guess, "the two are one matrix in many models; --source would tell"),

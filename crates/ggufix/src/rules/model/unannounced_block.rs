@@ -35,12 +35,15 @@ fn find(case: &Case) -> Option<Finding> {
     if case.original.as_ref().and_then(Original::trunk_blocks).is_some_and(|original| original != trunk) {
         return None;
     }
-    let spoils = |fault: &Fault| match fault {
+    let is_due_to_further_blocks = |fault: &Fault| match fault {
         Fault::MissingTensor { tensor, .. } | Fault::Shape { tensor, .. } => is_further(tensor),
         Fault::KeyLength { .. } | Fault::Values { .. } => !case.faults().contains(fault),
         _ => false,
     };
-    case.faults_after(&edits).filter(|faults| faults.len() < case.faults().len() && !faults.iter().any(spoils))?;
+    let faults_left = case.faults_after(&edits)?;
+    if faults_left.len() >= case.faults().len() || faults_left.iter().any(is_due_to_further_blocks) {
+        return None;
+    }
     let finding = Finding::error(format!(
         "{} is {}, but the file has {}",
         case.key(COUNT),

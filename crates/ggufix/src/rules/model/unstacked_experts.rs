@@ -28,8 +28,8 @@ fn find(case: &Case) -> Option<Finding> {
     }
     stacks.retain(|into, _| case.assessment.architecture.knows_tensor(into));
     let (into, first) = stacks.first_key_value()?;
-    let most = stacks.values().filter_map(|experts| experts.keys().next_back()).max()?.saturating_add(1);
-    let experts = blocks::announced(case.model, "expert_count").unwrap_or(0).max(most);
+    let numbered = stacks.values().filter_map(|experts| experts.keys().next_back()).max()?.saturating_add(1);
+    let experts = blocks::announced(case.model, "expert_count").unwrap_or(0).max(numbered);
     let finding = Finding::error("each expert has tensors of its own, and llama.cpp reads only stacked ones")
         .evidence(format!(
             "{} and {} more",

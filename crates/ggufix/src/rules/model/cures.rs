@@ -1,0 +1,182 @@
+//! New values for keys that would remove faults, and the rivals of each.
+
+use std::collections::BTreeSet;
+
+use ggufix_format::Value;
+use ggufix_profile::Fault;
+
+use super::blocks;
+use super::case::Case;
+use crate::Edit;
+use crate::words::list;
+
+/// Wrong sizes that the shapes cannot tell from right ones are usually off by one of these factors.
+const FACTORS: [u32; 2] = [2, 3];
+
+type Values = Vec<(String, Value)>;
+
+/// New values for some keys, which remove faults.
+#[derive(Clone)]
+pub(super) struct Cure {
+    pub(super) values: Values,
+    pub(super) faults_left: Vec<Fault>,
+    pub(super) is_from_source: bool,
+}
+
+impl Cure {
+    /// `None` unless the model has fewer faults with these values.
+    fn new(case: &Case, mut values: Values, is_from_source: bool) -> Option<Self> {
+        values.retain(|(key, value)| case.model.get(key) != Some(value));
+        if values.is_empty() {
+            return None;
+        }
+        let mut cure = Self { values, faults_left: Vec::new(), is_from_source };
+        cure.faults_left = case.faults_after(&cure.edits())?;
+        (cure.faults_left.len() < case.faults().len()).then_some(cure)
+    }
+
+    pub(super) fn edits(&self) -> Vec<Edit> {
+        self.values.iter().map(|(key, value)| Edit::set_key(key, value.clone())).collect()
+    }
+
+    pub(super) fn describe(&self) -> String {
+        list(self.values.iter().map(|(key, value)| format!("{key} = {value}")))
+    }
+
+    /// Whether it only adds keys. That a writer left a key out is likelier than that it wrote a wrong value.
+    pub(super) fn only_adds_keys(&self, case: &Case) -> bool {
+        self.values.iter().all(|(key, _)| case.model.get(key).is_none())
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        other.values.iter().all(|value| self.values.contains(value))
+    }
+
+    /// Whether it removes every fault that `other` removes, and does so with other values.
+    fn is_rival_of(&self, other: &Self) -> bool {
+        !self.includes(other) && is_among(&self.faults_left, &other.faults_left)
+    }
+}
+
+/// Whether each of `some` is also in `all`. A profile always lists faults in the same order.
+fn is_among(some: &[Fault], all: &[Fault]) -> bool {
+    let mut rest = all.iter();
+    some.iter().all(|fault| rest.any(|other| other == fault))
+}
+
+/// The likeliest cure, and the others that explain the same faults. One that the source confirms has no rival.
+pub(super) fn best_with_rivals(case: &Case) -> Option<(Cure, Vec<Cure>)> {
+    let suspects = suspects(case);
+    let (mut cures, undecided) = cures_from_shapes(case, &suspects);
+    cures.extend(cure_from_source(case, &suspects));
+    let rank =
+        |cure: &&Cure| (cure.faults_left.len(), !cure.is_from_source, !cure.only_adds_keys(case), cure.values.len());
+    let best = cures.iter().min_by_key(rank)?.clone();
+    if best.is_from_source {
+        return Some((best, Vec::new()));
+    }
+
+    cures.extend(undecided);
+    if best.only_adds_keys(case) {
+        cures.retain(|cure| cure.only_adds_keys(case));
+    } else {
+        cures.extend(cures_of_two_keys(case, &suspects, &best));
+    }
+    let mut rivals: Vec<Cure> = Vec::new();
+    for cure in cures {
+        if cure.is_rival_of(&best) && !rivals.iter().any(|rival| cure.includes(rival)) {
+            rivals.push(cure);
+        }
+    }
+    Some((best, rivals))
+}
+
+/// The keys that have a part in a wrong shape, in a broken requirement, or in a tensor's not being read.
+fn suspects(case: &Case) -> BTreeSet<String> {
+    let mut suspects = BTreeSet::new();
+    let mut unread_kinds = BTreeSet::new();
+    for fault in case.faults() {
+        match fault {
+            Fault::Shape { keys, .. } | Fault::Values { keys, .. } => suspects.extend(keys.iter().cloned()),
+            Fault::Unread { tensor } if unread_kinds.insert(tensor.replace(char::is_numeric, "")) => {
+                suspects.extend(case.assessment.architecture.keys_that_ask_for(tensor));
+            }
+            _ => {}
+        }
+    }
+    suspects.retain(|key| *key != case.key(blocks::COUNT) && case.form(key).is_some() && !key.ends_with("ggml.model"));
+    suspects
+}
+
+/// The cures that change one suspect, or both sizes of a head at once. The second list has those for which the
+/// shapes allow several values.
+fn cures_from_shapes(case: &Case, suspects: &BTreeSet<String>) -> (Vec<Cure>, Vec<Cure>) {
+    let head_sizes = [case.key("attention.key_length"), case.key("attention.value_length")];
+    let mut groups: Vec<Vec<&str>> = suspects.iter().map(|key| vec![key.as_str()]).collect();
+    if suspects.contains(&head_sizes[0]) {
+        groups.push(head_sizes.iter().map(String::as_str).collect());
+    }
+
+    let mut decided = Vec::new();
+    let mut undecided = Vec::new();
+    for keys in groups {
+        let fitting = case.assessment.architecture.values_that_fit(&case.assessment.facts, &keys);
+        let in_source = case.original_value(keys[0]).and_then(|value| value.as_u64());
+        for &value in &fitting {
+            let is_from_source = in_source == Some(value.into());
+            let values = keys.iter().map(|&key| (key.to_owned(), value.into())).collect();
+            let cure = Cure::new(case, values, is_from_source);
+            if is_from_source || fitting.len() == 1 {
+                decided.extend(cure);
+            } else {
+                undecided.extend(cure);
+            }
+        }
+    }
+    (decided, undecided)
+}
+
+/// The source's values for all suspects at once.
+fn cure_from_source(case: &Case, suspects: &BTreeSet<String>) -> Option<Cure> {
+    let values = suspects.iter().filter_map(|key| Some((key.clone(), case.original_value(key)?)));
+    Cure::new(case, values.collect(), true)
+}
+
+/// Cures that scale one suspect, and derive a second one from it.
+///
+/// Shapes often fix only the ratio of two keys, such as that of heads to KV heads. The value that `best` gives to one
+/// of them then rests on the other, which nothing confirms. If `best` explains everything with one key, pairs that
+/// leave that key alone are not tried: two wrong keys would have to agree with each other by chance.
+fn cures_of_two_keys(case: &Case, suspects: &BTreeSet<String>, best: &Cure) -> Vec<Cure> {
+    let derived_keys: Vec<&String> = match &best.values[..] {
+        [(key, _)] if best.faults_left.is_empty() => vec![key],
+        _ => suspects.iter().collect(),
+    };
+    let architecture = case.assessment.architecture;
+    let mut cures = Vec::new();
+    for scaled_key in suspects {
+        for scaled in scaled_values(case, scaled_key) {
+            let Some(assessment) = case.assessment_after(&[Edit::set_key(scaled_key, scaled)]) else { continue };
+            for &derived_key in derived_keys.iter().filter(|&&key| key != scaled_key) {
+                for derived in architecture.values_that_fit(&assessment.facts, &[derived_key]) {
+                    let values = vec![(scaled_key.clone(), scaled.into()), (derived_key.clone(), derived.into())];
+                    cures.extend(Cure::new(case, values, false));
+                }
+            }
+        }
+    }
+    cures
+}
+
+/// The stated value of `key`, multiplied and divided by each of the factors.
+fn scaled_values(case: &Case, key: &str) -> Vec<u32> {
+    let Some(&Value::U32(stated)) = case.model.get(key) else { return Vec::new() };
+    let mut values = Vec::new();
+    for factor in FACTORS {
+        values.extend(stated.checked_mul(factor));
+        if stated.is_multiple_of(factor) {
+            values.push(stated / factor);
+        }
+    }
+    values
+}
