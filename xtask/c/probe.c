@@ -5,6 +5,7 @@
 //   vocab PATH            load the tokenizer only
 //   trace PATH NAME...    walk the loader with made-up tensors: every required one, and the optional NAMEs
 //   load PATH             load the file
+//   draft PATH            the same, with the blocks for multi-token prediction, as for drafting
 //   run PATH              load it, compute two tokens, and report the operations that use each tensor
 //   judge PATH            the same, in a process that has seen no other file
 // The answer is any number of lines, then "end ok", "end refused" (does not load) or "end crashed".
@@ -49,7 +50,7 @@ struct ggml_tensor *create_tensor(void *, void *, void *, void *, void *, void *
 void *get_weight(void *, const char *) __asm__(GET_WEIGHT);
 void done_getting_tensors(void *, bool) __asm__(DONE_GETTING_TENSORS);
 
-enum { MOST_TENSORS = 1 << 14, REQUESTS_PER_WORKER = 200, SECONDS_PER_REQUEST = 20 };
+enum { MAX_TENSORS = 1 << 14, REQUESTS_PER_WORKER = 200, SECONDS_PER_REQUEST = 20 };
 static char request[1 << 16];
 static const char *offered;
 static bool tracing, traced;
@@ -99,8 +100,8 @@ struct ggml_tensor *create_tensor(void *loader, void *hparams, void *cpu, void *
     putchar('\n');
     if (!present || skipped) return NULL;
 
-    static struct ggml_tensor tensors[MOST_TENSORS];
-    struct ggml_tensor *tensor = &tensors[made_up++ % MOST_TENSORS];
+    static struct ggml_tensor tensors[MAX_TENSORS];
+    struct ggml_tensor *tensor = &tensors[made_up++ % MAX_TENSORS];
     for (size_t i = 0; i < GGML_MAX_DIMS; i++) tensor->ne[i] = i < dims->count ? dims->sizes[i] : 1;
     return ggml_set_name(tensor, name);
 }
@@ -168,13 +169,17 @@ static const char *answer(const char *verb, const char *path) {
     params.n_gpu_layers = 0;
     params.use_extra_bufts = false;
     params.vocab_only = !strcmp(verb, "vocab");
+#ifdef HAS_LOAD_MTP
+    params.load_mtp = !strcmp(verb, "draft");
+#endif
     tracing = !strcmp(verb, "trace");
     traced = false;
     if (sigsetjmp(aborted, 0)) return "refused";
     struct llama_model *model = llama_model_load_from_file(path, params);
     if (!model) return traced ? "ok" : "refused";
     state->loaded = true;
-    bool fine = params.vocab_only || !strcmp(verb, "load") || computes(model, !strcmp(verb, "run"));
+    bool only_loads = params.vocab_only || !strcmp(verb, "load") || !strcmp(verb, "draft");
+    bool fine = only_loads || computes(model, !strcmp(verb, "run"));
     llama_model_free(model);
     return fine ? "ok" : "crashed";
 }

@@ -37,6 +37,10 @@ impl Build {
         let binary = folder.join(format!("{program}-{}", self.runtime));
         let mut cc = Command::new("cc");
         cc.args(["-O2", "-o"]).arg(&binary).arg(shell::root().join(format!("xtask/c/{program}.c")));
+        // C cannot ask whether a struct has a field, and older builds lack this one.
+        if std::fs::read_to_string(self.include.join("llama.h"))?.contains("load_mtp") {
+            cc.arg("-DHAS_LOAD_MTP");
+        }
         cc.arg("-I").arg(&self.include).arg("-L").arg(&self.lib).args(libraries.iter().map(|name| format!("-l{name}")));
         shell::output(cc.arg(format!("-Wl,-rpath,{},--allow-shlib-undefined", self.lib.display())))?;
         Ok(binary)

@@ -8,7 +8,7 @@ use ggufix_format::{TensorType, Value};
 /// The keys and tensors of one model, as one [`Architecture`](crate::Architecture) sees them.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// A key of the architecture goes by its ending, such as `.block_count`.
+    /// A key of the architecture is stored under its ending, such as `.block_count`.
     pub(crate) keys: HashMap<String, Value>,
     pub(crate) tensors: HashMap<String, Tensor>,
 }
@@ -48,6 +48,8 @@ pub(crate) fn tensor_name(stem: &str, block: i64) -> Cow<'_, str> {
 
 /// The reverse: the name with `N` for its first number.
 pub(crate) fn tensor_stem(name: &str) -> String {
-    let number = name.split('.').skip(1).find(|part| part.parse::<u32>().is_ok());
-    number.map_or_else(|| name.to_owned(), |number| name.replacen(&format!(".{number}."), ".N.", 1))
+    match name.split('.').skip(1).find(|part| part.parse::<u32>().is_ok()) {
+        Some(number) => name.replacen(&format!(".{number}."), ".N.", 1),
+        None => name.to_owned(),
+    }
 }

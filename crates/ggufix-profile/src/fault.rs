@@ -4,17 +4,19 @@ use ggufix_format::TensorType;
 
 use crate::KeyForm;
 
-/// All that one build would hold against a model.
+/// Everything that one build would find wrong with a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Judgement {
     /// Each of these alone makes the build fail. Those of keys come first, then those of tensors.
     pub faults: Vec<Fault>,
-    /// What the profile cannot vouch for. With no fault and no doubt, the model runs.
+    /// What the profile does not cover. With no fault and no doubt, the model runs.
     pub doubts: Vec<String>,
+    /// The file has only a model's blocks for multi-token prediction, and the build loads such a file as a draft.
+    pub is_draft: bool,
 }
 
-/// When a fault strikes.
+/// When a fault shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// The file does not load.
@@ -34,7 +36,7 @@ pub enum Fault {
     KeyType { key: String, form: KeyForm },
     /// An array has the wrong number of items.
     KeyLength { key: String, expected: u64 },
-    /// The `keys` break a `condition`, a formula of the profile. The build `says` so, or just crashes.
+    /// The `keys` break a `condition`, a formula of the profile. `says` is what the build prints.
     Values { condition: String, keys: Vec<String>, says: String, stage: Stage },
     /// A tensor is absent. A `block` is given for one of those that repeat; `shape` is empty where it is unknown.
     MissingTensor { tensor: String, block: Option<u64>, shape: Vec<u64>, stage: Stage },

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use ggufix_format::Value;
 
 use crate::Facts;
+use crate::architecture::size_along;
 use crate::syntax::{self, SyntaxError};
 
-/// llama.cpp's own limit. No formula looks further, so a wild count or a long array costs no time.
+/// llama.cpp's own limit. No formula looks further, so a huge count or a long array costs no time.
 pub(crate) const MAX_BLOCKS: i64 = 512;
 
 /// A parsed formula. As in C, a condition is a number, and 0 is false.
@@ -79,34 +80,36 @@ impl Formula {
         Node::Number(n).into()
     }
 
+    pub(crate) fn key(name: &str) -> Self {
+        Node::Key(name.to_owned()).into()
+    }
+
     /// The value in this block, or `None` where it is `unknown`. Whatever is absent counts as 0.
     pub fn value(&self, facts: &Facts, block: i64) -> Option<i64> {
         Some(match &*self.0 {
             Node::Number(n) => *n,
             Node::Unknown => return None,
             Node::Block => block,
-            Node::Key(name) => match facts.keys.get(name) {
-                Some(Value::Array(items)) => {
-                    usize::try_from(block).ok().and_then(|at| items.get(at)).map_or(0, |item| number(&item))
-                }
-                value => value.map_or(0, number),
-            },
+            Node::Key(name) => facts.keys.get(name).map_or(0, |value| number_in_block(value, block)),
             Node::OfKey(function, name) => facts.keys.get(name).map_or(0, |value| function.apply(value, block)),
             Node::Has(stem) => facts.tensor(stem, block).is_some().into(),
-            Node::Dim(stem, axis) => {
-                facts.tensor(stem, block).map_or(0, |tensor| tensor.dims.get(*axis).map_or(1, |&dim| dim as i64))
-            }
+            Node::Dim(stem, axis) => facts.tensor(stem, block).map_or(0, |it| size_along(&it.dims, *axis) as i64),
             Node::Binary(operator, left, right) => operator(left.value(facts, block)?, right.value(facts, block)?),
             Node::Either(first, second) => match first.value(facts, block)? {
                 0 => second.value(facts, block)?,
                 value => value,
             },
             Node::Choice(condition, then, otherwise) => {
-                if condition.holds(facts, block)? { then } else { otherwise }.value(facts, block)?
+                let chosen = if condition.holds(facts, block)? { then } else { otherwise };
+                chosen.value(facts, block)?
             }
             Node::Count(condition) => {
                 let blocks = facts.keys.get(".block_count").map_or(0, number).min(MAX_BLOCKS);
-                (0..blocks).map(|block| condition.holds(facts, block).map(i64::from)).sum::<Option<_>>()?
+                let mut count = 0;
+                for block in 0..blocks {
+                    count += i64::from(condition.holds(facts, block)?);
+                }
+                count
             }
             Node::At(formula, other) => formula.value(facts, other.value(facts, block)?)?,
         })
@@ -131,6 +134,11 @@ impl Formula {
         keys.dedup();
         keys
     }
+
+    /// Whether the value may depend on one of these keys.
+    pub(crate) fn depends_on(&self, keys: &[&str]) -> bool {
+        self.keys().iter().any(|key| keys.contains(key))
+    }
 }
 
 impl KeyFunction {
@@ -145,6 +153,13 @@ impl KeyFunction {
     }
 }
 
+/// An array has an item for each block, and a single value holds for all blocks.
+fn number_in_block(value: &Value, block: i64) -> i64 {
+    let Value::Array(items) = value else { return number(value) };
+    let Ok(index) = usize::try_from(block) else { return 0 };
+    items.get(index).map_or(0, |item| number(&item))
+}
+
 /// Formulas only ask of a float whether it is zero or negative, and of a string whether it equals another.
 fn number(value: &Value) -> i64 {
     match value {
@@ -155,7 +170,7 @@ fn number(value: &Value) -> i64 {
     }
 }
 
-/// FNV-1a, kept positive. The strings in a profile are short, so the start of a long one tells it from them.
+/// FNV-1a, kept positive. The strings in a profile are short, so the first 64 bytes are enough to compare with them.
 pub(crate) fn string_number(text: &[u8]) -> i64 {
     let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     (text.iter().take(64).fold(0xcbf2_9ce4_8422_2325, step) >> 1) as i64

@@ -1,62 +1,68 @@
 //! Holds a model to the statements of its architecture.
 
-use ggufix_format::{TensorType, Value, element_count};
+use ggufix_format::{TensorType, Value};
 
-use crate::architecture::{KeyRule, TensorRule};
+use crate::architecture::{DraftRule, KeyRule, TensorRule, size_along};
 use crate::facts::{Tensor, tensor_name};
-use crate::formula::{Formula, MAX_BLOCKS};
+use crate::formula::Formula;
 use crate::{Architecture, Facts, Fault, Judgement, Stage, Support};
 
 impl Architecture {
     /// Every fault of a model, whose `facts` come from [`Self::facts`].
     pub fn judge(&self, facts: &Facts) -> Judgement {
-        let mut judge = Judge { architecture: self, facts, found: Judgement::default() };
-        let exception = self.exceptions.iter().find(|(_, condition)| condition.holds(facts, 0) != Some(false));
-        match (self.support, exception) {
-            (Support::Unmeasured | Support::Refused, _) => judge.doubt("this architecture".into()),
-            (_, Some((text, _))) => judge.doubt(format!("models where {text}")),
-            _ if self.blocks.value(facts, 0).is_none() => judge.doubt("the number of blocks".into()),
-            _ => judge.everything(),
+        let draft = self.draft.as_ref().filter(|draft| draft.applies.holds(facts, 0) == Some(true));
+        let mut judge = Judge { architecture: self, facts, draft, found: Judgement::default() };
+        match self.reason_not_to_judge(facts) {
+            Some(reason) => judge.doubt(reason),
+            None => judge.check_everything(),
         }
-        judge.found
+        Judgement { is_draft: draft.is_some(), ..judge.found }
     }
 
-    pub(crate) fn block_numbers(&self, facts: &Facts) -> std::ops::Range<i64> {
-        0..self.blocks.value(facts, 0).unwrap_or(0).clamp(1, MAX_BLOCKS)
+    fn reason_not_to_judge(&self, facts: &Facts) -> Option<String> {
+        if matches!(self.support, Support::Unmeasured | Support::Refused) {
+            return Some("this architecture".into());
+        }
+        for exception in &self.exceptions {
+            if exception.formula.holds(facts, 0) != Some(false) {
+                return Some(format!("models where {}", exception.text));
+            }
+        }
+        if self.blocks.value(facts, 0).is_none() {
+            return Some("the number of blocks".into());
+        }
+        None
     }
 }
 
 struct Judge<'a> {
     architecture: &'a Architecture,
     facts: &'a Facts,
+    /// Set if the file has only the last blocks of a model.
+    draft: Option<&'a DraftRule>,
     found: Judgement,
 }
 
 impl Judge<'_> {
-    fn everything(&mut self) {
-        let (architecture, facts) = (self.architecture, self.facts);
-        let blocks = architecture.block_numbers(facts);
-        architecture.keys.iter().for_each(|rule| self.key(rule));
-        for requirement in &architecture.requirements {
-            let applies = requirement.stage == Stage::Load || architecture.support == Support::Runs;
-            if applies && blocks.clone().any(|block| requirement.condition.holds(facts, block) == Some(false)) {
-                self.found.faults.push(Fault::Values {
-                    condition: requirement.text.clone(),
-                    keys: architecture.keys_in([&requirement.condition]),
-                    says: requirement.says.clone(),
-                    stage: requirement.stage,
-                });
-            }
+    fn check_everything(&mut self) {
+        let architecture = self.architecture;
+        for rule in &architecture.keys {
+            self.check_key(rule);
         }
-        self.tensors();
-        for (text, condition) in &architecture.doubts {
-            if blocks.clone().any(|block| condition.holds(facts, block) != Some(false)) {
-                self.doubt(format!("models where {text}"));
+        self.check_requirements();
+        self.check_tensors();
+        for doubt in &architecture.doubts {
+            if self.is_so_in_any_block(&doubt.formula, |holds| holds != Some(false)) {
+                self.doubt(format!("models where {}", doubt.text));
             }
         }
         if architecture.support == Support::Loads {
             self.doubt("computing with this architecture".into());
         }
+    }
+
+    fn is_so_in_any_block(&self, formula: &Formula, test: fn(Option<bool>) -> bool) -> bool {
+        self.architecture.block_numbers(self.facts).any(|block| test(formula.holds(self.facts, block)))
     }
 
     fn doubt(&mut self, about: String) {
@@ -65,118 +71,158 @@ impl Judge<'_> {
         }
     }
 
-    fn key(&mut self, rule: &KeyRule) {
+    fn check_key(&mut self, rule: &KeyRule) {
+        let is_read = rule.read.holds(self.facts, 0);
+        if is_read == Some(false) {
+            return;
+        }
         let key = || self.architecture.full_name(&rule.name);
-        let mistyped = || Fault::KeyType { key: key(), form: rule.form.clone() };
-        let (fault, applies) = match self.facts.keys.get(&rule.name) {
-            None if rule.required.holds(self.facts, 0) == Some(false) => return,
-            None => (Fault::MissingKey { key: key(), form: rule.form.clone() }, rule.required.holds(self.facts, 0)),
-            Some(Value::Array(array)) if !rule.form.items.contains(&array.item_type()) => (mistyped(), Some(true)),
-            Some(Value::Array(array)) => match rule.length.as_ref().map(|length| length.value(self.facts, 0)) {
-                Some(Some(length)) if length != array.len() as i64 => {
-                    (Fault::KeyLength { key: key(), expected: length.max(0) as u64 }, Some(true))
+        let mut is_certain = is_read == Some(true);
+        let fault = match self.facts.keys.get(&rule.name) {
+            None => {
+                let is_required = rule.required.holds(self.facts, 0);
+                if is_required == Some(false) {
+                    return;
                 }
-                Some(None) => return self.doubt(format!("the length of {}", key())),
-                _ => return,
-            },
-            Some(value) if rule.form.scalar != Some(value.ty()) => (mistyped(), Some(true)),
-            Some(_) => return,
+                is_certain &= is_required == Some(true);
+                Fault::MissingKey { key: key(), form: rule.form.clone() }
+            }
+            Some(Value::Array(array)) if rule.form.items.contains(&array.item_type()) => {
+                let Some(length) = &rule.length else { return };
+                match length.value(self.facts, 0) {
+                    Some(length) if length == array.len() as i64 => return,
+                    Some(length) => Fault::KeyLength { key: key(), expected: length.max(0) as u64 },
+                    None => return self.doubt(format!("the length of {}", key())),
+                }
+            }
+            Some(value) if rule.form.scalar == Some(value.ty()) => return,
+            Some(_) => Fault::KeyType { key: key(), form: rule.form.clone() },
         };
-        match (rule.read.holds(self.facts, 0), applies) {
-            (Some(false), _) => {}
-            (Some(true), Some(true)) => self.found.faults.push(fault),
-            _ => self.doubt(format!("the key {}", key())),
+        if is_certain {
+            self.found.faults.push(fault);
+        } else {
+            self.doubt(format!("the key {}", key()));
         }
     }
 
-    fn tensors(&mut self) {
-        let (architecture, facts) = (self.architecture, self.facts);
-        let mut read = vec![false; facts.tensors.len()];
+    fn check_requirements(&mut self) {
+        let architecture = self.architecture;
+        let computes = architecture.support == Support::Runs && self.draft.is_none();
+        for requirement in &architecture.requirements {
+            if requirement.stage == Stage::Compute && !computes {
+                continue;
+            }
+            let condition = &requirement.condition;
+            if self.is_so_in_any_block(&condition.formula, |holds| holds == Some(false)) {
+                self.found.faults.push(Fault::Values {
+                    condition: condition.text.clone(),
+                    keys: architecture.keys_in([&condition.formula]),
+                    says: requirement.says.clone(),
+                    stage: requirement.stage,
+                });
+            }
+        }
+    }
+
+    fn check_tensors(&mut self) {
+        let architecture = self.architecture;
+        let facts = self.facts;
+        let mut is_read = vec![false; facts.tensors.len()];
         // A tensor without a block number is judged once, in the first block that asks for it.
-        let mut done = vec![false; architecture.tensors.len()];
+        let mut is_done = vec![false; architecture.tensors.len()];
         for block in architecture.block_numbers(facts) {
-            for (rule, done) in architecture.tensors.iter().zip(&mut done).filter(|(_, done)| !**done) {
+            for (index, rule) in architecture.tensors.iter().enumerate() {
+                if is_done[index] {
+                    continue;
+                }
                 let tensor = facts.tensor(&rule.stem, block);
-                if tensor.is_none() && rule.may_be_absent(facts, block) {
+                if tensor.is_none() && self.may_be_absent(rule, block) {
                     continue;
                 }
                 match (rule.asked.holds(facts, block), tensor) {
                     (Some(false), _) => continue,
                     (None, _) => self.doubt(format!("the tensor {}", rule.stem)),
-                    (Some(true), Some(tensor)) => self.present(rule, tensor, block),
-                    (Some(true), None) => self.absent(rule, block),
+                    (Some(true), None) => self.report_absent(rule, block),
+                    (Some(true), Some(tensor)) => {
+                        self.check_shape(rule, tensor, block);
+                        self.check_type(rule, tensor, block);
+                    }
                 }
-                *done = !rule.repeats();
+                is_done[index] = !rule.repeats();
                 if let Some(tensor) = tensor {
-                    read[tensor.position] = true;
+                    is_read[tensor.position] = true;
                 }
             }
         }
-        let mut unread: Vec<_> = facts.tensors.iter().filter(|(_, tensor)| !read[tensor.position]).collect();
+        let mut unread: Vec<_> = facts.tensors.iter().filter(|(_, tensor)| !is_read[tensor.position]).collect();
         unread.sort_unstable_by_key(|(_, tensor)| tensor.position);
-        self.found.faults.extend(unread.into_iter().map(|(name, _)| Fault::Unread { tensor: name.clone() }));
+        for (name, _) in unread {
+            self.found.faults.push(Fault::Unread { tensor: name.clone() });
+        }
     }
 
-    fn absent(&mut self, rule: &TensorRule, block: i64) {
+    fn may_be_absent(&self, rule: &TensorRule, block: i64) -> bool {
+        let Some(draft) = self.draft else { return rule.may_be_absent(self.facts, block) };
+        let is_left_to_the_target = if rule.repeats() {
+            draft.first_block.value(self.facts, 0).is_some_and(|first| block < first)
+        } else {
+            draft.may_lack.contains(&rule.stem)
+        };
+        is_left_to_the_target || rule.optional.holds(self.facts, block) == Some(true)
+    }
+
+    fn report_absent(&mut self, rule: &TensorRule, block: i64) {
         let stage = match (rule.optional.holds(self.facts, block), rule.needed.holds(self.facts, block)) {
             (Some(false), _) => Stage::Load,
             (_, Some(true)) => Stage::Compute,
             _ => return self.doubt(format!("models without {}", rule.stem)),
         };
-        let tensor = tensor_name(&rule.stem, block).into_owned();
-        let (shape, block) = (rule.expected_shape(self.facts, block), rule.repeats().then_some(block as u64));
-        self.found.faults.push(Fault::MissingTensor { tensor, block, shape: shape.unwrap_or_default(), stage });
+        self.found.faults.push(Fault::MissingTensor {
+            tensor: tensor_name(&rule.stem, block).into_owned(),
+            block: if rule.repeats() { Some(block as u64) } else { None },
+            shape: rule.expected_shape(self.facts, block).unwrap_or_default(),
+            stage,
+        });
     }
 
-    fn present(&mut self, rule: &TensorRule, tensor: &Tensor, block: i64) {
-        let name = || tensor_name(&rule.stem, block).into_owned();
-        let skipped = rule.skipped.holds(self.facts, block);
-        let checked = self.architecture.checks_skipped_shapes || skipped == Some(false);
+    fn check_shape(&mut self, rule: &TensorRule, tensor: &Tensor, block: i64) {
+        // A draft is loaded for the very blocks that a whole model skips.
+        let is_checked = if self.architecture.checks_skipped_shapes || self.draft.is_some() {
+            Some(true)
+        } else {
+            rule.skipped.holds(self.facts, block).map(|is_skipped| !is_skipped)
+        };
+        if is_checked == Some(false) {
+            return;
+        }
         match rule.expected_shape(self.facts, block) {
-            _ if !checked && skipped == Some(true) => {}
             Some(expected) if rule.fits(&expected, &tensor.dims) => {}
-            Some(expected) if checked => {
-                let wrong = |(axis, _): &(usize, &Formula)| expected[*axis] != *tensor.dims.get(*axis).unwrap_or(&1);
-                let keys = self.architecture.keys_in(rule.shape.iter().enumerate().filter(wrong).map(|(_, dim)| dim));
-                self.found.faults.push(Fault::Shape { tensor: name(), expected, keys });
+            Some(expected) if is_checked == Some(true) => {
+                let wrong_axes = (0..expected.len()).filter(|&axis| expected[axis] != size_along(&tensor.dims, axis));
+                let keys = self.architecture.keys_in(wrong_axes.map(|axis| &rule.shape[axis]));
+                let tensor = tensor_name(&rule.stem, block).into_owned();
+                self.found.faults.push(Fault::Shape { tensor, expected, keys });
             }
             _ => self.doubt(format!("the shape of {}", rule.stem)),
         }
+    }
 
-        let taken = rule.types.get(&tensor.ty).copied();
-        let unused = rule.unused.holds(self.facts, block);
-        if taken == Some(true) || skipped == Some(true) || unused == Some(true) {
+    fn check_type(&mut self, rule: &TensorRule, tensor: &Tensor, block: i64) {
+        let is_taken = rule.types.get(&tensor.ty).copied();
+        // A draft only has to load, so no kernel was tried with it.
+        if is_taken == Some(true) || self.draft.is_some() {
             return;
         }
-        if taken == Some(false) && skipped == Some(false) && unused == Some(false) {
-            let taken_types = rule.types.iter().filter(|(_, taken)| **taken).map(|(ty, _)| *ty);
-            self.found
-                .faults
-                .push(Fault::Type { tensor: name(), wanted: taken_types.min().unwrap_or(TensorType::F32) });
-        } else {
-            self.doubt(format!("{} in {}", rule.stem, tensor.ty));
+        let is_skipped = rule.skipped.holds(self.facts, block);
+        let is_unused = rule.unused.holds(self.facts, block);
+        match (is_taken, is_skipped, is_unused) {
+            (_, Some(true), _) | (_, _, Some(true)) => {}
+            (Some(false), Some(false), Some(false)) => {
+                let taken_types = rule.types.iter().filter(|(_, is_taken)| **is_taken).map(|(ty, _)| *ty);
+                let wanted = taken_types.min().unwrap_or(TensorType::F32);
+                self.found.faults.push(Fault::Type { tensor: tensor_name(&rule.stem, block).into_owned(), wanted });
+            }
+            _ => self.doubt(format!("{} in {}", rule.stem, tensor.ty)),
         }
-    }
-}
-
-impl TensorRule {
-    pub fn repeats(&self) -> bool {
-        self.stem.contains(".N.")
-    }
-
-    fn may_be_absent(&self, facts: &Facts, block: i64) -> bool {
-        self.optional.holds(facts, block) == Some(true) && self.needed.holds(facts, block) == Some(false)
-    }
-
-    pub fn expected_shape(&self, facts: &Facts, block: i64) -> Option<Vec<u64>> {
-        self.shape.iter().map(|dim| Some(dim.value(facts, block)?.max(0) as u64)).collect()
-    }
-
-    /// ggml pads every shape with ones.
-    pub fn fits(&self, expected: &[u64], dims: &[u64]) -> bool {
-        if self.reshaped {
-            return element_count(expected) == element_count(dims);
-        }
-        (0..expected.len().max(dims.len())).all(|axis| expected.get(axis).unwrap_or(&1) == dims.get(axis).unwrap_or(&1))
     }
 }

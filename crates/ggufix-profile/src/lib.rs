@@ -1,7 +1,7 @@
 //! What each build of llama.cpp accepts, and whether a header meets it.
 //!
-//! The profiles in `data/` are measured from the real builds by `cargo xtask profile`. `docs/profiles.md` describes
-//! their format.
+//! The profiles in `data/` are measured from the real builds by `cargo xtask profile`.
+//! `docs/contributing/profiles.md` describes their format.
 //!
 //! ```
 //! use ggufix_format::Key;
@@ -20,6 +20,7 @@ mod formula;
 mod judge;
 mod profile;
 mod solve;
+mod statements;
 mod syntax;
 
 pub use architecture::{Architecture, KeyForm, Support};

@@ -17,13 +17,15 @@ macro_rules! shipped {
 /// Each measured build as `--for` spells it, with its file in `data/`. The newest comes first.
 const SHIPPED: &[(&str, &str)] = shipped!["llama.cpp", "llama.cpp@9222"];
 
-/// A way in which a build reads a tokenizer differently from the newest. A profile lists its own under `quirks`.
+/// A way in which a build reads a file differently from the newest. A profile lists its own under `quirks`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
     /// It takes token types that are stored as `u32`.
     TakesUnsignedTokenTypes,
     /// It reads the bits of integer scores as if they were floats.
     MisreadsIntegerScores,
+    /// It never reads the `prism.hadamard` keys, and so computes with rotated weights as if they were plain.
+    IgnoresHadamardKeys,
 }
 
 impl Quirk {
@@ -31,6 +33,7 @@ impl Quirk {
         match self {
             Self::TakesUnsignedTokenTypes => "takes-unsigned-token-types",
             Self::MisreadsIntegerScores => "misreads-integer-scores",
+            Self::IgnoresHadamardKeys => "ignores-hadamard-keys",
         }
     }
 }
@@ -96,10 +99,16 @@ impl<'a> Profile<'a> {
             return Err(SyntaxError::new("a format other than 1", "format"));
         }
         for part in parts {
-            let (title, body) = part.split_once(']').ok_or_else(|| SyntaxError::new("an open title", part))?;
-            let (name, like) = title.split_once(" like ").map_or((title, None), |(name, like)| (name, Some(like)));
-            if like.is_some_and(|like| !profile.sections.contains_key(like)) || profile.sections.contains_key(name) {
-                return Err(SyntaxError::new("a repeated section, or one that is like no earlier one", title));
+            let (title, body) = part.split_once(']').ok_or_else(|| SyntaxError::new("a title without `]`", part))?;
+            let (name, like) = match title.split_once(" like ") {
+                Some((name, like)) => (name, Some(like)),
+                None => (title, None),
+            };
+            if profile.sections.contains_key(name) {
+                return Err(SyntaxError::new("a repeated section", title));
+            }
+            if like.is_some_and(|like| !profile.sections.contains_key(like)) {
+                return Err(SyntaxError::new("an unknown section after `like`", title));
             }
             profile.sections.insert(name, Section { like, body, parsed: OnceLock::new() });
         }
@@ -146,25 +155,41 @@ impl<'a> Profile<'a> {
         self.try_architecture(name)?.ok()
     }
 
-    /// The same, telling of a section that cannot be read.
+    /// Like [`Self::architecture`], but it returns the error of a section that cannot be read.
     pub fn try_architecture(&self, name: &str) -> Option<Result<&Architecture, &SyntaxError>> {
-        let section = self.sections.get(name).filter(|_| self.architectures().contains(&name))?;
+        // A section such as `common` only exists for others to inherit from.
+        if !self.architectures().contains(&name) {
+            return None;
+        }
+        let section = self.sections.get(name)?;
         Some(section.parsed.get_or_init(|| Architecture::parse(name, &self.statements(name), self)).as_ref())
     }
 
     /// The statements of a section, with those that it inherits. A statement replaces one with the same subject.
     pub fn statements(&self, name: &str) -> Vec<&'a str> {
-        let lineage = std::iter::successors(self.sections.get(name), |section| self.sections.get(section.like?));
-        let mut slots: Vec<Option<&str>> = Vec::new();
-        let mut slot_of = HashMap::new();
-        for line in lineage.collect::<Vec<_>>().iter().rev().flat_map(|section| statements(section.body)) {
-            let removed = line.strip_prefix("no ");
-            let subject = removed.or(line.split(';').next());
-            let slot = *slot_of.entry(subject).or_insert(slots.len());
-            slots.resize(slots.len().max(slot + 1), None);
-            slots[slot] = removed.is_none().then_some(line);
+        let mut ancestors = Vec::new();
+        let mut next = self.sections.get(name);
+        while let Some(section) = next {
+            ancestors.push(section);
+            next = section.like.and_then(|like| self.sections.get(like));
         }
-        slots.into_iter().flatten().collect()
+        // Each subject keeps the place where it first stood. A removed statement leaves its place empty.
+        let mut places: Vec<Option<&str>> = Vec::new();
+        let mut place_of_subject = HashMap::new();
+        for line in ancestors.iter().rev().flat_map(|section| statements(section.body)) {
+            let (subject, statement) = match line.strip_prefix("no ") {
+                Some(subject) => (subject, None),
+                None => (line.split(';').next().unwrap_or(line), Some(line)),
+            };
+            match place_of_subject.get(subject) {
+                Some(&place) => places[place] = statement,
+                None => {
+                    place_of_subject.insert(subject, places.len());
+                    places.push(statement);
+                }
+            }
+        }
+        places.into_iter().flatten().collect()
     }
 
     pub(crate) fn types(&self, list: &str) -> impl Iterator<Item = TensorType> {

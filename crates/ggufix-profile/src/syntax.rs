@@ -33,19 +33,20 @@ const OPERATORS: [&[(&str, Operator)]; 3] = [
         ("%", |a, b| a.checked_rem(b).unwrap_or(0)),
     ],
 ];
-const DEEPEST: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 type Parsed<T = Formula> = Result<T, &'static str>;
 
 pub(crate) fn formula(text: &str, terms: &Terms) -> Result<Formula, SyntaxError> {
     let mut parser = Parser { rest: text, terms, depth: 0 };
-    let whole = parser.choice().and_then(|formula| match parser.rest.trim() {
-        "" => Ok(formula),
-        _ => Err("text after the formula"),
-    });
-    whole.map_err(|problem| SyntaxError::new(problem, text))
+    let formula = parser.choice().map_err(|problem| SyntaxError::new(problem, text))?;
+    if !parser.rest.trim().is_empty() {
+        return Err(SyntaxError::new("text after the formula", text));
+    }
+    Ok(formula)
 }
 
+/// Each method reads one level of precedence, from `choice`, the loosest, down to `atom`.
 struct Parser<'a> {
     rest: &'a str,
     terms: &'a Terms,
@@ -53,12 +54,15 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// Skips `token` if it comes next, and tells whether it did.
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
-        self.eat(token).then_some(()).ok_or("a missing bracket, comma or colon")
+        if self.eat(token) { Ok(()) } else { Err("a missing bracket, comma or colon") }
     }
 
     fn word(&mut self) -> &'a str {
@@ -70,8 +74,8 @@ impl<'a> Parser<'a> {
 
     fn choice(&mut self) -> Parsed {
         self.depth += 1;
-        if self.depth > DEEPEST {
-            return Err("too deep a nesting");
+        if self.depth > MAX_DEPTH {
+            return Err("too many nested brackets");
         }
         let mut formula = self.either()?;
         if self.eat("?") {
@@ -120,10 +124,11 @@ impl<'a> Parser<'a> {
     fn atom(&mut self) -> Parsed {
         if self.eat("(") {
             let inner = self.choice()?;
-            return self.expect(")").map(|()| inner);
+            self.expect(")")?;
+            return Ok(inner);
         }
         if self.eat("\"") {
-            let (text, rest) = self.rest.split_once('"').ok_or("an open string")?;
+            let (text, rest) = self.rest.split_once('"').ok_or("a string without its closing quote")?;
             self.rest = rest;
             return Ok(Formula::number(string_number(text.as_bytes())));
         }
@@ -132,16 +137,18 @@ impl<'a> Parser<'a> {
         if let Ok(n) = word.parse::<i64>() {
             return Ok(Formula::number(sign * n));
         }
+        if sign < 0 {
+            return Err("a minus before a name");
+        }
+        if self.eat("(") {
+            let call = self.call(word)?;
+            self.expect(")")?;
+            return Ok(call.into());
+        }
         Ok(match word {
-            _ if sign < 0 => return Err("a minus before a name"),
-            _ if self.eat("(") => {
-                let call = self.call(word)?;
-                self.expect(")")?;
-                call.into()
-            }
             "i" => Node::Block.into(),
             "unknown" => Node::Unknown.into(),
-            _ if word.contains('.') => Node::Key(word.to_owned()).into(),
+            _ if word.contains('.') => Formula::key(word),
             _ => self.terms.0.get(word).ok_or("an undefined term")?.clone(),
         })
     }
@@ -164,7 +171,7 @@ impl<'a> Parser<'a> {
             "has" => Node::Has(name),
             "dim" => {
                 self.expect(",")?;
-                Node::Dim(name, self.word().parse().map_err(|_| "an axis that is no number")?)
+                Node::Dim(name, self.word().parse().map_err(|_| "an axis that is not a number")?)
             }
             _ => return Err("an unknown function"),
         })

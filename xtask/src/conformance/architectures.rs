@@ -1,6 +1,7 @@
 //! Damages small models of every architecture, and holds the verdict of `check` to that of each real llama.cpp.
 //!
-//! `ARCHITECTURES=llama,qwen3` limits the run to those.
+//! `ARCHITECTURES=llama,qwen3` limits the run to those. `SPECIMENS=FOLDER` takes the GGUF files of a folder in place
+//! of grown models.
 
 mod damage;
 mod specimens;
@@ -9,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use ggufix_format::Header;
 use rayon::prelude::*;
 use serde::Deserialize;
 
@@ -19,8 +19,8 @@ use crate::profile::probe::{self, Outcome, Probe};
 use crate::profile::{compile_probe, names};
 use crate::shell;
 
-const LEAST_FILES: usize = 2000;
-const LEAST_AGREEMENT: f64 = 0.99;
+const MIN_FILES: usize = 2000;
+const MIN_AGREEMENT: f64 = 0.99;
 const DAMAGED_PER_SPECIMEN: usize = 4;
 const REPAIRS_PER_ARCHITECTURE: usize = 4;
 
@@ -53,30 +53,72 @@ struct Finding {
     evidence: Vec<String>,
 }
 
-struct Trial<'a> {
+/// Runs ggufix and one build on the same files.
+struct Comparison<'a> {
     ggufix: &'a Path,
     runtime: &'a str,
     probe: Probe,
 }
 
+/// Where the models to damage come from.
+enum Origin {
+    /// They are grown for this architecture.
+    Grown(String),
+    File(PathBuf),
+}
+
+/// A file to ask both about.
+struct Question {
+    path: PathBuf,
+    /// What was done to the specimen.
+    damage: String,
+    verb: &'static str,
+}
+
 pub fn run() -> Result<()> {
-    let ggufix = shell::ggufix()?;
+    if let Some(folder) = std::env::var_os("SPECIMENS") {
+        return on_files(Path::new(&folder));
+    }
     let only = std::env::var("ARCHITECTURES").ok();
-    let results = [Build::newest()?, Build::b9222()?].map(|build| hold_to(&build, &ggufix, only.as_deref()));
+    for_both_builds(only.is_none(), |probe| {
+        let mut architectures = names::architectures(probe)?;
+        if let Some(only) = &only {
+            architectures.retain(|name| only.split(',').any(|wanted| wanted == name));
+        }
+        Ok(architectures.into_iter().map(Origin::Grown).collect())
+    })
+}
+
+/// Damages the GGUF files in `folder`, which should be small and come from llama.cpp's converter.
+pub fn on_files(folder: &Path) -> Result<()> {
+    let mut paths = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        paths.push(entry?.path());
+    }
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "gguf"));
+    paths.sort();
+    ensure!(!paths.is_empty(), "{} has no GGUF file", folder.display());
+    for_both_builds(false, |_| Ok(paths.iter().cloned().map(Origin::File).collect()))
+}
+
+/// Only a full run has enough files to hold to the share of verdicts that must agree.
+fn for_both_builds(is_full_run: bool, origins: impl Fn(&mut Probe) -> Result<Vec<Origin>>) -> Result<()> {
+    let ggufix = shell::ggufix()?;
+    let results = [Build::newest()?, Build::b9222()?].map(|build| {
+        let folder = tempfile::tempdir()?;
+        let program = compile_probe(&build, folder.path())?;
+        let compare = |origin: &Origin| {
+            let probe = Probe::start(&program)?;
+            Comparison { ggufix: &ggufix, runtime: &build.runtime, probe }.compare(origin)
+        };
+        let origins = origins(&mut Probe::start(&program)?)?;
+        let tallies: Vec<Tally> = origins.par_iter().with_max_len(1).map(compare).collect::<Result<_>>()?;
+        sum_up(&build, &tallies, is_full_run)
+    });
     results.into_iter().collect()
 }
 
-fn hold_to(build: &Build, ggufix: &Path, only: Option<&str>) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let program = compile_probe(build, folder.path())?;
-    let mut architectures = names::architectures(&mut Probe::start(&program)?)?;
-    architectures.retain(|name| only.is_none_or(|only| only.split(',').any(|wanted| wanted == name)));
-    let try_one = |name: &String| {
-        let mut trial = Trial { ggufix, runtime: &build.runtime, probe: Probe::start(&program)? };
-        trial.architecture(name).with_context(|| format!("with {name}"))
-    };
-    let tallies: Vec<Tally> = architectures.par_iter().with_max_len(1).map(try_one).collect::<Result<_>>()?;
-
+fn sum_up(build: &Build, tallies: &[Tally], is_full_run: bool) -> Result<()> {
     let runtime = &build.runtime;
     let sum = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
     let show = |label: &str, lines: fn(&Tally) -> &Vec<String>| {
@@ -86,40 +128,46 @@ fn hold_to(build: &Build, ggufix: &Path, only: Option<&str>) -> Result<()> {
     let misses = show("miss", |tally| &tally.misses);
     let false_alarms = show("FALSE ALARM", |tally| &tally.false_alarms);
     let bad_repairs = show("BAD REPAIR", |tally| &tally.bad_repairs);
-    let (files, repairs) = (sum(|tally| tally.files), sum(|tally| tally.repairs));
+    let files = sum(|tally| tally.files);
+    let repairs = sum(|tally| tally.repairs);
     let agreed = files - misses - false_alarms;
     let agreement = agreed as f64 / files as f64;
     println!(
-        "{runtime}: {agreed} of {files} verdicts agree ({:.2}%) over {} architectures; {} of the files run; \
+        "{runtime}: {agreed} of {files} verdicts agree ({:.2}%) over {} kinds of model; {} of the files run; \
          {false_alarms} false alarms; {} of {repairs} exact repairs run",
         agreement * 100.0,
-        architectures.len() - untried,
+        tallies.len() - untried,
         sum(|tally| tally.running),
         repairs - bad_repairs,
     );
     ensure!(false_alarms == 0, "{runtime} runs a file of which check says that it fails");
     ensure!(bad_repairs == 0, "{runtime} does not run the result of an exact repair");
     ensure!(
-        only.is_some() || (files >= LEAST_FILES && agreement >= LEAST_AGREEMENT),
+        !is_full_run || (files >= MIN_FILES && agreement >= MIN_AGREEMENT),
         "too few verdicts agree with {runtime}"
     );
     Ok(())
 }
 
-impl Trial<'_> {
-    fn architecture(&mut self, name: &str) -> Result<Tally> {
-        let mut specimens = Specimens::grow(name, &mut self.probe)?;
-        if specimens.models.is_empty() {
+impl Comparison<'_> {
+    fn compare(&mut self, origin: &Origin) -> Result<Tally> {
+        let (name, specimens) = match origin {
+            Origin::Grown(architecture) => (architecture.clone(), Specimens::grow(architecture, &mut self.probe)),
+            Origin::File(path) => (path.display().to_string(), Specimens::read(path)),
+        };
+        specimens.and_then(|specimens| self.tally(&name, specimens)).with_context(|| format!("with {name}"))
+    }
+
+    fn tally(&mut self, name: &str, mut specimens: Specimens) -> Result<Tally> {
+        if specimens.all.is_empty() {
             return Ok(Tally { untried: vec![name.to_owned()], ..Tally::default() });
         }
         let files = self.write(&mut specimens)?;
-        let reports = self.check(files.iter().map(|(path, _)| path))?;
+        let reports = self.check(files.iter().map(|file| &file.path))?;
         ensure!(reports.len() == files.len(), "check gave {} reports on {} files", reports.len(), files.len());
 
-        // A draft cannot compute without its target.
-        let verb = if specimens.is_draft { "load" } else { "judge" };
         let mut tally = Tally { files: files.len(), ..Tally::default() };
-        for ((path, damage), report) in files.iter().zip(&reports) {
+        for (Question { path, damage, verb }, report) in files.iter().zip(&reports) {
             let answer = self.probe.ask_about(verb, path, "")?;
             let runs = answer.outcome == Outcome::Ok;
             let verdict = report.verdicts.get(self.runtime).context("no verdict")?.as_str();
@@ -139,25 +187,27 @@ impl Trial<'_> {
         Ok(tally)
     }
 
-    /// Writes each specimen as it is and damaged, and returns the files with what was done to each.
-    fn write(&self, specimens: &mut Specimens) -> Result<Vec<(PathBuf, String)>> {
-        let mut models: Vec<(Header, String)> = Vec::new();
+    /// Writes each specimen as it is, and damaged.
+    fn write(&self, specimens: &mut Specimens) -> Result<Vec<Question>> {
+        let mut files = Vec::new();
         let mut damages = damage::shuffled(&mut specimens.random);
-        for (at, model) in specimens.models.iter().enumerate() {
-            models.push((model.clone(), format!("model {at}, sound")));
-            let damaged = damages.by_ref().filter_map(|damage| {
-                let mut site =
-                    damage::Site { model: model.clone(), more_keys: &specimens.keys, random: &mut specimens.random };
-                let done = damage(&mut site)?;
-                Some((site.model, format!("model {at}, {done}")))
-            });
-            models.extend(damaged.take(DAMAGED_PER_SPECIMEN));
+        for (index, specimen) in specimens.all.iter().enumerate() {
+            let mut models = vec![(specimen.model.clone(), "sound".to_owned())];
+            while models.len() <= DAMAGED_PER_SPECIMEN {
+                let damage = damages.next().context("the kinds of damage ran out")?;
+                let model = specimen.model.clone();
+                let mut site = damage::Site { model, more_keys: &specimens.keys, random: &mut specimens.random };
+                if let Some(done) = damage(&mut site) {
+                    models.push((site.model, done));
+                }
+            }
+            for (model, done) in models {
+                let path = self.probe.folder().join(format!("{}.gguf", files.len()));
+                probe::write_model(&path, &model)?;
+                files.push(Question { path, damage: format!("model {index}, {done}"), verb: specimen.verb });
+            }
         }
-        let write = |(at, (model, damage)): (usize, (Header, String))| {
-            let path = self.probe.folder().join(format!("{at}.gguf"));
-            probe::write_model(&path, &model).map(|()| (path, damage))
-        };
-        models.into_iter().enumerate().map(write).collect()
+        Ok(files)
     }
 
     fn check<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<Vec<Report>> {

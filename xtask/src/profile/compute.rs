@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::explore::is_shallow;
 use super::grow::Grower;
 use super::probe::Outcome;
-use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, is_scale};
+use super::sample::{Change, EVERY_BLOCK, Plan, Sample, block_bit, is_scale};
 
 /// Larger models are only traced.
 pub const MAX_WEIGHTS: u64 = 3_000_000;
-/// On how many other models a change is tried once it has crashed one.
-const SECOND_OPINIONS: usize = 4;
-/// From how many models that crash the search for one that computes goes on.
+/// A change that has crashed one model is tried on this many others.
+const MAX_RETRIES: usize = 4;
+/// The search for a model that computes goes on from this many that crash.
 const MAX_PATHS: usize = 3;
 
 /// A model that computed, with the operations that used each of its tensors.
@@ -31,8 +31,9 @@ pub struct Crash {
     pub said: String,
 }
 
+/// The models that were made to compute, with what came of each.
 #[derive(Default)]
-pub struct Trials {
+pub struct Computations {
     pub runs: Vec<Run>,
     pub crashes: Vec<Crash>,
     /// What the first model that loaded and did not compute was told.
@@ -40,7 +41,7 @@ pub struct Trials {
     tried: HashSet<Vec<u8>>,
 }
 
-impl Trials {
+impl Computations {
     /// Finds up to two models that compute: with the optional tensors, and without.
     pub fn start(grower: &mut Grower, first: &Rc<Sample>) -> Result<Self> {
         let offering = |wanted: fn(&str) -> bool| {
@@ -59,8 +60,8 @@ impl Trials {
             offering(|stem| !stem.ends_with(".bias") && !stem.contains("cls")),
             first.plan.clone(),
         ];
-        let mut trials = Self::default();
-        // A change that draws a new complaint has probably cured the old one.
+        let mut computations = Self::default();
+        // A change that leads to a new complaint has probably cured the old one.
         let mut paths = VecDeque::from([Vec::new()]);
         let mut complaints = HashSet::new();
         for _ in 0..MAX_PATHS {
@@ -68,21 +69,19 @@ impl Trials {
             for change in [None].into_iter().chain(grower.key_changes(first).into_iter().map(Some)) {
                 let path: Vec<Change> = path.iter().cloned().chain(change).collect();
                 for plan in &plans {
-                    let crash =
-                        trials.attempt(grower, path.iter().fold(plan.clone(), |plan, change| plan.with(change)))?;
-                    if crash.is_some_and(|(sample, said)| is_shallow(&sample) && complaints.insert(said))
-                        && !path.is_empty()
-                    {
+                    let crash = computations.attempt(grower, plan.with_all(&path))?;
+                    let Some((sample, said)) = crash else { continue };
+                    if is_shallow(&sample) && complaints.insert(said) && !path.is_empty() {
                         paths.push_back(path.clone());
                     }
                 }
-                if !trials.runs.is_empty() {
-                    trials.fill(grower, path.iter().fold(plans[0].clone(), |plan, change| plan.with(change)))?;
-                    return Ok(trials);
+                if !computations.runs.is_empty() {
+                    computations.fill(grower, plans[0].with_all(&path))?;
+                    return Ok(computations);
                 }
             }
         }
-        Ok(trials)
+        Ok(computations)
     }
 
     /// Where the model with all optional tensors crashes, looks for one that lacks only one, and puts it first.
@@ -113,11 +112,11 @@ impl Trials {
         let mut flipped = HashSet::new();
         self.flip_tensors(grower, &mut flipped)?;
         for change in self.crashes.iter().map(|crash| crash.change.clone()).collect::<BTreeSet<_>>() {
-            let mut opinions = 0;
-            for _ in 0..SECOND_OPINIONS * 5 {
+            let mut retries = 0;
+            for _ in 0..MAX_RETRIES * 5 {
                 let parent = self.runs[grower.random.usize(..self.runs.len())].sample.clone();
-                if opinions < SECOND_OPINIONS && is_shallow(&parent) {
-                    opinions += usize::from(self.change(grower, &parent, change.clone())?);
+                if retries < MAX_RETRIES && is_shallow(&parent) {
+                    retries += usize::from(self.change(grower, &parent, change.clone())?);
                 }
             }
         }
@@ -135,10 +134,14 @@ impl Trials {
     pub fn wander(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
         let Some(mut here) = self.runs.first().map(|run| run.sample.clone()) else { return Ok(()) };
         for _ in 0..steps {
-            let (Some(change), known) = (guided_change(grower, &here), self.runs.len()) else { break };
+            let Some(change) = guided_change(grower, &here) else { break };
+            let known = self.runs.len();
             self.change(grower, &here, change)?;
-            here =
-                self.runs.get(known).map(|run| run.sample.clone()).filter(|sample| is_shallow(sample)).unwrap_or(here);
+            if let Some(run) = self.runs.get(known)
+                && is_shallow(&run.sample)
+            {
+                here = run.sample.clone();
+            }
         }
         Ok(())
     }
@@ -174,42 +177,40 @@ impl Trials {
         let mut next = 0;
         while let Some(parent) = self.runs.get(next).map(|run| run.sample.clone()) {
             next += 1;
-            let mut kinds: BTreeMap<i64, Vec<String>> = BTreeMap::new();
-            let marks_kind = |request: &&Request| {
-                !request.optional || request.present && request.stem.ends_with("ffn_gate_inp.weight")
-            };
-            for request in parent.requests.iter().filter(marks_kind).filter(|request| request.stem.contains(".N.")) {
-                kinds.entry(request.block).or_default().push(request.stem.clone());
+            if !is_shallow(&parent) {
+                continue;
             }
-            let open = |request: &&Request| grower.optional.contains(&request.stem) && !is_scale(&request.stem);
-            let open: Vec<_> = parent
-                .requests
-                .iter()
-                .rev()
-                .filter(open)
-                .filter(|r| r.optional && !r.skipped && !r.dims.contains(&0) && is_shallow(&parent))
-                .collect();
-            for request in open {
-                let repeats = request.stem.contains(".N.");
-                let mut kind = kinds.get(&request.block).filter(|_| repeats).cloned().unwrap_or_default();
-                // Later blocks may borrow a weight from the first, as in T5.
-                kind.extend(
-                    (request.block == 0 && request.present && request.stem.contains("_rel_b")).then(String::new),
-                );
-                if flipped.insert((request.stem.clone(), request.present, kind)) {
-                    let stem = request.stem.clone();
-                    let change = match request.present {
-                        true => Change::Withhold(stem, if repeats { block_bit(request.block) } else { EVERY_BLOCK }),
-                        false => Change::Offer(stem, EVERY_BLOCK),
-                    };
-                    self.change(grower, &parent, change)?;
+            let kinds = kinds_of_blocks(&parent);
+            for request in parent.requests.iter().rev() {
+                let is_free = request.optional && !request.skipped && !request.dims.contains(&0);
+                if !is_free || is_scale(&request.stem) || !grower.optional.contains(&request.stem) {
+                    continue;
                 }
+                let repeats = request.stem.contains(".N.");
+                let mut kind = Vec::new();
+                if repeats {
+                    kind = kinds.get(&request.block).cloned().unwrap_or_default();
+                }
+                // Later blocks may borrow a weight from the first, as in T5. That makes the first a kind of its own.
+                if request.block == 0 && request.present && request.stem.contains("_rel_b") {
+                    kind.push(String::new());
+                }
+                let stem = request.stem.clone();
+                if !flipped.insert((stem.clone(), request.present, kind)) {
+                    continue;
+                }
+                let change = match (request.present, repeats) {
+                    (true, true) => Change::Withhold(stem, block_bit(request.block)),
+                    (true, false) => Change::Withhold(stem, EVERY_BLOCK),
+                    (false, _) => Change::Offer(stem, EVERY_BLOCK),
+                };
+                self.change(grower, &parent, change)?;
             }
         }
         Ok(())
     }
 
-    /// Returns whether that made a new model that loads.
+    /// Tries one change to a model that computes. Returns whether that made a new model that loads.
     fn change(&mut self, grower: &mut Grower, parent: &Rc<Sample>, change: Change) -> Result<bool> {
         let known = self.runs.len();
         let Some((sample, said)) = self.attempt(grower, parent.plan.with(&change))? else {
@@ -238,6 +239,17 @@ impl Trials {
         self.runs.push(Run { sample, uses });
         Ok(None)
     }
+}
+
+/// For each block, the tensors that tell what kind of block it is: the required ones, and the router of experts.
+fn kinds_of_blocks(sample: &Sample) -> BTreeMap<i64, Vec<String>> {
+    let mut kinds: BTreeMap<i64, Vec<String>> = BTreeMap::new();
+    for request in sample.requests.iter().filter(|request| request.stem.contains(".N.")) {
+        if !request.optional || (request.present && request.stem.ends_with("ffn_gate_inp.weight")) {
+            kinds.entry(request.block).or_default().push(request.stem.clone());
+        }
+    }
+    kinds
 }
 
 /// A random change to a key that the guide names, since the others seldom matter.

@@ -11,7 +11,8 @@ use super::sample::{Change, EVERY_BLOCK, Plan, Sample, is_scale};
 
 /// Deeper models are tried, and not varied further: their traces are long.
 const MAX_BLOCKS_OF_A_PARENT: i64 = 12;
-const LEAST_WITNESSES: usize = 40;
+/// A tensor that fewer models have than this is rare, and gets a visit.
+const MIN_EXAMPLES: usize = 40;
 const MAX_VISITS: usize = 4;
 const STEPS_PER_VISIT: usize = 70;
 
@@ -36,6 +37,7 @@ pub fn first_model(grower: &mut Grower) -> Result<Rc<Sample>> {
     Ok(best)
 }
 
+/// Whether the model has few enough blocks to be varied further.
 pub fn is_shallow(sample: &Sample) -> bool {
     sample.requests.iter().all(|request| request.block < MAX_BLOCKS_OF_A_PARENT)
 }
@@ -43,8 +45,14 @@ pub fn is_shallow(sample: &Sample) -> bool {
 /// A random walk among the models that load.
 pub struct Walk {
     parents: Vec<Rc<Sample>>,
-    /// How often each change was tried, and how often it was of any use.
-    record: BTreeMap<Change, (u32, u32)>,
+    record: BTreeMap<Change, Record>,
+}
+
+/// How often a change was tried, and how often it gave a small model that loads.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    tried: u32,
+    useful: u32,
 }
 
 impl Walk {
@@ -62,22 +70,9 @@ impl Walk {
 
     pub fn go(&mut self, grower: &mut Grower, steps: usize) -> Result<()> {
         for _ in 0..steps {
-            let at = if grower.random.bool() { 0 } else { grower.random.usize(..self.parents.len()) };
-            // Going on from a refused model shows which other keys lift a requirement.
-            let any = &grower.samples[grower.random.usize(..grower.samples.len())];
-            let parent =
-                if !any.loads() && is_shallow(any) && grower.random.bool() { any } else { &self.parents[at] }.clone();
-            let mut changes = Vec::new();
-            for knob in &grower.knobs {
-                let may_shape =
-                    knob.guided || knob.form.as_ref().is_none_or(|form| form.scalar != Some(ValueType::F32));
-                let change = Change::Pick(knob.name.clone(), grower.random.usize(..knob.choices.len()));
-                let (tried, useful) = self.record.get(&change).copied().unwrap_or_default();
-                if grower.random.u8(..100) < if may_shape { 45 } else { 10 } && grower.random.u32(..=tried) <= useful {
-                    changes.push(change);
-                }
-            }
-            let mut plan = changes.iter().fold(parent.plan.clone(), |plan, change| plan.with(change));
+            let parent = self.choose_parent(grower);
+            let changes = self.choose_changes(grower);
+            let mut plan = parent.plan.with_all(&changes);
             if grower.random.u8(..4) > 0 {
                 plan.offers = random_offers(grower);
             }
@@ -94,12 +89,38 @@ impl Walk {
         Ok(())
     }
 
-    /// Varies the models that have a tensor which few have, lest two sizes be equal in all of them by chance.
+    fn choose_parent(&self, grower: &mut Grower) -> Rc<Sample> {
+        let index = if grower.random.bool() { 0 } else { grower.random.usize(..self.parents.len()) };
+        // Going on from a refused model shows which other keys lift a requirement.
+        let any = &grower.samples[grower.random.usize(..grower.samples.len())];
+        if !any.loads() && is_shallow(any) && grower.random.bool() {
+            return any.clone();
+        }
+        self.parents[index].clone()
+    }
+
+    /// A change is the more likely, the more often it was useful before. Floats seldom matter, so they seldom change.
+    fn choose_changes(&self, grower: &mut Grower) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for knob in &grower.knobs {
+            let is_float = knob.form.as_ref().is_some_and(|form| form.scalar == Some(ValueType::F32));
+            let percent = if is_float && !knob.guided { 10 } else { 45 };
+            let change = Change::Pick(knob.name.clone(), grower.random.usize(..knob.choices.len()));
+            let record = self.record.get(&change).copied().unwrap_or_default();
+            if grower.random.u8(..100) < percent && grower.random.u32(..=record.tried) <= record.useful {
+                changes.push(change);
+            }
+        }
+        changes
+    }
+
+    /// Varies the models that have a rare tensor. Otherwise two of its sizes might be equal in all of them by chance.
     pub fn visit_rare_tensors(grower: &mut Grower) -> Result<()> {
         let mut visited = BTreeSet::new();
-        while let Some((stem, mut witnesses)) = rarest_tensor(grower, &visited).filter(|_| visited.len() < MAX_VISITS) {
+        while visited.len() < MAX_VISITS {
+            let Some((stem, mut examples)) = rarest_tensor(grower, &visited) else { break };
             for _ in 0..STEPS_PER_VISIT {
-                let mut plan = witnesses[grower.random.usize(..witnesses.len())].plan.clone();
+                let mut plan = examples[grower.random.usize(..examples.len())].plan.clone();
                 for knob in grower.knobs.iter().filter(|knob| knob.guided && knob.name != ".block_count") {
                     if grower.random.u8(..5) == 0 {
                         plan.picks.insert(knob.name.clone(), grower.random.usize(..knob.choices.len()));
@@ -107,7 +128,7 @@ impl Walk {
                 }
                 let child = grower.grow(plan)?;
                 if child.loads() && child.requests.iter().any(|request| request.stem == stem) {
-                    witnesses.push(child);
+                    examples.push(child);
                 }
             }
             visited.insert(stem);
@@ -115,30 +136,35 @@ impl Walk {
         Ok(())
     }
 
-    /// A change that is made alone has more `weight`, since the outcome is surely its own.
+    /// A change that is made alone has more `weight`, because nothing else can have caused the outcome.
     fn step(&mut self, grower: &mut Grower, plan: Plan, changes: &[Change], weight: u32) -> Result<()> {
         let child = grower.grow(plan.clone())?;
         let useful = child.loads() && is_shallow(&child);
         for change in changes {
             let kept = child.plan.with(change) == child.plan;
             let record = self.record.entry(change.clone()).or_default();
-            *record = (record.0 + weight, record.1 + weight * u32::from(useful && kept));
+            record.tried += weight;
+            if useful && kept {
+                record.useful += weight;
+            }
         }
-        self.parents.extend(useful.then_some(child));
+        if useful {
+            self.parents.push(child);
+        }
         Ok(())
     }
 }
 
 /// The tensor that the fewest loading models are asked for, with those models, if they are too few.
 fn rarest_tensor(grower: &Grower, except: &BTreeSet<String>) -> Option<(String, Vec<Rc<Sample>>)> {
-    let mut witnesses: BTreeMap<&String, Vec<Rc<Sample>>> = BTreeMap::new();
+    let mut examples: BTreeMap<&String, Vec<Rc<Sample>>> = BTreeMap::new();
     for sample in grower.samples.iter().filter(|sample| sample.loads()) {
         for stem in sample.requests.iter().map(|request| &request.stem).collect::<BTreeSet<_>>() {
-            witnesses.entry(stem).or_default().push(sample.clone());
+            examples.entry(stem).or_default().push(sample.clone());
         }
     }
-    witnesses.retain(|stem, samples| samples.len() < LEAST_WITNESSES && !is_scale(stem) && !except.contains(*stem));
-    witnesses.into_iter().min_by_key(|(_, samples)| samples.len()).map(|(stem, samples)| (stem.clone(), samples))
+    examples.retain(|stem, samples| samples.len() < MIN_EXAMPLES && !is_scale(stem) && !except.contains(*stem));
+    examples.into_iter().min_by_key(|(_, samples)| samples.len()).map(|(stem, samples)| (stem.clone(), samples))
 }
 
 fn random_offers(grower: &mut Grower) -> BTreeMap<String, u64> {
@@ -146,10 +172,11 @@ fn random_offers(grower: &mut Grower) -> BTreeMap<String, u64> {
     let uneven = grower.random.u8(..3) == 0;
     let mut offers = BTreeMap::new();
     for stem in &grower.optional {
-        // Scales are many, and nothing hangs on them.
-        if grower.random.f32() < if is_scale(stem) { share / 8.0 } else { share } {
-            offers
-                .insert(stem.clone(), if uneven && grower.random.bool() { grower.random.u64(..) } else { EVERY_BLOCK });
+        // Scales are many, and nothing depends on them.
+        let chance = if is_scale(stem) { share / 8.0 } else { share };
+        if grower.random.f32() < chance {
+            let blocks = if uneven && grower.random.bool() { grower.random.u64(..) } else { EVERY_BLOCK };
+            offers.insert(stem.clone(), blocks);
         }
     }
     offers

@@ -45,7 +45,11 @@ impl Form {
         let held = header.get(key).and_then(Value::as_array);
         let mut numbers: Vec<i64> =
             held.iter().flat_map(|items| items.iter()).map(|item| item.as_u64().map_or(1, |n| n as i64)).collect();
-        numbers.resize(form.length.map_or(if numbers.is_empty() { blocks } else { numbers.len() }, |n| n as usize), 1);
+        match form.length {
+            Some(length) => numbers.resize(length as usize, 1),
+            None if numbers.is_empty() => numbers.resize(blocks, 1),
+            None => {}
+        }
         for ty in ITEM_TYPES {
             if complaint(probe, header, key, array(ty, numbers.iter().map(|n| n % (1 << 24))))?.is_none() {
                 form.items.push(ty);
@@ -55,14 +59,21 @@ impl Form {
     }
 
     pub fn clauses(&self) -> Vec<String> {
-        let items: Vec<&str> = self.items.iter().map(|ty| ty.name()).collect();
-        let clauses = [
-            self.scalar.map(|ty| format!("as {ty}")),
-            self.ignores_scalars.then(|| "ignores scalars".into()),
-            self.ignores_arrays.then(|| "ignores arrays".into()),
-            (!items.is_empty()).then(|| format!("array of {}", items.join(" "))),
-        ];
-        clauses.into_iter().flatten().collect()
+        let mut clauses = Vec::new();
+        if let Some(ty) = self.scalar {
+            clauses.push(format!("as {ty}"));
+        }
+        if self.ignores_scalars {
+            clauses.push("ignores scalars".into());
+        }
+        if self.ignores_arrays {
+            clauses.push("ignores arrays".into());
+        }
+        if !self.items.is_empty() {
+            let names: Vec<&str> = self.items.iter().map(|ty| ty.name()).collect();
+            clauses.push(format!("array of {}", names.join(" ")));
+        }
+        clauses
     }
 }
 
@@ -83,5 +94,5 @@ fn complaint(probe: &mut Probe, header: &Header, key: &str, value: Option<Value>
     let said = probe.ask("trace", &header, "")?.said;
     let about_key = said.split(' ').any(|word| word == key) && COMPLAINTS.iter().any(|words| said.contains(words));
     // Older builds assert the type of an array's items.
-    Ok((about_key || said.contains("std::is_same")).then_some(said))
+    if about_key || said.contains("std::is_same") { Ok(Some(said)) } else { Ok(None) }
 }

@@ -12,12 +12,14 @@ use super::guide::{Choice, Guide, array};
 use super::probe::{Answer, Outcome, Probe};
 use super::sample::{Change, EVERY_BLOCK, Plan, Request, Sample, block_bit, name_in_block, split_name};
 
-/// Keys that the rules for containers and tokenizers judge.
-const OTHERS_KEYS: [&str; 4] = ["general.a", "split.", "tokenizer.", "prism.hadamard."];
+/// The prefixes of keys that are judged by rules of their own, and not by a profile.
+const KEYS_OF_OTHER_RULES: [&str; 4] = ["general.a", "split.", "tokenizer.", "prism.hadamard."];
 const OUR_TOKENIZER_KEYS: [&str; 3] = ["tokenizer.ggml.model", "tokenizer.ggml.token_type_count", TOKENS];
 pub const TOKENS: &str = "tokenizer.ggml.tokens";
-/// The refusal of a model whose tensors no file could have, and from which nothing follows.
+/// The refusal given to a model whose tensors no file could have. Nothing is learned from such a model.
 pub const NO_SUCH_FILE: &str = "no such file";
+/// How often one model is corrected and traced again, as the loader complains of its arrays or peeks at tensors.
+const MAX_CORRECTIONS: usize = 70;
 
 /// A key that the loader was seen to read, or a tensor whose shape it was seen to peek at.
 pub struct Knob {
@@ -63,37 +65,47 @@ impl<'a> Grower<'a> {
     }
 
     fn short_name<'k>(&self, key: &'k str) -> &'k str {
-        key.strip_prefix(self.architecture).filter(|ending| ending.starts_with('.')).unwrap_or(key)
+        match key.strip_prefix(self.architecture) {
+            Some(ending) if ending.starts_with('.') => ending,
+            _ => key,
+        }
+    }
+
+    /// For [`Table::conditions`](super::table::Table::conditions): only the tensors that the loader peeks at.
+    pub fn rank_if_peeked(&self, stem: &str) -> Option<usize> {
+        if self.peeked.contains(stem) { Some(0) } else { None }
     }
 
     /// Every choice of every knob that `sample` does not have already.
     pub fn key_changes(&self, sample: &Sample) -> Vec<Change> {
-        let read = self.knobs.iter().filter(|knob| knob.form.is_none() || sample.read.contains(&knob.name));
-        let picks = read.flat_map(|knob| (0..knob.choices.len()).map(move |pick| (&knob.name, pick)));
-        picks
-            .filter(|(key, pick)| sample.plan.pick(key) != *pick)
-            .map(|(key, n)| Change::Pick(key.clone(), n))
-            .collect()
+        let mut changes = Vec::new();
+        for knob in self.knobs.iter().filter(|knob| knob.form.is_none() || sample.read.contains(&knob.name)) {
+            let others = (0..knob.choices.len()).filter(|&pick| pick != sample.plan.pick(&knob.name));
+            changes.extend(others.map(|pick| Change::Pick(knob.name.clone(), pick)));
+        }
+        changes
     }
 
     /// The loss of each key that `sample` has and that the guide names.
     pub fn key_losses(&self, sample: &Sample) -> Vec<Change> {
-        let may_go = |knob: &&Knob| knob.guided && !self.guide.always.contains(&&*knob.name);
-        let held =
-            self.knobs.iter().filter(may_go).filter(|knob| sample.header.get(&self.full_name(&knob.name)).is_some());
-        held.map(|knob| Change::Drop(knob.name.clone())).collect()
+        let mut losses = Vec::new();
+        for knob in &self.knobs {
+            let is_present = sample.header.get(&self.full_name(&knob.name)).is_some();
+            if knob.guided && is_present && !self.guide.never_drops(&knob.name) {
+                losses.push(Change::Drop(knob.name.clone()));
+            }
+        }
+        losses
     }
 
     /// Every key with every value that it could have in `sample`.
     pub fn possible_keys(&self, sample: &Sample) -> Vec<Key> {
-        let values = |knob: &Knob| {
-            (0..knob.choices.len()).filter_map(|pick| knob.value(pick, &sample.facts)).collect::<Vec<_>>()
-        };
-        let keys = self
-            .knobs
-            .iter()
-            .flat_map(|knob| values(knob).into_iter().map(|value| Key::new(self.full_name(&knob.name), value)));
-        keys.collect()
+        let mut keys = Vec::new();
+        for knob in &self.knobs {
+            let values = (0..knob.choices.len()).filter_map(|pick| knob.value(pick, &sample.facts));
+            keys.extend(values.map(|value| Key::new(self.full_name(&knob.name), value)));
+        }
+        keys
     }
 
     /// The model of this plan, with a value for each key that proves to be required.
@@ -102,19 +114,24 @@ impl<'a> Grower<'a> {
             let Some(sample) = self.trace(&plan)? else { continue };
             let sample = Rc::new(sample);
             self.samples.push(sample.clone());
-            let knob = self.knobs.iter().find(|knob| self.was_missed(knob, &sample));
-            let cure = knob.and_then(|knob| {
-                let pick = (0..knob.choices.len()).find(|&pick| knob.value(pick, &sample.facts).is_some())?;
-                Some(Change::Pick(knob.name.clone(), pick)).filter(|_| pick != plan.pick(&knob.name))
-            });
-            match cure {
+            match self.supply_missed_key(&sample) {
                 Some(change) => plan = plan.with(&change),
                 None => return Ok(sample),
             }
         }
     }
 
-    /// Whether `sample` was refused for want of this key.
+    /// The change that gives `sample` the key for whose absence it was refused.
+    fn supply_missed_key(&self, sample: &Sample) -> Option<Change> {
+        let knob = self.knobs.iter().find(|knob| self.was_missed(knob, sample))?;
+        let pick = (0..knob.choices.len()).find(|&pick| knob.value(pick, &sample.facts).is_some())?;
+        if pick == sample.plan.pick(&knob.name) {
+            return None;
+        }
+        Some(Change::Pick(knob.name.clone(), pick))
+    }
+
+    /// Whether `sample` was refused because it lacks this key.
     pub fn was_missed(&self, knob: &Knob, sample: &Sample) -> bool {
         let Some(said) = &sample.refusal else { return false };
         let key = self.full_name(&knob.name);
@@ -136,17 +153,16 @@ impl<'a> Grower<'a> {
             }
             let requests: Vec<Request> = answer.each("tensor").filter_map(Request::parse).collect();
             rounds += 1;
-            let changed = rounds < 70
+            let was_corrected = rounds < MAX_CORRECTIONS
                 && (fit_length(&mut header, &answer.said)
                     || self.show_peeked(plan, &facts, &answer, &requests, &mut header));
-            if !changed {
+            if !was_corrected {
                 break (answer, requests);
             }
         };
-        header
-            .keys
-            .iter()
-            .for_each(|key| facts.set_key(self.short_name(&key.name.to_string_lossy()), key.value.clone()));
+        for key in &header.keys {
+            facts.set_key(self.short_name(&key.name.to_string_lossy()), key.value.clone());
+        }
         for request in &requests {
             if request.present {
                 let dims: Vec<u64> = request.dims.iter().map(|&dim| dim as u64).collect();
@@ -156,28 +172,33 @@ impl<'a> Grower<'a> {
                 self.optional.insert(request.stem.clone());
             }
         }
-        let unread = |tensor: &TensorInfo| !requests.iter().any(|asked| asked.present && tensor.name == *asked.name());
-        let wrapped = |dim: &i64| !(0..1 << 30).contains(dim);
         let refusal = match answer.outcome {
-            Outcome::Ok if requests.iter().flat_map(|request| &request.dims).any(wrapped) => Some(NO_SUCH_FILE.into()),
-            Outcome::Ok => header.tensors.iter().any(unread).then(|| NO_SUCH_FILE.into()),
+            Outcome::Ok if could_be_a_file(&header, &requests) => None,
+            Outcome::Ok => Some(NO_SUCH_FILE.into()),
             _ => Some(answer.said.clone()),
         };
         let read = answer.each("key").map(|key| self.short_name(key).to_owned()).collect();
         Ok(Some(Sample { plan: plan.clone(), header, facts, read, requests, refusal }))
     }
 
-    /// The plan without the offers that the guide's `confine` lines rule out, if it heeds them.
+    /// The plan without the offers that the guide's `confine` lines rule out, if the plan follows those lines.
     fn confine(&self, plan: &Plan, facts: &Facts) -> Plan {
-        let withhold = |plan: Plan, (stem, condition): &(&str, Formula)| {
+        let mut plan = plan.clone();
+        if !plan.confined {
+            return plan;
+        }
+        for (stem, condition) in &self.guide.confined {
             let outside = (0..64).filter(|&block| condition.holds(facts, block) == Some(false));
-            plan.with(&Change::Withhold((*stem).to_owned(), outside.map(block_bit).sum()))
-        };
-        self.guide.confined.iter().filter(|_| plan.confined).fold(plan.clone(), withhold)
+            plan = plan.with(&Change::Withhold((*stem).to_owned(), outside.map(block_bit).sum()));
+        }
+        plan
     }
 
     fn keys(&self, plan: &Plan) -> (Header, Facts) {
-        let (mut header, mut facts, mut with_dropped) = (Header::default(), Facts::default(), Facts::default());
+        let mut header = Header::default();
+        let mut facts = Facts::default();
+        // The values of later keys are worked out as if the dropped keys were there.
+        let mut with_dropped = Facts::default();
         header.keys.push(Key::new("general.architecture", self.architecture));
         let guided =
             self.guide.choices.iter().filter_map(|(name, _)| self.knobs.iter().find(|knob| knob.name == *name));
@@ -194,22 +215,29 @@ impl<'a> Grower<'a> {
         (header, facts)
     }
 
+    /// Adds a knob for each key and peeked tensor that the loader is seen to want for the first time.
     fn discover(&mut self, answer: &Answer, header: &Header) -> Result<bool> {
         let known = self.knobs.len();
         for key in answer.each("key") {
-            let ours = OUR_TOKENIZER_KEYS.contains(&key) || !OTHERS_KEYS.iter().any(|start| key.starts_with(start));
+            let has_own_rule = KEYS_OF_OTHER_RULES.iter().any(|start| key.starts_with(start));
             let name = self.short_name(key);
-            if ours && !self.knobs.iter().any(|knob| knob.name == name) {
-                let tokens = Form { items: vec![ValueType::String], ..Form::default() };
-                let form = if key == TOKENS { tokens } else { Form::measure(self.probe, header, key)? };
-                self.add_knob(name, Some(form))?;
+            if (has_own_rule && !OUR_TOKENIZER_KEYS.contains(&key)) || self.knobs.iter().any(|knob| knob.name == name) {
+                continue;
             }
+            let form = match self.guide.item_types.iter().find(|(other, _)| *other == name) {
+                Some(&(_, ty)) => Form { items: vec![ty], ..Form::default() },
+                None => Form::measure(self.probe, header, key)?,
+            };
+            self.add_knob(name, Some(form))?;
         }
         for (stem, _) in answer.each("peek").map(split_name) {
-            if self.peeked.insert(stem.clone()) {
-                self.optional.extend((!self.guide.always.contains(&&*stem)).then(|| stem.clone()));
-                self.add_knob(&stem, None)?;
+            if !self.peeked.insert(stem.clone()) {
+                continue;
             }
+            if !self.guide.never_drops(&stem) {
+                self.optional.insert(stem.clone());
+            }
+            self.add_knob(&stem, None)?;
         }
         Ok(self.knobs.len() > known)
     }
@@ -224,10 +252,8 @@ impl<'a> Grower<'a> {
             Some(None) => "- | [1; blocks]",
         };
         let mut choices = guided.clone().unwrap_or(self.guide.parse_choices(fallback)?);
-        if form.is_some()
-            && !self.guide.always.contains(&name)
-            && !choices.iter().any(|choice| matches!(choice, Choice::Absent))
-        {
+        let can_be_absent = choices.iter().any(|choice| matches!(choice, Choice::Absent));
+        if form.is_some() && !can_be_absent && !self.guide.never_drops(name) {
             choices.push(Choice::Absent);
         }
         self.knobs.push(Knob { name: name.to_owned(), form, choices, guided: guided.is_some() });
@@ -251,12 +277,14 @@ impl<'a> Grower<'a> {
             let asked = request.map(|request| request.dims.clone());
             let sizes = |dims: Vec<i64>| dims.into_iter().map(|dim| dim.max(1) as u64).collect::<Vec<_>>();
             if let Some(tensor) = header.tensors.iter_mut().find(|tensor| tensor.name == name) {
-                let dims = asked.map_or(tensor.dims.clone(), sizes);
-                changed |= std::mem::replace(&mut tensor.dims, dims) != tensor.dims;
+                if let Some(dims) = asked.map(sizes) {
+                    changed |= dims != tensor.dims;
+                    tensor.dims = dims;
+                }
                 continue;
             }
             let offered = plan.offers.get(&stem).is_some_and(|blocks| blocks & block_bit(block) != 0);
-            if offered || asked.is_some() || self.guide.always.contains(&&*stem) {
+            if offered || asked.is_some() || self.guide.never_drops(&stem) {
                 let knob = self.knobs.iter().find(|knob| knob.name == stem);
                 let picked = knob.and_then(|knob| knob.choices.get(plan.pick(&stem))?.numbers(facts, block));
                 let dims = sizes(picked.or(asked).unwrap_or(vec![32, 32]));
@@ -275,6 +303,14 @@ impl Knob {
     }
 }
 
+/// A size that overflowed, or a peeked tensor that the loader never takes, shows that no real file is like this model.
+fn could_be_a_file(header: &Header, requests: &[Request]) -> bool {
+    let has_real_sizes = requests.iter().flat_map(|request| &request.dims).all(|dim| (0..1 << 30).contains(dim));
+    let is_taken = |tensor: &TensorInfo| requests.iter().any(|it| it.present && tensor.name == *it.name());
+    has_real_sizes && header.tensors.iter().all(is_taken)
+}
+
+/// The optional tensors of a plan, as the probe wants them named.
 fn offer_words(plan: &Plan, blocks: u64) -> String {
     let mut words = Vec::new();
     for (stem, &mask) in plan.offers.iter().filter(|(_, mask)| **mask != 0) {
@@ -291,12 +327,15 @@ fn offer_words(plan: &Plan, blocks: u64) -> String {
 
 /// Cuts or stretches the array that the loader complains of. Returns whether there was one.
 fn fit_length(header: &mut Header, said: &str) -> bool {
-    let named = header.keys.iter_mut().find(|key| said.split(' ').any(|word| key.name == word));
-    let resized = named.zip(expected_length(said)).and_then(|(key, length)| {
-        let items = key.value.as_array()?;
-        let numbers: Vec<i64> = items.iter().map(|item| item.as_f64().map_or(1, |n| n as i64)).collect();
-        key.value = array(items.item_type(), numbers.into_iter().cycle().take(length as usize))?;
-        Some(())
-    });
-    resized.is_some()
+    let Some(length) = expected_length(said) else { return false };
+    let Some(key) = header.keys.iter_mut().find(|key| said.split(' ').any(|word| key.name == word)) else {
+        return false;
+    };
+    let Some(items) = key.value.as_array() else { return false };
+    let numbers: Vec<i64> = items.iter().map(|item| item.as_f64().map_or(1, |n| n as i64)).collect();
+    let Some(resized) = array(items.item_type(), numbers.into_iter().cycle().take(length as usize)) else {
+        return false;
+    };
+    key.value = resized;
+    true
 }

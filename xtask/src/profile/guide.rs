@@ -26,12 +26,15 @@ pub struct Guide {
     /// The values to try for keys, and the shapes for tensors that the loader peeks at. Later ones may use earlier ones.
     pub choices: Vec<(&'static str, Vec<Choice>)>,
     /// Tensors and keys that are never left out.
-    pub always: Vec<&'static str>,
+    always: Vec<&'static str>,
     /// Optional tensors that the first model does without.
     pub shunned: Vec<&'static str>,
-    /// Optional tensors that it has only in some blocks.
+    /// Optional tensors that the first model has only in the blocks where a condition holds.
     pub confined: Vec<(&'static str, Formula)>,
-    pub types: Vec<(&'static str, TensorType)>,
+    /// The tensors that are not F32.
+    types: Vec<(&'static str, TensorType)>,
+    /// Arrays whose type of item the loader checks too late for the first models to show it.
+    pub item_types: Vec<(&'static str, ValueType)>,
 }
 
 #[derive(Clone)]
@@ -44,7 +47,7 @@ pub enum Choice {
     List(Vec<Formula>),
 }
 
-/// From the checkout, so that a change to the guide needs no new build.
+/// Reads from the checkout, so that a change to the guide needs no new build.
 #[allow(clippy::expect_used, reason = "the files are part of this crate")]
 fn read(name: &str) -> String {
     std::fs::read_to_string(crate::shell::root().join("xtask/src/profile").join(name)).expect("the guide can be read")
@@ -60,15 +63,14 @@ impl Guide {
         Self::with(architecture, "")
     }
 
-    /// The same with `more` lines, which come between those for all architectures and those for some.
+    /// Like [`Self::of`], with `more` lines. They come after those for all architectures, and before those for some.
     pub fn with(architecture: &str, more: &'static str) -> Result<Self> {
         let mut guide = Self::default();
         let mut applies = true;
-        for line in [&GUIDE, more, &FAMILIES]
-            .into_iter()
-            .flat_map(str::lines)
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        {
+        for line in [&GUIDE, more, &FAMILIES].into_iter().flat_map(str::lines) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
             if let Some(names) = line.strip_prefix('[') {
                 applies = names.trim_end_matches(']').split(' ').any(|name| name == architecture);
             } else if applies {
@@ -81,9 +83,19 @@ impl Guide {
     /// The statements for a loader that `reads` some keys.
     pub fn statements(&self, reads: impl Fn(&str) -> bool) -> impl Iterator<Item = &'static str> {
         self.statements.iter().filter_map(move |&line| match line.split_once(IF_READ) {
-            Some((statement, key)) => reads(key).then_some(statement),
+            Some((statement, key)) if reads(key) => Some(statement),
+            Some(_) => None,
             None => Some(line),
         })
+    }
+
+    /// The type that the guide gives a tensor, if it is not F32.
+    pub fn type_of(&self, stem: &str) -> Option<TensorType> {
+        self.types.iter().find(|(other, _)| *other == stem).map(|&(_, ty)| ty)
+    }
+
+    pub fn never_drops(&self, name: &str) -> bool {
+        self.always.contains(&name)
     }
 
     pub fn is_draft(&self) -> bool {
@@ -109,9 +121,15 @@ impl Guide {
                 let ty = TensorType::from_name(name).context("no such type")?;
                 self.types.extend(stems.split(' ').map(|stem| (stem, ty)));
             }
+            "items" => {
+                let (keys, name) = rest.split_once(": ").context("no colon")?;
+                let ty = ValueType::from_name(name).context("no such type")?;
+                self.item_types.extend(keys.split(' ').map(|key| (key, ty)));
+            }
             "confine" => {
-                let (stem, condition) = rest.split_once(": ").context("no colon")?;
-                self.confined.push((stem, self.terms.parse(condition)?));
+                let (stems, condition) = rest.split_once(": ").context("no colon")?;
+                let condition = self.terms.parse(condition)?;
+                self.confined.extend(stems.split(' ').map(|stem| (stem, condition.clone())));
             }
             "try" => {
                 let (names, choices) = rest.split_once(": ").context("no colon")?;
@@ -129,18 +147,23 @@ impl Guide {
     }
 
     pub fn parse_choices(&self, text: &'static str) -> Result<Vec<Choice>> {
-        let parse = |text: &str| self.terms.parse(text);
-        let choice = |text: &'static str| {
-            let inside = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
-            Ok(match inside.map(|inside| (inside, inside.split_once("; "))) {
-                Some((_, Some((item, length)))) => Choice::Repeat(parse(item)?, parse(length)?),
-                Some((items, None)) => Choice::List(items.split(", ").map(parse).collect::<Result<_, _>>()?),
-                None if text == "-" => Choice::Absent,
-                None if text.starts_with('"') => Choice::Text(text.trim_matches('"')),
-                None => Choice::Scalar(parse(text)?),
-            })
+        text.split(" | ").map(|choice| self.parse_choice(choice)).collect()
+    }
+
+    fn parse_choice(&self, text: &'static str) -> Result<Choice> {
+        if text == "-" {
+            return Ok(Choice::Absent);
+        }
+        if text.starts_with('"') {
+            return Ok(Choice::Text(text.trim_matches('"')));
+        }
+        let Some(inside) = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')) else {
+            return Ok(Choice::Scalar(self.terms.parse(text)?));
         };
-        text.split(" | ").map(choice).collect()
+        if let Some((item, length)) = inside.split_once("; ") {
+            return Ok(Choice::Repeat(self.terms.parse(item)?, self.terms.parse(length)?));
+        }
+        Ok(Choice::List(inside.split(", ").map(|item| self.terms.parse(item)).collect::<Result<_, _>>()?))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 use ggufix_format::{Header, TensorType};
 
-use super::compute::{MAX_WEIGHTS, Run, Trials};
+use super::compute::{MAX_WEIGHTS, Run, Computations};
 use super::grow::Grower;
 use super::guide::Guide;
 use super::loader::{Column, UNKNOWN, columns, flag};
@@ -32,17 +32,19 @@ pub fn common_uses(probe: &mut Probe, types: &[TensorType]) -> Result<Vec<(&'sta
     let measure = |(name, tensor, _): (&'static str, &str, _)| {
         let mut taken = Vec::new();
         for &ty in types {
-            taken.extend((takes(grower.probe, &model, &|name| name == tensor, ty)? == Some(true)).then_some(ty));
+            if takes(grower.probe, &model, tensor, ty)? == Some(true) {
+                taken.push(ty);
+            }
         }
         Ok((name, taken))
     };
     COMMON_USES.into_iter().map(measure).collect()
 }
 
-/// Whether `model` computes with the chosen tensors in this type; `None` if their rows do not fit it.
-fn takes(probe: &mut Probe, model: &Header, chosen: &dyn Fn(&str) -> bool, ty: TensorType) -> Result<Option<bool>> {
+/// Whether `model` computes with the tensor `name` in this type. `None` if its rows do not fit the type.
+fn takes(probe: &mut Probe, model: &Header, name: &str, ty: TensorType) -> Result<Option<bool>> {
     let mut model = model.clone();
-    for tensor in model.tensors.iter_mut().filter(|tensor| chosen(&tensor.name.to_string_lossy())) {
+    for tensor in model.tensors.iter_mut().filter(|tensor| tensor.name == name) {
         if ty.size_of(&tensor.dims).is_none() {
             return Ok(None);
         }
@@ -54,19 +56,22 @@ fn takes(probe: &mut Probe, model: &Header, chosen: &dyn Fn(&str) -> bool, ty: T
 /// The clauses `as`, `needed` and `unused` of each tensor that a model had to compute with or without.
 ///
 /// `table` holds the runs, and then the crashes.
-pub fn clauses(grower: &mut Grower, trials: &Trials, table: &Table) -> Result<HashMap<String, Vec<String>>> {
+pub fn clauses(grower: &mut Grower, computations: &Computations, table: &Table) -> Result<HashMap<String, Vec<String>>> {
     let mut clauses = HashMap::new();
-    let ran = table.select(|at, _| at < trials.runs.len());
+    let ran = table.select(|at, _| at < computations.runs.len());
     for column in columns(table) {
         let stem = column.stem;
         // A router decides most about the tensors beside it, and a bias least.
-        let rank =
-            |other: &str| if other.contains("ffn_gate_inp") { 0 } else { 1 + usize::from(other.ends_with(".bias")) };
-        let literals = table.conditions(|other| (other != stem).then(|| rank(other)));
+        let literals = table.conditions(|other| match other {
+            _ if other == stem => None,
+            _ if other.contains("ffn_gate_inp") => Some(0),
+            _ if other.ends_with(".bias") => Some(2),
+            _ => Some(1),
+        });
         let condition = |yes: &_, no: &_| separate(&literals, yes, no, 3).unwrap_or(UNKNOWN.into());
         let absent = column.select(|request| !request.present);
         let withheld = table.select(|at, block| {
-            let Some(crash) = at.checked_sub(trials.runs.len()).map(|at| &trials.crashes[at]) else { return false };
+            let Some(crash) = at.checked_sub(computations.runs.len()).map(|at| &computations.crashes[at]) else { return false };
             let had_it = || crash.parent.requests.iter().any(|r| r.present && r.block == block && r.stem == stem);
             // A crash without the tensor in any block does not tell which block needed it.
             let is_telling = |blocks: u64| blocks != EVERY_BLOCK || !stem.contains(".N.");
@@ -74,10 +79,10 @@ pub fn clauses(grower: &mut Grower, trials: &Trials, table: &Table) -> Result<Ha
         });
         let loaded = &column.select(|request| request.present && !request.skipped) & &ran;
         let used = table.select(|at, block| {
-            trials.runs.get(at).is_some_and(|run| run.uses.contains_key(&name_in_block(stem, block)))
+            computations.runs.get(at).is_some_and(|run| run.uses.contains_key(&name_in_block(stem, block)))
         });
         let found = [
-            types(grower, trials, table, &column, &(&used & &loaded))?.map(|types| format!("as {types}")),
+            types(grower, computations, table, &column, &(&used & &loaded))?,
             flag("needed", &condition(&(&withheld & &absent), &(&absent & &ran))),
             flag("unused", &condition(&(&loaded - &used), &(&loaded & &used))),
         ];
@@ -86,36 +91,43 @@ pub fn clauses(grower: &mut Grower, trials: &Trials, table: &Table) -> Result<Ha
     Ok(clauses)
 }
 
-fn types(grower: &mut Grower, trials: &Trials, table: &Table, column: &Column, used: &Rows) -> Result<Option<String>> {
+/// The `as` clause of a tensor, from the rows where a model `used` it.
+fn types(grower: &mut Grower, computations: &Computations, table: &Table, column: &Column, used: &Rows) -> Result<Option<String>> {
     let places =
-        || used.iter().map(|row| (&trials.runs[table.rows[row].0], name_in_block(column.stem, table.rows[row].1)));
+        || used.iter().map(|row| (&computations.runs[table.rows[row].0], name_in_block(column.stem, table.rows[row].1)));
     let operations: BTreeSet<&str> = places().flat_map(|(run, name)| &run.uses[&name]).map(String::as_str).collect();
     let common = |operation: &str| COMMON_USES.iter().find(|(.., uses)| uses.contains(&operation)).map(|entry| entry.0);
     let kinds: Option<BTreeSet<&str>> = operations.iter().map(|operation| common(operation)).collect();
-    let own_type = grower.guide.types.iter().find(|(stem, _)| *stem == column.stem).map(|entry| entry.1);
-    if let Some(kinds) = kinds.filter(|_| own_type.is_none()) {
-        return Ok((!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(" ")));
+    let own_type = grower.guide.type_of(column.stem);
+    if let (Some(kinds), None) = (kinds, own_type) {
+        return Ok(as_clause(Vec::from_iter(kinds).join(" ")));
     }
 
-    // In one model for each way in which it is used, and a claim only where they all agree.
+    // Each type is tried in one model for each way in which the tensor is used. It is listed only if they all agree.
     let mut ways = BTreeSet::new();
-    let roomy = |(run, name): &(&Run, String)| {
+    let fits_any_type = |(run, name): &(&Run, String)| {
         run.sample.requests.iter().any(|r| r.dims.first().is_some_and(|row| row % 32 == 0) && r.name() == *name)
     };
-    let witnesses: Vec<_> =
-        places().filter(roomy).chain(places()).filter(|(run, name)| ways.insert(&run.uses[name])).take(3).collect();
+    let examples: Vec<_> =
+        places().filter(fits_any_type).chain(places()).filter(|(run, name)| ways.insert(&run.uses[name])).take(3).collect();
     let mut words = Vec::new();
     for ty in own_type.into_iter().chain(SAMPLE_TYPES) {
         let mut answers = BTreeSet::new();
-        for (run, name) in &witnesses {
+        for (run, name) in &examples {
             let model = run.sample.model(&grower.guide, MAX_WEIGHTS).context("a model that ran is too large")?;
-            answers.extend(takes(grower.probe, &model, &|other| other == name, ty)?);
+            answers.extend(takes(grower.probe, &model, name, ty)?);
         }
         if let [taken] = Vec::from_iter(answers)[..] {
             words.push(format!("{}{ty}", if taken { "" } else { "!" }));
         }
     }
-    let words = words.join(" ");
-    Ok(Some(if words.starts_with("F32 !F16 !BF16") { "vector".into() } else { words })
-        .filter(|words| !words.is_empty()))
+    Ok(as_clause(words.join(" ")))
+}
+
+fn as_clause(types: String) -> Option<String> {
+    match types.as_str() {
+        "" => None,
+        _ if types.starts_with("F32 !F16 !BF16") => Some("as vector".into()),
+        _ => Some(format!("as {types}")),
+    }
 }

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use ggufix_profile::Stage;
 
 use super::grow::Grower;
 use super::rows::Rows;
 use super::table::{Literal, Table};
 
 /// Fewer failures than this may break a condition by chance.
-const LEAST_WITNESSES: usize = 3;
+const MIN_FAILURES: usize = 3;
 
 /// Samples of a table that failed alike.
 pub struct Failures {
@@ -20,9 +21,9 @@ pub struct Failures {
 
 /// What the build said, without paths, positions and the sizes of one model.
 pub fn gist(said: &str) -> String {
-    let start = ["GGML_ASSERT", "hyperparameters: ", "error loading model: ", "context: ", ": "]
-        .iter()
-        .find_map(|mark| said.find(mark).map(|at| if mark.ends_with(' ') { at + mark.len() } else { at }));
+    let after = |mark: &str| Some(said.find(mark)? + mark.len());
+    let marks = ["hyperparameters: ", "error loading model: ", "context: ", ": "];
+    let start = said.find("GGML_ASSERT").or_else(|| marks.into_iter().find_map(after));
     let text = said[start.unwrap_or(0)..].replace(';', ",");
     if text.starts_with("GGML_ASSERT") {
         return text;
@@ -36,7 +37,8 @@ pub fn gist(said: &str) -> String {
 
 /// The guide's general requirements that no `sound` row breaks, and for each sample whether it breaks one.
 pub fn expected(grower: &Grower, table: &Table, sound: &Rows) -> Result<(Vec<String>, Vec<bool>)> {
-    let (mut statements, mut ruled_out) = (Vec::new(), table.select(|_, _| false));
+    let mut statements = Vec::new();
+    let mut ruled_out = table.select(|_, _| false);
     for line in &grower.guide.expected {
         let [_, broken] = table.literals(line.split(';').next().unwrap_or(line))?;
         if broken.rows.shared(sound) == 0 {
@@ -47,64 +49,62 @@ pub fn expected(grower: &Grower, table: &Table, sound: &Rows) -> Result<(Vec<Str
     Ok((statements, samples_in(table, &ruled_out)))
 }
 
+/// One of the guide's candidates for a requirement.
+struct Candidate<'a> {
+    text: &'a str,
+    negation: String,
+    /// For each sample, whether it breaks the requirement.
+    is_broken_by: Vec<bool>,
+    /// How many sound samples break it.
+    exceptions: usize,
+}
+
+impl Candidate<'_> {
+    fn breakers_in(&self, group: &Failures) -> usize {
+        group.samples.iter().filter(|&&sample| self.is_broken_by[sample]).count()
+    }
+
+    fn explains(&self, group: &Failures) -> bool {
+        self.breakers_in(group) == group.samples.len()
+    }
+
+    /// The number of failures in the groups that it explains in full.
+    fn explained(&self, groups: &[Failures]) -> usize {
+        groups.iter().filter(|group| self.explains(group)).map(|group| group.samples.len()).sum()
+    }
+
+    /// How many failures speak for it. A loader may give one message for several causes, so part of a group counts too.
+    fn support(&self, groups: &[Failures], stage: Stage) -> usize {
+        let largest_part = groups.iter().map(|group| self.breakers_in(group)).max().unwrap_or(0);
+        match stage {
+            Stage::Load => self.explained(groups).max(largest_part / 2),
+            Stage::Compute => self.explained(groups),
+        }
+    }
+}
+
 /// Statements that rule out the failed samples and none of the `sound` rows, and the failures that stay unexplained.
 pub fn explain(
     grower: &Grower,
     table: &Table,
     sound: &Rows,
     mut groups: Vec<Failures>,
-    stage: &str,
+    stage: Stage,
 ) -> Result<(Vec<String>, Vec<Failures>)> {
-    let (mut candidates, mut mostly) = (Vec::new(), Vec::new());
-    for text in grower.guide.requirements.iter().copied() {
+    let mut candidates = Vec::new();
+    for &text in &grower.guide.requirements {
         let [_, broken] = table.literals(text)?;
-        let exceptions = samples_in(table, &(&broken.rows & sound)).into_iter().filter(|&broke| broke).count();
-        let breakers = samples_in(table, &broken.rows);
-        if exceptions == 0 {
-            let ruled_out = breakers.iter().filter(|&&broke| broke).count();
-            candidates.push((text, breakers, ruled_out));
-        } else {
-            mostly.push((broken.text, breakers, exceptions));
-        }
+        let exceptions = count_true(&samples_in(table, &(&broken.rows & sound)));
+        let is_broken_by = samples_in(table, &broken.rows);
+        candidates.push(Candidate { text, negation: broken.text, is_broken_by, exceptions });
     }
+    let mut statements = requirements(&candidates, &mut groups, stage);
 
-    let mut statements = Vec::new();
-    loop {
-        // A condition explains the groups in which every sample breaks it.
-        let explained = |breakers: &[bool]| -> Vec<&Failures> {
-            groups.iter().filter(|group| group.samples.iter().all(|&at| breakers[at])).collect()
-        };
-        let witnesses = |breakers: &[bool]| {
-            let of_group = |group: &Failures| group.samples.iter().filter(|&&at| breakers[at]).count();
-            let partly = groups.iter().map(of_group).filter(|_| stage.is_empty()).max().unwrap_or(0) / 2;
-            explained(breakers).iter().map(|group| group.samples.len()).sum::<usize>().max(partly)
-        };
-        // Of two that explain as much, the one that rules out less is the safer.
-        let Some((text, breakers, _)) =
-            candidates.iter().rev().max_by_key(|(_, breakers, ruled_out)| (witnesses(breakers), Reverse(*ruled_out)))
-        else {
-            break;
-        };
-        if witnesses(breakers) < if stage.is_empty() { 1 } else { LEAST_WITNESSES } {
-            break;
-        }
-        let mut sayings: BTreeMap<&str, usize> = BTreeMap::new();
-        for group in &groups {
-            *sayings.entry(&group.said).or_default() += group.samples.iter().filter(|&&at| breakers[at]).count();
-        }
-        let said = sayings.into_iter().max_by_key(|entry| entry.1).map_or("", |entry| entry.0);
-        statements.push(format!("require {text}{stage}; says {said}"));
-        groups.iter_mut().for_each(|group| group.samples.retain(|&at| !breakers[at]));
-        groups.retain(|group| !group.samples.is_empty());
-    }
-
-    // Wrong sizes sometimes fit by chance. Such a condition cannot condemn a file, but it withholds `runs`.
-    for (text, breakers, exceptions) in mostly {
-        let all_break = |group: &Failures| group.samples.iter().all(|&at| breakers[at]);
-        let witnesses: usize = groups.iter().filter(|group| all_break(group)).map(|group| group.samples.len()).sum();
-        if witnesses >= LEAST_WITNESSES * exceptions.max(2) {
-            statements.push(format!("doubt {text}"));
-            groups.retain(|group| !all_break(group));
+    // Wrong sizes sometimes fit by chance. Such a condition cannot make a file fail, but it makes it `unknown`.
+    for candidate in candidates.iter().filter(|candidate| candidate.exceptions > 0) {
+        if candidate.explained(&groups) >= MIN_FAILURES * candidate.exceptions.max(2) {
+            statements.push(format!("doubt {}", candidate.negation));
+            groups.retain(|group| !candidate.explains(group));
         }
     }
 
@@ -121,15 +121,50 @@ pub fn explain(
     Ok((statements, unexplained))
 }
 
+/// Takes the best candidate again and again, and removes the failures that it explains from `groups`.
+fn requirements(candidates: &[Candidate], groups: &mut Vec<Failures>, stage: Stage) -> Vec<String> {
+    let (min_support, clause) = match stage {
+        Stage::Load => (1, ""),
+        Stage::Compute => (MIN_FAILURES, "; to compute"),
+    };
+    let mut statements = Vec::new();
+    loop {
+        // Of two that explain as much, the one that rules out fewer models is safer.
+        let rank = |it: &&Candidate| (it.support(groups, stage), Reverse(count_true(&it.is_broken_by)));
+        let Some(best) = candidates.iter().filter(|it| it.exceptions == 0).rev().max_by_key(rank) else { break };
+        if best.support(groups, stage) < min_support {
+            break;
+        }
+        let mut messages: BTreeMap<&str, usize> = BTreeMap::new();
+        for group in groups.iter() {
+            *messages.entry(&group.said).or_default() += best.breakers_in(group);
+        }
+        let said = messages.into_iter().max_by_key(|&(_, count)| count).map_or("", |(said, _)| said);
+        statements.push(format!("require {}{clause}; says {said}", best.text));
+        for group in groups.iter_mut() {
+            group.samples.retain(|&sample| !best.is_broken_by[sample]);
+        }
+        groups.retain(|group| !group.samples.is_empty());
+    }
+    statements
+}
+
+fn count_true(flags: &[bool]) -> usize {
+    flags.iter().filter(|&&flag| flag).count()
+}
+
+/// For each sample, whether one of its rows is among `rows`.
 fn samples_in(table: &Table, rows: &Rows) -> Vec<bool> {
     let mut found = vec![false; table.samples.len()];
-    rows.iter().for_each(|row| found[table.rows[row].0] = true);
+    for row in rows.iter() {
+        found[table.rows[row].0] = true;
+    }
     found
 }
 
 /// One or two literals that hold in some block of each of these samples, and in no sound row.
 fn common_trait(table: &Table, literals: &[&Literal], sound: &Rows, samples: &[usize]) -> Option<String> {
-    if samples.len() < LEAST_WITNESSES {
+    if samples.len() < MIN_FAILURES {
         return None;
     }
     let failed = table.select(|at, _| samples.contains(&at));
@@ -144,7 +179,7 @@ fn common_trait(table: &Table, literals: &[&Literal], sound: &Rows, samples: &[u
     let mut pairs = shared.iter().enumerate().flat_map(|(at, a)| shared[at + 1..].iter().map(move |b| (a, b)));
     let pair = pairs.find(|(a, b)| {
         let both = &a.rows & &b.rows;
-        samples.len() >= 3 * LEAST_WITNESSES && both.shared(sound) == 0 && in_each(&both)
+        samples.len() >= 3 * MIN_FAILURES && both.shared(sound) == 0 && in_each(&both)
     });
     pair.map(|(a, b)| format!("{} && {}", a.text, b.text))
 }

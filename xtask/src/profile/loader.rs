@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::grow::Grower;
 use super::rows::Rows;
-use super::sample::Request;
+use super::sample::{Request, is_scale};
 use super::sizes::Sizes;
 use super::table::{Table, separate};
 
@@ -39,6 +39,12 @@ pub struct Column<'a> {
 impl Column<'_> {
     pub fn select(&self, test: impl Fn(&Request) -> bool) -> Rows {
         Rows::of(self.requests.len(), |row| self.requests[row].as_ref().is_some_and(&test))
+    }
+
+    /// The size of one dimension in each row, or 0 where the tensor is not asked for.
+    fn sizes_along(&self, axis: usize) -> Vec<i64> {
+        let size = |request: &Request| request.dims.get(axis).copied().unwrap_or(1);
+        self.requests.iter().map(|cell| cell.as_ref().map_or(0, size)).collect()
     }
 }
 
@@ -87,11 +93,13 @@ pub fn tensors(grower: &Grower, table: &Table) -> Result<(String, Vec<Tensor>)> 
     let mut tensors = Vec::new();
     for (at, column) in columns.iter().enumerate() {
         let mut tensor = describe(grower, table, &columns[..at], column)?;
-        tensor.scales = scales.contains_key(column.stem).then(String::new);
+        if scales.contains_key(column.stem) {
+            tensor.scales = Some(String::new());
+        }
         tensors.push(tensor);
     }
 
-    // Plain formulas first, so that a fused tensor can be stated as the sum of its parts.
+    // Simple formulas are tried first, so that a fused tensor can later be stated as the sum of its parts.
     let all_conditions = table.conditions(|_| Some(0));
     let mut known: HashMap<(Vec<i64>, Rows), Option<String>> = HashMap::new();
     for effort in 0..4 {
@@ -99,13 +107,10 @@ pub fn tensors(grower: &Grower, table: &Table) -> Result<(String, Vec<Tensor>)> 
         for (tensor, column) in tensors.iter_mut().zip(&columns) {
             let scale = scales.get(column.stem).zip(tensor.scales.as_mut());
             let axes = tensor.shape.iter_mut().enumerate().map(|(axis, text)| (column, axis, text));
-            for (column, axis, text) in
-                axes.chain(scale.map(|(column, text)| (column, 0, text))).filter(|axis| axis.2.is_empty())
-            {
-                let dim =
-                    |cell: &Option<Request>| cell.as_ref().map_or(0, |request| *request.dims.get(axis).unwrap_or(&1));
-
-                let question = (column.requests.iter().map(dim).collect(), column.select(|_| true));
+            let axes = axes.chain(scale.map(|(column, text)| (column, 0, text)));
+            // An axis has an empty text until a formula is found for it.
+            for (column, axis, text) in axes.filter(|(_, _, text)| text.is_empty()) {
+                let question = (column.sizes_along(axis), column.select(|_| true));
                 let found = known.entry(question).or_insert_with_key(|(wanted, rows)| match effort {
                     0 => sizes.whole(wanted, rows, 2),
                     1 => sizes.piecewise(table, wanted, rows, &all_conditions, 3),
@@ -129,7 +134,8 @@ pub fn tensors(grower: &Grower, table: &Table) -> Result<(String, Vec<Tensor>)> 
     Ok((blocks.unwrap_or(UNKNOWN.into()), tensors))
 }
 
-/// Takes out each pair of scales that is asked for exactly where its weight is loaded; returns one of it by weight.
+/// Takes out each pair of scales that is asked for exactly where its weight is loaded. Returns one of each pair, by
+/// the stem of the weight.
 fn take_scales<'a>(columns: &mut Vec<Column<'a>>) -> HashMap<&'a str, Column<'a>> {
     let weights: Vec<(&str, Rows)> = columns.iter().map(|c| (c.stem, c.select(|r| r.present && !r.skipped))).collect();
     let mut scales = HashMap::new();
@@ -147,19 +153,19 @@ fn take_scales<'a>(columns: &mut Vec<Column<'a>>) -> HashMap<&'a str, Column<'a>
     scales
 }
 
-/// All but the shape.
+/// Everything about a tensor except its shape.
 fn describe(grower: &Grower, table: &Table, earlier: &[Column], column: &Column) -> Result<Tensor> {
     let base = |stem: &str| stem.rsplit_once('.').map(|(base, _)| base.to_owned());
     let weight = base(column.stem).map(|base| base + ".weight").filter(|weight| weight != column.stem);
-    let own_weight =
-        weight.filter(|_| super::sample::is_scale(column.stem)).map(|w| table.literals(&format!("has({w})")));
-    let own_weight = own_weight.transpose()?;
+    let own_weight = match weight {
+        Some(weight) if is_scale(column.stem) => Some(table.literals(&format!("has({weight})"))?),
+        _ => None,
+    };
     // The loader can only go by a tensor that it peeks at, or has asked for before and could have done without.
-    let peeked = |stem: &str| grower.peeked.contains(stem).then_some(0);
     let free = |stem: &str| earlier.iter().position(|other| other.stem == stem && other.is_free);
-    let mut likely = table.conditions(|stem| peeked(stem).or(free(stem)));
+    let mut likely = table.conditions(|stem| grower.rank_if_peeked(stem).or(free(stem)));
     likely.splice(..0, own_weight.iter().flatten());
-    let any = table.conditions(|stem| (stem != column.stem).then_some(0));
+    let any = table.conditions(|stem| if stem == column.stem { None } else { Some(0) });
     let condition = |yes: Rows, among: &Rows| {
         let no = among - &yes;
         [&likely, &any]
@@ -190,5 +196,5 @@ pub fn flag(word: &str, condition: &str) -> Option<String> {
 }
 
 pub fn only_if(condition: &str) -> Option<String> {
-    (condition != "1").then(|| format!("if {condition}"))
+    if condition == "1" { None } else { Some(format!("if {condition}")) }
 }

@@ -1,6 +1,7 @@
-//! Measures what a llama.cpp build accepts. `docs/profiles.md` explains the method.
+//! Measures what a llama.cpp build accepts. `docs/contributing/profiles.md` explains the method.
 
 pub mod compute;
+pub mod draft;
 pub mod explore;
 mod forms;
 pub mod grow;
@@ -78,25 +79,35 @@ fn measure(build: &Build, args: &Args) -> Result<()> {
     let program = compile_probe(build, folder.path())?;
     let probe = &mut Probe::start(&program)?;
     let architectures = names::architectures(probe)?;
+    if let Some(unknown) = args.architectures.iter().find(|name| !architectures.contains(name)) {
+        println!("{} does not have the architecture {unknown}", build.runtime);
+    }
     let mut lists = vec![("runtime", vec![build.runtime.clone()])];
     lists.extend(lists_read_from_source(&build.runtime));
     lists.push(("architectures", architectures.clone()));
     lists.extend(names::types(probe)?);
-    let library = args.architectures.is_empty().then(|| build.lib.join("libllama.so"));
-    lists.extend(names::tokenizers(probe, &Vec::from_iter(library.into_iter().chain(args.names.clone())))?);
+    let mut files_with_names = args.names.clone();
+    if args.architectures.is_empty() {
+        files_with_names.push(build.lib.join("libllama.so"));
+    }
+    lists.extend(names::tokenizers(probe, &files_with_names)?);
 
     let path = shell::root().join(format!("crates/ggufix-profile/data/{}.txt", build.runtime));
     let old_text = if args.architectures.is_empty() { None } else { Some(std::fs::read_to_string(&path)?) };
     let old = old_text.as_deref().map(Profile::parse).transpose()?;
     let section = |name: &String| {
-        if let Some(old) = old.as_ref().filter(|_| !args.architectures.contains(name)) {
+        if let Some(old) = &old
+            && !args.architectures.contains(name)
+        {
             return Ok((name.clone(), old.statements(name).into_iter().map(String::from).collect()));
         }
         let section = section::measure(name, &mut Probe::start(&program)?).unwrap_or_else(|error| Section {
             statements: vec!["support unmeasured".into()],
             remarks: vec![format!("the measurement failed: {error:#}")],
         });
-        section.remarks.iter().for_each(|remark| println!("{} {name}: {remark}", build.runtime));
+        for remark in &section.remarks {
+            println!("{} {name}: {remark}", build.runtime);
+        }
         Ok((name.clone(), section.statements))
     };
     let sections: Vec<_> = architectures.par_iter().with_max_len(1).map(section).collect::<Result<_>>()?;

@@ -45,10 +45,15 @@ pub fn tokenizers(probe: &mut Probe, files: &[PathBuf]) -> Result<[List; 2]> {
         // Without tokens the load ends right after the two names are read.
         Ok(!probe.ask("vocab", &Header { keys: keys.into(), ..Header::default() }, "")?.said.contains(refusal))
     };
-    let (mut models, mut pre_tokenizers) = (Vec::new(), Vec::new());
+    let mut models = Vec::new();
+    let mut pre_tokenizers = Vec::new();
     for word in words {
-        models.extend(accepted(&word, "default", "unknown tokenizer")?.then(|| word.clone()));
-        pre_tokenizers.extend(accepted("gpt2", &word, "unknown pre-tokenizer")?.then_some(word));
+        if accepted(&word, "default", "unknown tokenizer")? {
+            models.push(word.clone());
+        }
+        if accepted("gpt2", &word, "unknown pre-tokenizer")? {
+            pre_tokenizers.push(word);
+        }
     }
     Ok([("tokenizer-models", models), ("pre-tokenizers", pre_tokenizers)])
 }

@@ -29,10 +29,15 @@ pub fn block_bit(block: i64) -> u64 {
 /// One change to a plan.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
+    /// Gives a key another of its choices.
     Pick(String, usize),
+    /// Adds an optional tensor to the blocks whose bits are set.
     Offer(String, u64),
+    /// Takes it out of those blocks.
     Withhold(String, u64),
+    /// Offers tensors in the blocks that the guide keeps them from, too.
     Unconfine,
+    /// Takes a key out, and leaves the others as they are.
     Drop(String),
 }
 
@@ -40,13 +45,21 @@ impl Plan {
     pub fn with(&self, change: &Change) -> Self {
         let mut plan = self.clone();
         match change {
-            Change::Pick(key, pick) => drop(plan.picks.insert(key.clone(), *pick)),
+            Change::Pick(key, pick) => {
+                plan.picks.insert(key.clone(), *pick);
+            }
             Change::Offer(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() |= blocks,
             Change::Withhold(stem, blocks) => *plan.offers.entry(stem.clone()).or_default() &= !blocks,
             Change::Unconfine => plan.confined = false,
-            Change::Drop(key) => drop(plan.dropped.insert(key.clone())),
+            Change::Drop(key) => {
+                plan.dropped.insert(key.clone());
+            }
         }
         plan
+    }
+
+    pub fn with_all(&self, changes: &[Change]) -> Self {
+        changes.iter().fold(self.clone(), |plan, change| plan.with(change))
     }
 
     pub fn pick(&self, key: &str) -> usize {
@@ -70,7 +83,9 @@ pub struct Request {
 impl Request {
     pub fn parse(line: &str) -> Option<Self> {
         let mut words = line.split('\t');
-        let (stem, block, flags) = (words.next()?.to_owned(), words.next()?.parse::<i64>().ok()?.max(0), words.next()?);
+        let stem = words.next()?.to_owned();
+        let block = words.next()?.parse::<i64>().ok()?.max(0);
+        let flags = words.next()?;
         let dims = words.map(|word| word.parse().ok()).collect::<Option<_>>()?;
         let [optional, present, skipped, reshaped] = ['o', 'p', 's', 'r'].map(|flag| flags.contains(flag));
         Some(Self { stem, block, dims, optional, present, skipped, reshaped })
@@ -87,14 +102,17 @@ pub fn name_in_block(stem: &str, block: i64) -> String {
 
 /// The stem and the block of a tensor's name.
 pub fn split_name(name: &str) -> (String, i64) {
-    let block = name.split('.').find_map(|part| part.parse().ok());
-    block.map_or((name.to_owned(), 0), |block| (name.replacen(&format!(".{block}."), ".N.", 1), block))
+    match name.split('.').find_map(|part| part.parse().ok()) {
+        Some(block) => (name.replacen(&format!(".{block}."), ".N.", 1), block),
+        None => (name.to_owned(), 0),
+    }
 }
 
 pub fn is_scale(stem: &str) -> bool {
     stem.ends_with(".scale") || stem.ends_with("_scale")
 }
 
+/// A model that was given to the loader.
 pub struct Sample {
     pub plan: Plan,
     /// The keys, and those tensors that the loader peeks at.
@@ -112,18 +130,25 @@ impl Sample {
         self.refusal.is_none()
     }
 
-    /// The whole model, unless a tensor is empty or its weights would be more than `most`.
-    pub fn model(&self, guide: &Guide, most: u64) -> Option<Header> {
+    /// The whole model. `None` if it does not load, has an empty tensor, or has more than `max_weights`.
+    pub fn model(&self, guide: &Guide, max_weights: u64) -> Option<Header> {
+        if !self.loads() {
+            return None;
+        }
         let mut header = Header { keys: self.header.keys.clone(), ..Header::default() };
-        let (mut names, mut weights) = (BTreeSet::new(), 0u64);
-        for request in self.requests.iter().filter(|request| request.present && names.insert(request.name())) {
+        let mut names = BTreeSet::new();
+        let mut weights = 0u64;
+        for request in self.requests.iter().filter(|request| request.present) {
+            // A tied head is a second request for the embedding.
+            if !names.insert(request.name()) {
+                continue;
+            }
             let dims = request.dims.iter().map(|&dim| u64::try_from(dim).ok().filter(|&dim| dim > 0));
             let dims: Vec<u64> = dims.collect::<Option<_>>()?;
             weights = weights.checked_add(element_count(&dims)?)?;
-            let ty =
-                guide.types.iter().find(|(stem, _)| *stem == request.stem).map_or(TensorType::F32, |entry| entry.1);
+            let ty = guide.type_of(&request.stem).unwrap_or(TensorType::F32);
             header.tensors.push(TensorInfo::new(request.name(), dims, ty, 0));
         }
-        (self.loads() && weights <= most).then_some(header)
+        if weights <= max_weights { Some(header) } else { None }
     }
 }

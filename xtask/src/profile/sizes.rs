@@ -9,6 +9,7 @@ use super::grow::Grower;
 use super::rows::Rows;
 use super::table::{Literal, Table, bracket, separate};
 
+/// A formula with places for up to three factors, as text and as a function.
 type Shape = (&'static str, fn(i64, i64, i64) -> i64);
 
 /// How one, two or three factors may be put together, the likeliest first.
@@ -47,6 +48,7 @@ pub struct Sizes {
     factors: Vec<(String, Vec<i64>)>,
 }
 
+/// A shape, with the index of the factor for each of its places.
 type Candidate = (Shape, [usize; 3]);
 
 impl Sizes {
@@ -56,7 +58,6 @@ impl Sizes {
             match &knob.form {
                 Some(form) if form.scalar == Some(ValueType::U32) => texts.push(knob.name.clone()),
                 Some(form) if form.scalar.is_none() => texts.push(format!("len({})", knob.name)),
-
                 _ => {}
             }
         }
@@ -83,20 +84,23 @@ impl Sizes {
     /// Every formula of at most `arity` factors that gives `wanted` in the row `at`.
     fn candidates(&self, arity: usize, at: usize, wanted: i64) -> impl Iterator<Item = Candidate> {
         let values: Vec<i64> = self.factors.iter().map(|(_, column)| column[at]).collect();
-        let shapes = [&OF_ONE[..], &OF_TWO, &OF_THREE].into_iter().zip(1..=arity);
-        shapes.flat_map(|(shapes, arity)| shapes.iter().map(move |&shape| (shape, arity))).flat_map(
-            move |(shape, arity)| {
-                let range = |place| 0..if place < arity { values.len() } else { 1 };
-                let mut found = Vec::new();
-                for a in range(0) {
-                    for b in range(1) {
-                        let fitting = range(2).filter(|&c| shape.1(values[a], values[b], values[c]) == wanted);
-                        found.extend(fitting.map(|c| (shape, [a, b, c])));
-                    }
+        let mut shapes = Vec::new();
+        for (group, places) in [&OF_ONE[..], &OF_TWO, &OF_THREE].into_iter().zip(1..=arity) {
+            shapes.extend(group.iter().map(|&shape| (shape, places)));
+        }
+        // One shape at a time, since the caller stops at the first formula that fits.
+        shapes.into_iter().flat_map(move |(shape, places)| {
+            let factors_for = |place| if place < places { 0..values.len() } else { 0..1 };
+            let (_, formula) = shape;
+            let mut found = Vec::new();
+            for a in factors_for(0) {
+                for b in factors_for(1) {
+                    let fitting = factors_for(2).filter(|&c| formula(values[a], values[b], values[c]) == wanted);
+                    found.extend(fitting.map(|c| (shape, [a, b, c])));
                 }
-                found
-            },
-        )
+            }
+            found
+        })
     }
 
     fn value(&self, ((_, formula), parts): &Candidate, row: usize) -> i64 {
@@ -119,7 +123,10 @@ impl Sizes {
     /// One formula of at most `arity` factors that gives `wanted` in all of `rows`.
     pub fn whole(&self, wanted: &[i64], rows: &Rows, arity: usize) -> Option<String> {
         let rows: Vec<usize> = rows.iter().collect();
-        let first = wanted[*rows.first().filter(|_| !self.factors.is_empty())?];
+        if self.factors.is_empty() {
+            return None;
+        }
+        let first = wanted[*rows.first()?];
         if rows.iter().all(|&row| wanted[row] == first) {
             return Some(first.to_string());
         }
@@ -160,7 +167,7 @@ impl Sizes {
         let mut seen = HashSet::new();
         let mut parts: Vec<(String, Rows)> =
             constants.chain(formulas).filter(|part| seen.insert(part.1.clone())).collect();
-        // An intricate formula is often right in a few more rows by chance.
+        // A long formula is often right in a few more rows by chance.
         parts.sort_by_key(|(text, right)| std::cmp::Reverse(right.count() * 10 / (9 + text.split(' ').count() as u32)));
         parts.iter().take(5).find_map(|(text, right)| {
             let wrong = rows - right;

@@ -24,6 +24,7 @@ pub struct Table {
     terms: Terms,
 }
 
+/// A simple condition, with the rows in which it holds.
 #[derive(Clone)]
 pub struct Literal {
     pub text: String,
@@ -34,11 +35,13 @@ impl Table {
     pub fn new(grower: &Grower, samples: Vec<Rc<Sample>>) -> Result<Self> {
         let terms = grower.guide.terms.clone();
         let blocks = terms.parse("blocks")?;
-        let (mut rows, mut starts) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut starts = Vec::new();
         for (index, sample) in samples.iter().enumerate() {
             let asked = sample.requests.iter().map(|request| request.block + 1);
+            let count = asked.chain(blocks.value(&sample.facts, 0)).max().unwrap_or(0).max(1);
             starts.push(rows.len());
-            rows.extend((0..asked.chain(blocks.value(&sample.facts, 0)).max().unwrap_or(0).max(1)).map(|i| (index, i)));
+            rows.extend((0..count).map(|block| (index, block)));
         }
         let mut table = Self { samples, rows, starts, of_keys: Vec::new(), of_tensors: Vec::new(), terms };
 
@@ -88,7 +91,7 @@ impl Table {
         ])
     }
 
-    /// The conditions on keys, and on those tensors that `rank` places, in its order.
+    /// The conditions on keys, and then those on tensors, ordered by `rank`. A tensor without a rank is left out.
     pub fn conditions(&self, rank: impl Fn(&str) -> Option<usize>) -> Vec<&Literal> {
         let mut ranked: Vec<_> =
             self.of_tensors.iter().filter_map(|(stem, literal)| Some((rank(stem)?, literal))).collect();
@@ -106,7 +109,7 @@ fn outer_words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `text`, in brackets if one of these operators is outermost; with none named, any.
+/// Puts `text` in brackets if one of `operators` stands outside all brackets. An empty list means any operator.
 pub fn bracket(text: &str, operators: &[&str]) -> String {
     let loose = outer_words(text).any(|word| operators.is_empty() || operators.contains(&word));
     if loose { format!("({text})") } else { text.to_owned() }
@@ -123,12 +126,15 @@ pub fn negate(text: &str) -> String {
     }
 }
 
-/// The shortest condition found of at most `most` literals that holds in the rows `yes` and not in the rows `no`.
-pub fn separate(literals: &[&Literal], yes: &Rows, no: &Rows, most: usize) -> Option<String> {
-    if no.is_empty() || yes.is_empty() {
-        return Some(if yes.is_empty() { "0" } else { "1" }.into());
+/// The shortest condition found of at most `max_literals` that holds in the rows `yes` and not in the rows `no`.
+pub fn separate(literals: &[&Literal], yes: &Rows, no: &Rows, max_literals: usize) -> Option<String> {
+    if yes.is_empty() {
+        return Some("0".into());
     }
-    (1..=most).find_map(|budget| search(literals, yes, no, budget))
+    if no.is_empty() {
+        return Some("1".into());
+    }
+    (1..=max_literals).find_map(|budget| search(literals, yes, no, budget))
 }
 
 fn search(literals: &[&Literal], yes: &Rows, no: &Rows, budget: usize) -> Option<String> {

@@ -1,35 +1,42 @@
-//! Small models that a build runs. They are grown from the build's own complaints, and owe nothing to its profile.
+//! Small models to damage. They owe nothing to the profiles: they are grown from the build's own complaints, or were
+//! written by llama.cpp's converter.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use ggufix_format::{Array, Header, Key, Strings, Value};
 
-use crate::profile::compute::{MAX_WEIGHTS, Trials};
+use crate::profile::compute::{Computations, MAX_WEIGHTS};
+use crate::profile::draft::{self, MTP_BLOCKS};
 use crate::profile::explore::first_model;
 use crate::profile::grow::Grower;
 use crate::profile::guide::Guide;
-use crate::profile::probe::Probe;
+use crate::profile::probe::{Outcome, Probe};
+use crate::profile::sample::{Change, EVERY_BLOCK, Plan};
 
 const SPECIMENS: usize = 4;
 /// How many changes of a key are tried on the way from the first model to the last.
 const STEPS: usize = 16;
 
+pub struct Specimen {
+    pub model: Header,
+    /// What the probe is asked to do with it. A draft cannot compute without its target, so it only has to load.
+    pub verb: &'static str,
+}
+
 pub struct Specimens {
-    pub models: Vec<Header>,
+    pub all: Vec<Specimen>,
     /// Each key that the loader was seen to read, with values that it might have.
     pub keys: Vec<Key>,
-    pub is_draft: bool,
     pub random: fastrand::Rng,
 }
 
 impl Specimens {
-    /// A model with every optional tensor, one with as few as will do, and two of other sizes.
+    /// A model with every optional tensor, one with as few as will do, and two of other sizes. If the loader takes the
+    /// blocks for multi-token prediction without the others, such a file is a fifth.
     pub fn grow(architecture: &str, probe: &mut Probe) -> Result<Self> {
-        let seed =
-            architecture.bytes().fold(std::env::var("SEED").map_or(Ok(0), |seed| seed.parse())?, |seed: u64, byte| {
-                seed.wrapping_mul(131) + u64::from(byte)
-            });
         let guide = Guide::with(architecture, include_str!("sizes.txt"))?;
-        let grower = &mut Grower::new(architecture, guide, probe, seed);
+        let grower = &mut Grower::new(architecture, guide, probe, seed(architecture)?);
         let first = first_model(grower)?;
         let is_draft = grower.guide.is_draft();
         let mut samples = Vec::new();
@@ -40,20 +47,56 @@ impl Specimens {
                 samples.push(grower.grow(first.plan.with(change))?);
             }
         } else if first.loads() {
-            let mut trials = Trials::start(grower, &first)?;
-            if let Some(full) = trials.runs.first().map(|run| run.sample.clone()) {
-                samples.extend([full.clone(), trials.strip(grower, &full, false)?]);
-                let known = trials.runs.len();
-                trials.wander(grower, STEPS)?;
-                samples.extend(trials.runs[known..].iter().rev().step_by(3).map(|run| run.sample.clone()));
+            let mut computations = Computations::start(grower, &first)?;
+            if let Some(full) = computations.runs.first().map(|run| run.sample.clone()) {
+                samples.extend([full.clone(), computations.strip(grower, &full, false)?]);
+                let known = computations.runs.len();
+                computations.wander(grower, STEPS)?;
+                samples.extend(computations.runs[known..].iter().rev().step_by(3).map(|run| run.sample.clone()));
             }
         }
         let models: Vec<Header> =
             samples.iter().filter_map(|sample| sample.model(&grower.guide, MAX_WEIGHTS)).collect();
-        let mut models: Vec<Header> = models.into_iter().cycle().take(SPECIMENS).collect();
-        models.iter_mut().skip(1).step_by(2).for_each(|model| give_tokenizer(architecture, model));
-        Ok(Self { models, keys: grower.possible_keys(&first), is_draft, random: grower.random.fork() })
+        let mut all = Vec::new();
+        for (index, mut model) in models.into_iter().cycle().take(SPECIMENS).enumerate() {
+            if index % 2 == 1 {
+                give_tokenizer(architecture, &mut model);
+            }
+            all.push(Specimen { model, verb: if is_draft { "load" } else { "judge" } });
+        }
+        let keys = grower.possible_keys(&first);
+        if !is_draft {
+            all.extend(mtp_draft(grower, &first.plan)?);
+        }
+        Ok(Self { all, keys, random: grower.random.fork() })
     }
+
+    /// The header of a file from the converter. Its weights become zeros.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.file_stem().context("the file has no name")?.to_string_lossy();
+        let model = ggufix_format::read(&std::fs::read(path)?)?.header;
+        let random = fastrand::Rng::with_seed(seed(&name)?);
+        Ok(Self { all: vec![Specimen { model, verb: "judge" }], keys: Vec::new(), random })
+    }
+}
+
+/// Each name has a seed of its own, and the variable `SEED` changes them all.
+fn seed(name: &str) -> Result<u64> {
+    let start: u64 = std::env::var("SEED").map_or(Ok(0), |seed| seed.parse())?;
+    Ok(name.bytes().fold(start, |seed, byte| seed.wrapping_mul(131).wrapping_add(byte.into())))
+}
+
+/// A file with one block for multi-token prediction and no other, if the build loads it for drafting.
+fn mtp_draft(grower: &mut Grower, plan: &Plan) -> Result<Option<Specimen>> {
+    let one_mtp_block = [Change::Pick(MTP_BLOCKS.into(), 1), Change::Offer(draft::MTP_MARK.into(), EVERY_BLOCK)];
+    let whole = grower.grow(plan.with_all(&one_mtp_block))?.model(&grower.guide, MAX_WEIGHTS);
+    let Some(model) = whole.and_then(|whole| draft::only_mtp_blocks(grower.architecture, whole)) else {
+        return Ok(None);
+    };
+    if grower.probe.ask("draft", &model, "")?.outcome != Outcome::Ok {
+        return Ok(None);
+    }
+    Ok(Some(Specimen { model, verb: "draft" }))
 }
 
 /// Published models have a tokenizer, and most have no `vocab_size`.

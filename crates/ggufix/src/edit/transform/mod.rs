@@ -1,6 +1,7 @@
 //! Edits that compute keys or tensors from others.
 
 mod computed_keys;
+mod listed;
 mod rearrange;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,8 @@ use super::{Change, Edit, Outcome, Refusal, Renaming, Select};
 use crate::words::{count, list};
 use crate::{Editor, Model};
 
-/// A key or tensor computed from others. It is made by reading a recipe or a dialect; `docs/ollama.md` lists the forms.
+/// A key or tensor computed from others. It is made by reading a recipe or a dialect; `docs/contributing/dialects.md`
+/// lists the forms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Transform(Form);
@@ -24,6 +26,8 @@ pub struct Transform(Form);
 enum Form {
     /// Sets a key to one dimension of a tensor.
     KeyFromShape { name: Text, tensor: Text, dim: usize },
+    /// Sets a key to the number of items of an array.
+    KeyFromLength { name: Text, array: Text },
     /// Lengthens an array of integers with zeros.
     PadItems { name: Text, len: usize },
     /// Replaces a count for each layer, which is 0 in all but every n-th, by the one count. `interval` is the key for n,
@@ -38,6 +42,8 @@ enum Form {
     Join(Vec<Renaming>),
     /// Deals the slices of a tensor along `dim` out to one new tensor for each pattern, in turn.
     Deal { dim: usize, into: Vec<Renaming> },
+    /// Replaces the prefix `from` by `to`, and the number after it by that item of the array `numbers`.
+    Renumber { from: String, to: String, numbers: Text },
     /// Gives many tensors other shapes in one pass.
     Shapes(BTreeMap<Text, Vec<u64>>),
     /// Gives `dim` this size, at the expense of the next dimension.
@@ -69,12 +75,14 @@ impl Transform {
 pub(super) fn apply(editor: &mut Editor, transform: &Transform) -> Outcome {
     match &transform.0 {
         Form::KeyFromShape { name, tensor, dim } => computed_keys::from_shape(editor, name, tensor, *dim),
+        Form::KeyFromLength { name, array } => listed::key_from_length(editor, name, array),
         Form::PadItems { name, len } => computed_keys::pad_items(editor, name, *len),
         Form::CollapseLayers { name, interval, usual } => computed_keys::collapse(editor, name, interval, *usual),
         Form::TrimTokens(embedding) => computed_keys::trim_tokens(editor, embedding),
         Form::TypeTokens { tokens, to } => computed_keys::type_tokens(editor, tokens, *to),
         Form::Join(patterns) => rearrange::join(editor, patterns),
         Form::Deal { dim, into } => rearrange::deal(editor, *dim, into),
+        Form::Renumber { from, to, numbers } => listed::renumber(editor, from, to, numbers),
         Form::Shapes(shapes) => rearrange::reshape(editor, shapes),
         Form::Regroup { tensors, dim, size } => rearrange::regroup(editor, tensors, *dim, *size),
         Form::PairRows { tensors, heads } => rearrange::pair_rows(editor, tensors, heads),

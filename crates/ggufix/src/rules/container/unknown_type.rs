@@ -9,8 +9,9 @@ use crate::{Finding, Model, Tensor};
 rule! {
     /// Tensors have a type that ggml does not have: a fork's, a retired one, or none that is known.
     ///
-    /// The file may be perfectly sound for the program that made it. Where an id has had several meanings, the room
-    /// that each tensor takes tells them apart. `show` and `edit` work on such a file.
+    /// The file may be perfectly sound for the program that made it. Forks have given the same id to different
+    /// types, so a type is named only if the offsets of the tensors agree with its block size. `show` and `edit` work
+    /// on such a file.
     ///
     /// Repair: none. Use the fork, or download another quantization.
     name: "unknown-type",
@@ -38,7 +39,8 @@ fn check(cx: &Context) -> Found {
             "it may come from a fork or a very new llama.cpp; ask the publisher which runtime it needs".into(),
         ),
     };
-    let says = if first_type.0 <= TensorType::current().last().map_or(0, |last| last.0) {
+    let last_id = TensorType::current().last().map_or(0, |last| last.0);
+    let says = if first_type.0 <= last_id {
         format!(
             "tensor '{}' of type {} has ... elements per row, not a multiple of block size (0)",
             first[0].name, first_type.0
@@ -46,10 +48,7 @@ fn check(cx: &Context) -> Found {
     } else {
         format!("tensor '{}' has invalid ggml type {}", first[0].name, first_type.0)
     };
-    let evidence = by_type.iter().zip(&meanings).map(|((ty, tensors), meaning)| {
-        let name = meaning.map(|info| format!(" is {} of {}", info.name, info.origin)).unwrap_or_default();
-        format!("type {}{name}: {}", ty.0, list(tensors.iter().map(|tensor| &tensor.name)))
-    });
+    let evidence = by_type.iter().zip(&meanings).map(|((&ty, tensors), &meaning)| describe(ty, meaning, tensors));
     let tensors = count(by_type.values().map(Vec::len).sum::<usize>(), "tensor");
     Ok(vec![
         Finding::error(format!("a type that {whose} is used by {tensors}"))
@@ -59,11 +58,31 @@ fn check(cx: &Context) -> Found {
     ])
 }
 
-/// The meaning of `ty` that explains the room of all `tensors`; failing that, one that has no size to contradict it.
+fn describe(ty: TensorType, meaning: Option<&TypeInfo>, tensors: &[&Tensor]) -> String {
+    let full_name = |info: &TypeInfo| format!("{} of {}", info.name, info.origin);
+    let names = list(tensors.iter().map(|tensor| &tensor.name));
+    match meaning {
+        Some(info) => format!("type {} is {}: {names}", ty.0, full_name(info)),
+        None if ty.info().is_none() => format!("type {}: {names}", ty.0),
+        None => format!("the offsets rule out {} for type {}: {names}", list(ty.meanings().map(full_name)), ty.0),
+    }
+}
+
+/// The first meaning of `ty` with which the offsets of all `tensors` agree.
 fn meaning(model: &Model, ty: TensorType, tensors: &[&Tensor]) -> Option<&'static TypeInfo> {
-    let fits = |info: &TypeInfo, tensor: &Tensor| {
-        tensor.place.zip(info.size_of(&tensor.dims)).is_some_and(|(place, size)| place.is_filled_by(model, size))
+    ty.meanings().find(|info| tensors.iter().all(|tensor| may_have_type(model, tensor, info)))
+}
+
+fn may_have_type(model: &Model, tensor: &Tensor, info: &TypeInfo) -> bool {
+    let size = match info.block {
+        Some(_) => info.size_of(&tensor.dims),
+        // The one type without blocks is bitnet.cpp's I2_S: two bits for each weight, and 32 bytes for one scale.
+        None => tensor.elements().map(|weights| weights / 4 + 32),
     };
-    let explaining = ty.meanings().find(|info| tensors.iter().all(|tensor| fits(info, tensor)));
-    explaining.or_else(|| ty.meanings().find(|info| info.block.is_none())).or(ty.info())
+    let Some(size) = size else { return false };
+    let Some(place) = tensor.place else { return true };
+    // In a file that was cut short, the room of the last tensors says nothing.
+    let file_length = model.files.parts[place.part].file.len();
+    let is_cut_short = place.start.saturating_add(place.room) >= file_length && size > place.room;
+    place.is_filled_by(model, size) || is_cut_short
 }

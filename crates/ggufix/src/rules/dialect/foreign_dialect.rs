@@ -9,10 +9,11 @@ rule! {
     /// The file uses another program's names or layout for its architecture, keys or tensors.
     ///
     /// Ollama and forks of llama.cpp often support a model first, and llama.cpp then settles on other names. Ollama also
-    /// keeps the vision and audio encoders inside the model. The weights are the same. ggufix knows Ollama's `gemma3`,
-    /// `gemma4`, `gptoss`, `lfm2`, `mistral3`, `qwen35` and `qwen35moe`, and the `dflash-draft` of DFlash and DSpark
-    /// draft models, also where some names were changed by hand already. It is a warning where llama.cpp loads the file
-    /// but overlooks something, and a note for Ollama, which runs its own layouts.
+    /// keeps the vision and audio encoders inside the model. The weights are the same. ggufix translates
+    /// Ollama's `gemma3`, `gemma4`, `glm4moelite`, `gptoss`, `lfm2`, `mistral3`, `olmo3`, `qwen25vl`, `qwen3next`,
+    /// `qwen3vl`, `qwen3vlmoe`, `qwen35` and `qwen35moe`, and the drafts `dflash-draft` and `gemma4_assistant` of forks.
+    /// It also does so if some names were changed by hand already. The finding is a warning if llama.cpp loads the file
+    /// but overlooks something. For Ollama, which runs its own layouts, it is a note.
     ///
     /// Repair, exact: everything is translated, and encoders go to `mmproj-OUT.gguf` beside the output. The repair names
     /// whatever it leaves out. It is declined where an old and a new name both exist and disagree.
@@ -20,7 +21,11 @@ rule! {
     family: Dialect,
     messages: [
         "unknown model architecture: 'dflash-draft'",
+        "unknown model architecture: 'gemma4_assistant'",
+        "unknown model architecture: 'glm4moelite'",
         "unknown model architecture: 'gptoss'",
+        "unknown model architecture: 'olmo3'",
+        "unknown model architecture: 'qwen25vl'",
         "DFlash model requires 'target_layers'",
         "rope.dimension_sections has wrong array length; expected 4, got 3",
         "wrong number of tensors",
@@ -34,9 +39,10 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(dialect) = cx.dialect() else { return NOTHING };
     let message = format!("the file is {}", dialect.description);
+    let is_for_ollama_alone = !runtimes_without(dialect).iter().any(|runtime| cx.runtimes.contains(runtime));
     let finding = match dialect.translate(cx.model) {
         Ok(translation) if translation.edits.is_empty() => return NOTHING,
-        _ if !runtimes_without(dialect).iter().any(|runtime| cx.runtimes.contains(runtime)) => {
+        _ if is_for_ollama_alone => {
             let note = Finding::note(message).advice("Ollama runs it as it is; `fix --for llama.cpp` translates it");
             return Ok(vec![note.only_for(&[Runtime::OLLAMA]).hides(BEHIND)]);
         }
@@ -50,10 +56,10 @@ fn check(cx: &Context) -> Found {
 }
 
 fn translatable(dialect: &Dialect, model: &Model, message: String, translation: Translation) -> Finding {
-    let refusal = translation.refusal.or_else(|| refusal(dialect, model, &translation.editor.model));
+    let refusal = translation.refusal.or_else(|| missing_name(dialect, model, &translation.editor.model));
     let changes = translation.editor.changes();
-    let mut finding = Finding::new(if refusal.is_some() { Severity::Error } else { Severity::Warning }, message)
-        .evidence_of(changes.iter().map(ToString::to_string));
+    let severity = if refusal.is_some() { Severity::Error } else { Severity::Warning };
+    let mut finding = Finding::new(severity, message).evidence_of(changes.iter().map(ToString::to_string));
     if let Some(refusal) = refusal {
         finding = finding.llama_says(refusal);
     }
@@ -80,12 +86,15 @@ fn first_error(projector: &Model) -> Option<String> {
     pass.findings.into_iter().find(|finding| finding.severity == Severity::Error).map(|finding| finding.message)
 }
 
-/// What llama.cpp says of a name that it misses in the file.
-fn refusal(dialect: &Dialect, model: &Model, translated: &Model) -> Option<String> {
-    let old = model.get(ARCHITECTURE)?.as_text().filter(|_| translated.architecture() != model.architecture());
-    let key = dialect.required_keys.iter().find(|key| model.get(key).is_none() && translated.get(key).is_some());
-    let tensor = translated.tensors().iter().find(|tensor| model.tensor(&tensor.name).is_none());
-    (old.map(|old| format!("unknown model architecture: '{old}'")))
-        .or(key.map(|key| format!("key not found in model: {key}")))
-        .or(tensor.map(|tensor| format!("missing tensor '{}'", tensor.name)))
+/// What llama.cpp says about the first name that it looks for and the file lacks.
+fn missing_name(dialect: &Dialect, model: &Model, translated: &Model) -> Option<String> {
+    if translated.architecture() != model.architecture() {
+        return Some(format!("unknown model architecture: '{}'", model.get(ARCHITECTURE)?.as_text()?));
+    }
+    let is_added = |key: &&String| model.get(key).is_none() && translated.get(key).is_some();
+    if let Some(key) = dialect.required_keys.iter().find(is_added) {
+        return Some(format!("key not found in model: {key}"));
+    }
+    let tensor = translated.tensors().iter().find(|tensor| model.tensor(&tensor.name).is_none())?;
+    Some(format!("missing tensor '{}'", tensor.name))
 }

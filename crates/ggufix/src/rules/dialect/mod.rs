@@ -1,4 +1,4 @@
-//! Files that are sound for another program and say the same things in other words.
+//! Files that are sound for another program, which has its own names for the same keys and tensors.
 
 mod foreign_dialect;
 mod implied_value;
@@ -14,7 +14,7 @@ use crate::{Family, Runtime};
 pub(super) const RULES: &[Rule] =
     &[ollama_limit::RULE, ollama_layers::RULE, untranslated_layout::RULE, foreign_dialect::RULE, implied_value::RULE];
 
-/// What would see only the consequences of a dialect that is not translated.
+/// The rules that would only report consequences while a dialect is not translated.
 const BEHIND: [Hidden; 4] = [
     Hidden::Rule(implied_value::RULE),
     Hidden::Family(Family::Model),

@@ -5,7 +5,7 @@ use ggufix_format::{Key, Value};
 use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::ollama::parser;
 use crate::words::{count, list, number};
-use crate::{Finding, Runtime, Tensor};
+use crate::{Finding, Model, Runtime, Tensor};
 
 rule! {
     /// The file is beyond what Ollama's own parser reads, although llama.cpp may run it.
@@ -25,39 +25,62 @@ fn check(cx: &Context) -> Found {
     if !cx.runtimes.contains(&Runtime::OLLAMA) {
         return NOTHING;
     }
-    let mut findings = Vec::new();
-    let (evidence, words): (Vec<String>, Vec<String>) = cx.model.keys.iter().filter_map(excess).unzip();
-    if let Some(words) = words.first() {
-        let finding = Finding::error(format!("{} too large for {}", count(evidence.len(), "key"), parser().version))
-            .evidence_of(evidence)
-            .symptom(Runtime::OLLAMA, format!("\"{words}\""));
-        findings.push(finding.advice("if the model can do without them, remove them with `ggufix edit`"));
-    }
-    let is_unknown = |tensor: &&Tensor| tensor.ty.is_current() && !parser().types.contains(&tensor.ty);
-    let unknown: Vec<&Tensor> = cx.model.tensors().iter().filter(is_unknown).collect();
-    if let Some(first) = unknown.first() {
-        let types: BTreeSet<_> = unknown.iter().map(|tensor| tensor.ty).collect();
-        let finding = Finding::error(format!("{} does not know {}", parser().version, list(types)))
-            .evidence(list(unknown.iter().map(|tensor| &tensor.name)))
-            .symptom(Runtime::OLLAMA, format!("\"tensor \"{}\" size overflow\"", first.name));
-        findings.push(finding.advice("download another quantization, or run the file with llama.cpp"));
-    }
-    Ok(findings.into_iter().map(|finding| finding.only_for(&[Runtime::OLLAMA])).collect())
+    let findings = [large_keys(cx.model), unknown_types(cx.model)].into_iter().flatten();
+    Ok(findings.map(|finding| finding.only_for(&[Runtime::OLLAMA])).collect())
 }
 
-/// How `key` is too large, and what Ollama says of it.
-fn excess(key: &Key) -> Option<(String, String)> {
-    let (items, longest) = match &key.value {
-        Value::Array(array) => (array.len(), array.as_strings().and_then(|all| all.iter().map(<[u8]>::len).max())),
-        value => (0, value.as_text().map(|text| text.len())),
-    };
-    let (most_items, most_bytes) = (parser().longest_array, parser().longest_string);
-    if items > most_items {
-        let evidence = format!("{} has {}, and the limit is {}", key.name, count(items, "item"), number(most_items));
-        return Some((evidence, format!("GGUF array size {items} exceeds maximum {most_items}")));
+fn large_keys(model: &Model) -> Option<Finding> {
+    let excesses: Vec<Excess> = model.keys.iter().filter_map(excess).collect();
+    let first = excesses.first()?;
+    let finding = Finding::error(format!("{} too large for {}", count(excesses.len(), "key"), parser().version))
+        .evidence_of(excesses.iter().map(|excess| excess.evidence.clone()))
+        .symptom(Runtime::OLLAMA, format!("\"{}\"", first.ollama_says))
+        .advice("if the model can do without them, remove them with `ggufix edit`");
+    Some(finding)
+}
+
+fn unknown_types(model: &Model) -> Option<Finding> {
+    let is_unknown = |tensor: &&Tensor| tensor.ty.is_current() && !parser().types.contains(&tensor.ty);
+    let tensors: Vec<&Tensor> = model.tensors().iter().filter(is_unknown).collect();
+    let first = tensors.first()?;
+    let types: BTreeSet<_> = tensors.iter().map(|tensor| tensor.ty).collect();
+    let finding = Finding::error(format!("{} does not know {}", parser().version, list(types)))
+        .evidence(list(tensors.iter().map(|tensor| &tensor.name)))
+        .symptom(Runtime::OLLAMA, format!("\"tensor \"{}\" size overflow\"", first.name))
+        .advice("download another quantization, or run the file with llama.cpp");
+    Some(finding)
+}
+
+/// How a key is too large.
+struct Excess {
+    evidence: String,
+    ollama_says: String,
+}
+
+fn excess(key: &Key) -> Option<Excess> {
+    let max_items = parser().longest_array;
+    let items = key.value.as_array().map_or(0, |array| array.len());
+    if items > max_items {
+        return Some(Excess {
+            evidence: format!("{} has {}, and the limit is {}", key.name, count(items, "item"), number(max_items)),
+            ollama_says: format!("GGUF array size {items} exceeds maximum {max_items}"),
+        });
     }
-    let longest = longest.filter(|&longest| longest > most_bytes)?;
-    let evidence =
-        format!("{} has a string of {}, and the limit is {}", key.name, count(longest, "byte"), number(most_bytes));
-    Some((evidence, format!("GGUF string length {longest} exceeds maximum {most_bytes}")))
+    let max_bytes = parser().longest_string;
+    let bytes = longest_string(&key.value)?;
+    if bytes <= max_bytes {
+        return None;
+    }
+    let size = count(bytes, "byte");
+    Some(Excess {
+        evidence: format!("{} has a string of {size}, and the limit is {}", key.name, number(max_bytes)),
+        ollama_says: format!("GGUF string length {bytes} exceeds maximum {max_bytes}"),
+    })
+}
+
+fn longest_string(value: &Value) -> Option<usize> {
+    match value {
+        Value::Array(array) => array.as_strings()?.iter().map(<[u8]>::len).max(),
+        _ => value.as_text().map(|text| text.len()),
+    }
 }

@@ -29,7 +29,7 @@ impl Condition {
             Self::NoTensor(select) => !has_tensor(select),
             Self::Is(name, value) => model.get(name) == Some(value),
             Self::IsNot(name, value) => model.get(name) != Some(value),
-            Self::AtLeast(name, least) => model.get(name).and_then(Value::as_u64) >= Some(*least),
+            Self::AtLeast(name, minimum) => model.get(name).and_then(Value::as_u64).is_some_and(|n| n >= *minimum),
             Self::Any(conditions) => conditions.iter().any(|condition| condition.holds(model)),
         }
     }

@@ -36,10 +36,10 @@ impl Implied {
     /// The family's usual value, if `model` needs it.
     pub(crate) fn usual_for(&self, model: &Model) -> Option<f32> {
         let applies = self.when.iter().all(|condition| condition.holds(model));
-        (applies && self.is_needed(model, self.usual)).then_some(self.usual)
+        if applies && self.is_needed(model, self.usual) { Some(self.usual) } else { None }
     }
 
-    /// Whether llama.cpp would run `model` otherwise than with `value`.
+    /// Whether `value` has to be written: the key is absent, and llama.cpp would assume another value.
     pub(crate) fn is_needed(&self, model: &Model, value: f32) -> bool {
         model.get(&self.key).is_none() && Some(value) != self.default
     }

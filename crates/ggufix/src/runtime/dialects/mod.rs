@@ -19,17 +19,23 @@ macro_rules! dialects {
     };
 }
 
-/// The name and the text of each file. The first dialect whose architecture and signs fit is the one.
+/// The name and the text of each file. A model has the first dialect whose architecture and signs fit.
 const FILES: &[(&str, &str)] = dialects![
     "dflash-draft",
+    "gemma4-assistant",
     "ollama-embeddinggemma",
     "ollama-gemma3",
     "ollama-gemma4",
+    "ollama-glm4moelite",
     "ollama-gptoss",
     "ollama-lfm2",
     "ollama-mistral3",
+    "ollama-olmo3",
     "ollama-others",
+    "ollama-qwen25vl",
     "ollama-qwen35",
+    "ollama-qwen3next",
+    "ollama-qwen3vl",
 ];
 
 /// In a dialect's file, this stands for the model's architecture.
@@ -39,7 +45,7 @@ const PLACEHOLDER: &str = "<arch>";
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Dialect {
     pub(crate) name: String,
-    /// Completes "the file is ...".
+    /// The words that complete "the file is ...".
     pub(crate) description: String,
     #[serde(rename = "architectures")]
     _architectures: Vec<String>,
@@ -52,10 +58,10 @@ pub(crate) struct Dialect {
     /// The translated keys without which llama.cpp refuses the file.
     #[serde(default)]
     pub(crate) required_keys: Vec<String>,
-    /// Those that match nothing are passed over, so a file may be translated in part already.
+    /// A step that matches nothing is skipped, so a file that is partly translated already gets finished.
     #[serde(default)]
     edit: Vec<Step>,
-    /// It is split off after the edits.
+    /// The encoders, which are split off after the edits.
     projector: Option<Projector>,
     #[serde(default)]
     pub(crate) implied: Vec<Implied>,
@@ -63,12 +69,12 @@ pub(crate) struct Dialect {
 
 #[derive(Deserialize)]
 struct Step {
-    /// All of them must hold.
+    /// The edit is made only if all of these hold.
     #[serde(default)]
     when: Vec<Condition>,
     /// What llama.cpp says of a file that needs this edit, if it refuses it.
     refusal: Option<String>,
-    /// What the output lacks for this edit. It completes "leave out ...".
+    /// What the output lacks because of this edit. The words complete "leave out ...".
     loss: Option<String>,
     #[serde(flatten)]
     edit: Edit,
@@ -77,6 +83,8 @@ struct Step {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Projector {
+    /// The file of a dialect with the same encoder. Its steps come before those of this one.
+    like: Option<String>,
     tensors: Select,
     /// The keys that only the projector needs.
     keys: Select,
@@ -93,8 +101,19 @@ struct Entry {
 
 impl Entry {
     fn dialect(&self) -> &Dialect {
-        self.dialect.get_or_init(|| embedded::parse(self.file, &self.text.replace(PLACEHOLDER, &self.architecture)))
+        self.dialect.get_or_init(|| parse(self.file, self.text, &self.architecture))
     }
+}
+
+fn parse(file: &str, text: &str, architecture: &str) -> Dialect {
+    let mut dialect: Dialect = embedded::parse(file, &text.replace(PLACEHOLDER, architecture));
+    if let Some(projector) = &mut dialect.projector
+        && let Some((file, text)) = FILES.iter().find(|(file, _)| projector.like.as_deref() == Some(file))
+        && let Some(inherited) = parse(file, text, architecture).projector
+    {
+        projector.edit.splice(..0, inherited.edit);
+    }
+    dialect
 }
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -142,7 +161,10 @@ fn every_dialect_parses() {
     for (file, _) in FILES {
         assert!(ENTRIES.iter().any(|entry| entry.file == *file), "{file} has no architecture");
     }
-    assert!(ENTRIES.iter().all(|entry| !entry.dialect().name.is_empty()));
+    for entry in ENTRIES.iter() {
+        let like = entry.dialect().projector.as_ref().and_then(|projector| projector.like.as_deref());
+        assert!(like.is_none_or(|like| FILES.iter().any(|(file, _)| *file == like)), "{} is like no file", entry.file);
+    }
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/data/dialects")).unwrap();
     assert_eq!(folder.count(), FILES.len(), "a file in data/dialects is not listed in FILES");
 }

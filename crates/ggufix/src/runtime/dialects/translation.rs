@@ -1,4 +1,4 @@
-//! Following the steps of a dialect.
+//! Translates a model by the steps of its dialect.
 
 use super::{Dialect, Projector, Step};
 use crate::{Edit, Editor, Model, Result};
@@ -28,7 +28,7 @@ impl Dialect {
     pub(crate) fn translate(&self, model: &Model) -> Result<Translation> {
         let mut translation = Translation::of(model);
         for step in &self.edit {
-            translation.take(step)?;
+            translation.take_step(step)?;
         }
         if let Some(projector) = &self.projector {
             translation.split_off(projector, model.tensors().len())?;
@@ -48,8 +48,12 @@ impl Translation {
         }
     }
 
-    fn take(&mut self, step: &Step) -> Result<()> {
-        if step.when.iter().all(|condition| condition.holds(&self.editor.model)) && self.make(step.edit.clone())? {
+    fn take_step(&mut self, step: &Step) -> Result<()> {
+        if !step.when.iter().all(|condition| condition.holds(&self.editor.model)) {
+            return Ok(());
+        }
+        if self.make_edit(step.edit.clone())? {
+            // llama.cpp stops at the first thing that it refuses.
             if self.refusal.is_none() {
                 self.refusal.clone_from(&step.refusal);
             }
@@ -59,7 +63,7 @@ impl Translation {
     }
 
     /// Makes an edit, and tells whether it changed anything.
-    fn make(&mut self, edit: Edit) -> Result<bool> {
+    fn make_edit(&mut self, edit: Edit) -> Result<bool> {
         let changed = self.editor.apply_if_matching(&edit)?;
         if changed {
             self.edits.push(edit);
@@ -69,24 +73,24 @@ impl Translation {
 
     /// `stored` is the number of tensors that the file has.
     fn split_off(&mut self, projector: &Projector, stored: usize) -> Result<()> {
-        let mut inner = Self::of(&self.editor.model);
-        inner.editor.model.tensors_mut().retain(|tensor| projector.tensors.has_tensor(tensor));
-        let moved = inner.editor.model.tensors().len();
+        let mut encoder = Self::of(&self.editor.model);
+        encoder.editor.model.tensors_mut().retain(|tensor| projector.tensors.has_tensor(tensor));
+        let moved = encoder.editor.model.tensors().len();
         if moved == 0 {
             return Ok(());
         }
-        // An encoder that is not as expected keeps its tensors all the same, and does not cost the user the model.
+        // If the encoder is not as expected, its tensors are still kept, and the model is still translated.
         let mut failure = None;
         for step in &projector.edit {
-            if let Err(error) = inner.take(step) {
+            if let Err(error) = encoder.take_step(step) {
                 failure.get_or_insert(error.to_string());
             }
         }
         let staying = self.editor.model.tensors().len() - moved;
-        self.make(Edit::SplitOffProjector { tensors: projector.tensors.clone(), edits: inner.edits })?;
-        self.make(Edit::RemoveKeys(projector.keys.clone()))?;
+        self.make_edit(Edit::SplitOffProjector { tensors: projector.tensors.clone(), edits: encoder.edits })?;
+        self.make_edit(Edit::RemoveKeys(projector.keys.clone()))?;
         self.refusal.get_or_insert(format!("wrong number of tensors; expected {stored}, got {staying}"));
-        self.split_off = Some(SplitOff { projector: inner.editor.model, tensors: moved, failure });
+        self.split_off = Some(SplitOff { projector: encoder.editor.model, tensors: moved, failure });
         Ok(())
     }
 }
