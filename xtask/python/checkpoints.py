@@ -25,6 +25,8 @@ TEXT = {
 VISION = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 # Each token uses all of them, because rounding may tip a choice among experts, on some processors and not on others.
 EXPERTS = 4
+CLIP_MEAN = [0.48145466, 0.4578275, 0.40821073]
+CLIP_DEVIATION = [0.26862954, 0.26130258, 0.27577711]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -87,6 +89,12 @@ def write_sentencepiece(folder: Path) -> None:
 
 def pixels(image: Any, mean: list[float], deviation: list[float]) -> Any:
     return ((image / 255 - torch.tensor(mean)) / torch.tensor(deviation)).permute(2, 0, 1)[None]
+
+
+def qwen_vl_pixels(image: Any, mean: list[float], deviation: list[float], patch: int) -> Any:
+    """Patches go in groups of two by two, and a still image is two equal frames. The image has four by four."""
+    patches = pixels(image, mean, deviation).reshape(3, 2, 2, patch, 2, 2, patch).permute(1, 4, 2, 5, 0, 3, 6)
+    return patches.reshape(16, 3, 1, patch * patch).expand(-1, -1, 2, -1).reshape(16, -1)
 
 
 def gemma3_text(**more: Any) -> dict[str, Any]:
@@ -173,9 +181,7 @@ def qwen35_with(folder: Path, name: str, **more: Any) -> Checkpoint:
     write_bpe(folder, ["<|vision_start|>", "<|vision_end|>"])
 
     def see(image: Any) -> Any:
-        # Patches go in groups of two by two, and a still image is two equal frames.
-        patches = pixels(image, [0.5], [0.5]).reshape(3, 2, 2, 16, 2, 2, 16).permute(1, 4, 2, 5, 0, 3, 6)
-        frames = patches.reshape(16, 3, 1, 256).expand(-1, -1, 2, -1).reshape(16, -1)
+        frames = qwen_vl_pixels(image, [0.5], [0.5], 16)
         return model.get_image_features(frames, torch.tensor([[1, 4, 4]])).pooler_output[0]
 
     return Checkpoint(model, 64, see)
@@ -227,7 +233,7 @@ def mistral3_with(folder: Path, rope: dict[str, Any], model_type: str) -> Checkp
     write_bpe(folder, ["[IMG_BREAK]", "[IMG_END]"])
 
     def see(image: Any) -> Any:
-        given = pixels(image, [0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
+        given = pixels(image, CLIP_MEAN, CLIP_DEVIATION)
         rows = model.get_image_features(given, torch.tensor([[56, 56]])).pooler_output[0]
         return torch.cat([rows[:2], model.get_input_embeddings().weight[3:4], rows[2:]])
 
@@ -252,6 +258,90 @@ def lfm2(folder: Path) -> Checkpoint:
     return Checkpoint(model)
 
 
+def qwen25vl(folder: Path) -> Checkpoint:
+    sizes = {name: size for name, size in TEXT.items() if name != "head_dim"} | {"num_hidden_layers": 2}
+    rope = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [2, 3, 3]}
+    # As many blocks as the published encoders have, and windows that are smaller than the image.
+    vision = {"depth": 32, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
+    config = transformers.Qwen2_5_VLConfig(
+        text_config=sizes | {"rope_parameters": rope}, vision_config=vision | {"window_size": 28}
+    )
+    top = sizes | {"rope_theta": 1e6, "rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}}
+    top |= {"rms_norm_eps": config.text_config.rms_norm_eps, "max_position_embeddings": 128}
+    model = save(transformers.Qwen2_5_VLForConditionalGeneration(config), folder, top)
+    write_bpe(folder, ["<|vision_start|>", "<|vision_end|>"])
+
+    def see(image: Any) -> Any:
+        frames = qwen_vl_pixels(image, CLIP_MEAN, CLIP_DEVIATION, 14)
+        return model.get_image_features(frames, torch.tensor([[1, 4, 4]])).pooler_output[0]
+
+    return Checkpoint(model, 56, see)
+
+
+def qwen3vl_with(folder: Path, name: str, **more: Any) -> Checkpoint:
+    # Ollama assumes the published sections, which need heads of 128.
+    rope = {"rope_type": "default", "rope_theta": 5e6, "mrope_section": [24, 20, 20], "mrope_interleaved": True}
+    text = {**TEXT, "head_dim": 128, "num_hidden_layers": 3, "rope_parameters": rope, **more}
+    vision = {"depth": 4, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
+    vision |= {"num_position_embeddings": 16, "deepstack_visual_indexes": [1, 3]}
+    config = getattr(transformers, f"{name}Config")(text_config=text, vision_config=vision)
+    model = getattr(transformers, f"{name}ForConditionalGeneration")(config)
+    model = save(model, folder, text={"rope_theta": 5e6, **more})
+    (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
+    write_bpe(folder, ["<|vision_start|>", "<|vision_end|>"])
+
+    def see(image: Any) -> Any:
+        seen = model.get_image_features(qwen_vl_pixels(image, [0.5], [0.5], 16), torch.tensor([[1, 4, 4]]))
+        return torch.cat([seen.pooler_output[0], *seen.deepstack_features], dim=-1)
+
+    return Checkpoint(model, 64, see)
+
+
+def qwen3vl(folder: Path) -> Checkpoint:
+    return qwen3vl_with(folder, "Qwen3VL")
+
+
+def qwen3vlmoe(folder: Path) -> Checkpoint:
+    experts = {"num_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 48}
+    return qwen3vl_with(folder, "Qwen3VLMoe", **experts)
+
+
+def qwen3next(folder: Path) -> Checkpoint:
+    sizes = {**TEXT, "num_hidden_layers": 4, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+    sizes |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16, "shared_expert_intermediate_size": 32}
+    sizes |= {"num_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 32}
+    rope = {"rope_theta": 1e7, "partial_rotary_factor": 0.25}
+    config = transformers.Qwen3NextConfig(**sizes, rope_parameters=rope | {"rope_type": "default"})
+    model = save(transformers.Qwen3NextForCausalLM(config), folder, rope | {"full_attention_interval": 4})
+    write_bpe(folder, [])
+    return Checkpoint(model)
+
+
+def olmo3(folder: Path) -> Checkpoint:
+    sizes = {name: size for name, size in TEXT.items() if name != "head_dim"}
+    # As published: YaRN in the blocks with full attention, and its usual factor spelled out.
+    yarn = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 8192}
+    yarn |= {"attention_factor": 1.2079441541679836, "beta_fast": 32, "beta_slow": 1}
+    published = {"rope_theta": 5e5, "rope_scaling": yarn}
+    config = transformers.Olmo3Config(
+        **sizes, **published, num_hidden_layers=4, sliding_window=8, max_position_embeddings=65536, eos_token_id=1
+    )
+    model = save(transformers.Olmo3ForCausalLM(config), folder, published)
+    write_bpe(folder, [])
+    return Checkpoint(model)
+
+
+def glm4moelite(folder: Path) -> Checkpoint:
+    sizes = {"vocab_size": VOCABULARY, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2}
+    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 4, "q_lora_rank": 32, "kv_lora_rank": 64}
+    sizes |= {"qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 48}
+    sizes |= {"n_routed_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 32}
+    config = transformers.Glm4MoeLiteConfig(**sizes, rope_parameters={"rope_type": "default", "rope_theta": 1e6})
+    model = save(transformers.Glm4MoeLiteForCausalLM(config), folder, {"rope_theta": 1e6, "first_k_dense_replace": 1})
+    write_bpe(folder, [])
+    return Checkpoint(model)
+
+
 FAMILIES = [
     gemma3,
     gemma3_without_vision,
@@ -264,4 +354,10 @@ FAMILIES = [
     mistral3,
     mistral3_with_yarn,
     lfm2,
+    qwen25vl,
+    qwen3vl,
+    qwen3vlmoe,
+    qwen3next,
+    olmo3,
+    glm4moelite,
 ]

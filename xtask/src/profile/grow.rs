@@ -144,7 +144,7 @@ impl<'a> Grower<'a> {
     fn trace(&mut self, plan: &Plan) -> Result<Option<Sample>> {
         let (mut header, mut facts) = self.keys(plan);
         let blocks = header.get(&self.full_name(".block_count")).and_then(Value::as_u64).unwrap_or(0);
-        let offers = offer_words(&self.confine(plan, &facts), blocks);
+        let offers = offer_words(&self.follow_guide(plan, &facts), blocks);
         let mut rounds = 0;
         let (answer, requests) = loop {
             let answer = self.probe.ask("trace", &header, &offers)?;
@@ -181,9 +181,14 @@ impl<'a> Grower<'a> {
         Ok(Some(Sample { plan: plan.clone(), header, facts, read, requests, refusal }))
     }
 
-    /// The plan without the offers that the guide's `confine` lines rule out, if the plan follows those lines.
-    fn confine(&self, plan: &Plan, facts: &Facts) -> Plan {
+    /// The plan with the guide's `offer` lines applied, and its `confine` lines if the plan follows those.
+    fn follow_guide(&self, plan: &Plan, facts: &Facts) -> Plan {
         let mut plan = plan.clone();
+        for (stem, condition) in &self.guide.offered {
+            if condition.holds(facts, 0) == Some(true) {
+                plan.offers.entry((*stem).to_owned()).or_insert(EVERY_BLOCK);
+            }
+        }
         if !plan.confined {
             return plan;
         }

@@ -31,6 +31,8 @@ pub struct Guide {
     pub shunned: Vec<&'static str>,
     /// Optional tensors that the first model has only in the blocks where a condition holds.
     pub confined: Vec<(&'static str, Formula)>,
+    /// Optional tensors that every model gets where a condition holds, unless its plan says otherwise.
+    pub offered: Vec<(&'static str, Formula)>,
     /// The tensors that are not F32.
     types: Vec<(&'static str, TensorType)>,
     /// Arrays whose type of item the loader checks too late for the first models to show it.
@@ -126,10 +128,11 @@ impl Guide {
                 let ty = ValueType::from_name(name).context("no such type")?;
                 self.item_types.extend(keys.split(' ').map(|key| (key, ty)));
             }
-            "confine" => {
+            "confine" | "offer" => {
                 let (stems, condition) = rest.split_once(": ").context("no colon")?;
                 let condition = self.terms.parse(condition)?;
-                self.confined.extend(stems.split(' ').map(|stem| (stem, condition.clone())));
+                let list = if kind == "offer" { &mut self.offered } else { &mut self.confined };
+                list.extend(stems.split(' ').map(|stem| (stem, condition.clone())));
             }
             "try" => {
                 let (names, choices) = rest.split_once(": ").context("no colon")?;
