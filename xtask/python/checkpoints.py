@@ -303,18 +303,14 @@ def qwen3vl(folder: Path) -> Checkpoint:
 
 def qwen3vlmoe(folder: Path) -> Checkpoint:
     experts = {"num_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 48}
-    return qwen3vl_with(folder, "Qwen3VLMoe", **experts)
+    checkpoint = qwen3vl_with(folder, "Qwen3VLMoe", **experts)
 
+    def as_published(name: str, weight: Any) -> Any:
+        """The published checkpoints hold the matrices of the experts transposed."""
+        return weight.transpose(1, 2).contiguous() if ".experts." in name else weight
 
-def qwen3next(folder: Path) -> Checkpoint:
-    sizes = {**TEXT, "num_hidden_layers": 4, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
-    sizes |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16, "shared_expert_intermediate_size": 32}
-    sizes |= {"num_experts": EXPERTS, "num_experts_per_tok": EXPERTS, "moe_intermediate_size": 32}
-    rope = {"rope_theta": 1e7, "partial_rotary_factor": 0.25}
-    config = transformers.Qwen3NextConfig(**sizes, rope_parameters=rope | {"rope_type": "default"})
-    model = save(transformers.Qwen3NextForCausalLM(config), folder, rope | {"full_attention_interval": 4})
-    write_bpe(folder, [])
-    return Checkpoint(model)
+    rewrite(folder, lambda weights: {name: as_published(name, weight) for name, weight in weights.items()})
+    return checkpoint
 
 
 def olmo3(folder: Path) -> Checkpoint:
@@ -357,7 +353,6 @@ FAMILIES = [
     qwen25vl,
     qwen3vl,
     qwen3vlmoe,
-    qwen3next,
     olmo3,
     glm4moelite,
 ]

@@ -2,7 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 use ggufix_format::{Array, Key, TensorType};
-use ggufix_profile::{Fault, Judgement, Profile, Stage};
+use ggufix_profile::{Architecture, Facts, Fault, Judgement, Profile, Stage};
 
 #[test]
 fn every_shipped_section_can_be_read() {
@@ -97,4 +97,78 @@ fn a_malformed_profile_is_an_error() {
     }
     let text = TOY.replace("; unused", "; odd");
     assert!(Profile::parse(&text).unwrap().try_architecture("toy").unwrap().is_err());
+}
+
+const HYBRID: &str = "format: 1
+architectures: toy
+let trunk = .block_count - .extra
+
+[toy]
+blocks .block_count
+ignores skipped shapes
+draft .extra && !has(blk.N.norm)@0; from trunk; without last_norm
+key .block_count; as u32; required
+key .extra; as u32
+key .heads; as u32; array of i32 u32; length .block_count
+tensor embedding; shape 8
+tensor last_norm; shape 8
+tensor blk.N.norm; shape 8; skipped if i >= trunk
+tensor blk.N.keys; shape 8 x 4 * .heads; if .heads; skipped if i >= trunk
+tensor blk.N.state; shape 8; if !.heads
+";
+
+fn facts_of(architecture: &Architecture, keys: &[Key], tensors: &[(&str, &[u64])]) -> Facts {
+    let mut facts = architecture.facts(keys);
+    for (name, dims) in tensors {
+        facts.add_tensor(name, dims, TensorType::F32);
+    }
+    facts
+}
+
+#[test]
+fn a_draft_has_only_the_last_blocks() {
+    let profile = Profile::parse(HYBRID).unwrap();
+    let toy = profile.architecture("toy").unwrap();
+    let keys = [Key::new("toy.block_count", 3u32), Key::new("toy.extra", 1u32), Key::new("toy.heads", 1u32)];
+    let judge = |tensors: &[(&str, &[u64])]| toy.judge(&facts_of(toy, &keys, tensors));
+
+    let sound = judge(&[("embedding", &[8]), ("blk.2.norm", &[8]), ("blk.2.keys", &[8, 4])]);
+    assert!(sound.is_draft && sound.faults.is_empty() && sound.doubts.is_empty());
+    // A whole model skips its last block, but a draft computes with it.
+    let faults = judge(&[("blk.2.norm", &[9])]).faults;
+    assert!(matches!(faults[..], [Fault::MissingTensor { .. }, Fault::Shape { .. }, Fault::MissingTensor { .. }]));
+}
+
+#[test]
+fn a_key_with_an_item_for_each_block_is_derived_from_the_tensors() {
+    let profile = Profile::parse(HYBRID).unwrap();
+    let toy = profile.architecture("toy").unwrap();
+    let keys = [Key::new("toy.block_count", 3u32), Key::new("toy.heads", Array::from_iter([0u32, 0, 5]))];
+    let derive = |last: &[u64]| {
+        let tensors = [("blk.0.state", &[8][..]), ("blk.1.keys", &[8, 12]), ("blk.2.keys", last)];
+        toy.items_that_fit(&facts_of(toy, &keys, &tensors), "toy.heads")
+    };
+    assert_eq!(derive(&[8, 4]), Some(Array::from_iter([0u32, 3, 1])));
+    assert_eq!(derive(&[8, 5]), None);
+}
+
+/// The blocks in which the newest build misses `stem` in a model that has only these `u32` keys.
+fn blocks_that_need(architecture: &str, sizes: &[(&str, u32)], stem: &str) -> Vec<u64> {
+    let keys: Vec<Key> = sizes.iter().map(|(name, size)| Key::new(format!("{architecture}.{name}"), *size)).collect();
+    let architecture = Profile::newest().architecture(architecture).unwrap();
+    let faults = architecture.judge(&architecture.facts(&keys)).faults;
+    let block = |fault| match fault {
+        Fault::MissingTensor { tensor, block, .. } if tensor.ends_with(stem) => block,
+        _ => None,
+    };
+    faults.into_iter().filter_map(block).collect()
+}
+
+#[test]
+fn with_a_context_of_a_million_tokens_glms_blocks_share_their_indexers() {
+    let with_context = |length| {
+        blocks_that_need("glm-dsa", &[("block_count", 8), ("context_length", length)], "indexer.attn_k.weight")
+    };
+    assert_eq!(with_context(1 << 20), [0, 1, 2, 6]);
+    assert_eq!(with_context((1 << 20) - 1), Vec::from_iter(0..8));
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use ggufix_format::{Header, Key, TensorInfo, TensorType, Value, ValueType};
-use ggufix_profile::{Facts, Formula};
+use ggufix_profile::Facts;
 
 use super::forms::{Form, expected_length};
 use super::guide::{Choice, Guide, array};

@@ -338,8 +338,8 @@ fn what_cannot_be_judged_is_a_note() {
     let long = Case::of(&llama().without(BASE).key("llama.context_length", 32_768u32));
     assert_eq!(long.pinned().finds("default-rope-base", "10,000").severity, Severity::Note);
     assert_eq!(verdicts(&long), [Verdict::Runs]);
-    let odd = Case::of(&llama().key("prism.hadamard.version", 1u32));
-    assert_eq!(odd.finds("outside-profile", "hadamard").severity, Severity::Note);
+    let odd = Case::of(&llama().key("llama.attention.key_length_swa", 4u32));
+    assert_eq!(odd.finds("outside-profile", "sliding_heads_differ").severity, Severity::Note);
     assert_eq!(verdicts(&odd), [Verdict::Unknown]);
 }
 

@@ -11,26 +11,26 @@ const PRE: &str = "tokenizer.ggml.pre";
 const F32: TensorType = TensorType::F32;
 
 /// Replaces `from` in the names of all keys and tensors.
-fn respelled(mut model: Gguf, from: &str, to: &str) -> Gguf {
+pub fn respelled(mut model: Gguf, from: &str, to: &str) -> Gguf {
     let respell = |name: &mut Text| *name = name.to_string_lossy().replace(from, to).into();
     model.header.keys.iter_mut().for_each(|key| respell(&mut key.name));
     model.header.tensors.iter_mut().for_each(|tensor| respell(&mut tensor.name));
     model
 }
 
-fn labelled(architecture: &str) -> Gguf {
+pub fn labelled(architecture: &str) -> Gguf {
     respelled(Gguf::sound(), "llama.", &format!("{architecture}.")).key("general.architecture", architecture)
 }
 
-fn with_sizes(model: Gguf, prefix: &str, sizes: &[(&str, u32)]) -> Gguf {
+pub fn with_sizes(model: Gguf, prefix: &str, sizes: &[(&str, u32)]) -> Gguf {
     sizes.iter().fold(model, |model, (name, size)| model.key(&format!("{prefix}.{name}"), *size))
 }
 
-fn with_tensors(model: Gguf, prefix: &str, tensors: &[(&str, &[u64])]) -> Gguf {
+pub fn with_tensors(model: Gguf, prefix: &str, tensors: &[(&str, &[u64])]) -> Gguf {
     tensors.iter().fold(model, |model, (name, dims)| model.tensor(&format!("{prefix}.{name}"), dims, F32))
 }
 
-fn with_norms(model: Gguf, names: &[&str]) -> Gguf {
+pub fn with_norms(model: Gguf, names: &[&str]) -> Gguf {
     names.iter().fold(model, |model, name| model.tensor(&format!("blk.0.{name}.weight"), &[32], F32))
 }
 
@@ -43,7 +43,7 @@ fn with_two_blocks(model: Gguf, architecture: &str) -> Gguf {
 }
 
 /// The keys of a vision encoder, and the Q, K and V of its first block.
-fn with_vision(model: Gguf, architecture: &str) -> Gguf {
+pub fn with_vision(model: Gguf, architecture: &str) -> Gguf {
     let sizes = [("block_count", 1), ("embedding_length", 4), ("feed_forward_length", 4), ("attention.head_count", 1)];
     let prefix = format!("{architecture}.vision");
     let model = with_sizes(with_sizes(model, &prefix, &sizes), &prefix, &[("image_size", 8), ("patch_size", 2)]);
@@ -350,7 +350,7 @@ fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
 fn a_layout_without_a_translation_is_no_alarm_for_ollama() {
     let embedding = gemma3().tensor("dense.0.weight", &[32, 32], F32).key("tokenizer.ggml.add_padding_token", false);
     Case::of(&embedding).pin("untranslated-layout");
-    for blob in [with_vision(labelled("qwen3vl"), "qwen3vl"), embedding] {
+    for blob in [with_vision(labelled("llama4"), "llama4"), embedding] {
         let own = Case::of(&blob).runtimes(&[Runtime::OLLAMA]);
         own.finds("untranslated-layout", "cannot translate");
         assert_eq!(own.check().verdicts, [(Runtime::OLLAMA, Verdict::Unknown)]);

@@ -10,8 +10,8 @@ rule! {
     ///
     /// Ollama and forks of llama.cpp often support a model first, and llama.cpp then settles on other names. Ollama also
     /// keeps the vision and audio encoders inside the model. The weights are the same. ggufix translates
-    /// Ollama's `gemma3`, `gemma4`, `glm4moelite`, `gptoss`, `lfm2`, `mistral3`, `olmo3`, `qwen25vl`, `qwen3next`,
-    /// `qwen3vl`, `qwen3vlmoe`, `qwen35` and `qwen35moe`, and the drafts `dflash-draft` and `gemma4_assistant` of forks.
+    /// Ollama's `gemma3`, `gemma4`, `glm4moelite`, `gptoss`, `lfm2`, `mistral3`, `olmo3`, `qwen25vl`, `qwen3vl`,
+    /// `qwen3vlmoe`, `qwen35` and `qwen35moe`, and the drafts `dflash-draft` and `gemma4_assistant` of forks.
     /// It also does so if some names were changed by hand already. The finding is a warning if llama.cpp loads the file
     /// but overlooks something. For Ollama, which runs its own layouts, it is a note.
     ///

@@ -6,11 +6,13 @@ mod contradicted_key;
 mod cures;
 mod default_rope_base;
 mod differs_from_source;
+mod folded_weights;
 mod foreign_source;
 mod impossible_values;
 pub(super) mod kernel_type;
 mod key_length;
 mod key_type;
+mod misleading_name;
 mod mismatched_architecture;
 mod misnamed_tensor;
 mod misshapen_tensor;
@@ -53,6 +55,8 @@ pub(super) const RULES: &[Rule] = &[
     missing_tensor::RULE,
     kernel_type::RULE,
     unread_tensor::RULE,
+    misleading_name::RULE,
+    folded_weights::RULE,
     runtime_too_old::RULE,
     differs_from_source::RULE,
     missing_rope_factors::RULE,

@@ -34,7 +34,6 @@ const FILES: &[(&str, &str)] = dialects![
     "ollama-others",
     "ollama-qwen25vl",
     "ollama-qwen35",
-    "ollama-qwen3next",
     "ollama-qwen3vl",
 ];
 
