@@ -200,7 +200,11 @@ impl TensorRule {
 
     /// Whether a model is sure to run without it.
     pub fn may_be_absent(&self, facts: &Facts, block: i64) -> bool {
-        self.optional.holds(facts, block) == Some(true) && self.needed.holds(facts, block) == Some(false)
+        if self.optional.holds(facts, block) != Some(true) {
+            return false;
+        }
+        // What the loader skips cannot be needed, even if no measured model lacked it in such a block.
+        self.needed.holds(facts, block) == Some(false) || self.skipped.holds(facts, block) == Some(true)
     }
 
     pub fn expected_shape(&self, facts: &Facts, block: i64) -> Option<Vec<u64>> {

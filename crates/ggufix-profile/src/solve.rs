@@ -178,7 +178,9 @@ impl TensorRule {
         let is_asked = self.asked.holds(facts, block) == Some(true);
         match facts.tensor(&self.stem, block) {
             None => !is_asked || self.may_be_absent(facts, block),
-            Some(tensor) => is_asked && self.expected_shape(facts, block).is_some_and(|it| self.fits(&it, &tensor.dims)),
+            Some(tensor) => {
+                is_asked && self.expected_shape(facts, block).is_some_and(|it| self.fits(&it, &tensor.dims))
+            }
         }
     }
 }

@@ -171,4 +171,6 @@ fn with_a_context_of_a_million_tokens_glms_blocks_share_their_indexers() {
     };
     assert_eq!(with_context(1 << 20), [0, 1, 2, 6]);
     assert_eq!(with_context((1 << 20) - 1), Vec::from_iter(0..8));
+    let with_an_mtp_block = [("block_count", 3), ("nextn_predict_layers", 1)];
+    assert_eq!(blocks_that_need("glm-dsa", &with_an_mtp_block, "indexer.attn_k.weight"), [0, 1]);
 }

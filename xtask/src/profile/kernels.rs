@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 use ggufix_format::{Header, TensorType};
 
-use super::compute::{MAX_WEIGHTS, Run, Computations};
+use super::compute::{Computations, MAX_WEIGHTS, Run};
 use super::grow::Grower;
 use super::guide::Guide;
 use super::loader::{Column, UNKNOWN, columns, flag};
@@ -56,7 +56,11 @@ fn takes(probe: &mut Probe, model: &Header, name: &str, ty: TensorType) -> Resul
 /// The clauses `as`, `needed` and `unused` of each tensor that a model had to compute with or without.
 ///
 /// `table` holds the runs, and then the crashes.
-pub fn clauses(grower: &mut Grower, computations: &Computations, table: &Table) -> Result<HashMap<String, Vec<String>>> {
+pub fn clauses(
+    grower: &mut Grower,
+    computations: &Computations,
+    table: &Table,
+) -> Result<HashMap<String, Vec<String>>> {
     let mut clauses = HashMap::new();
     let ran = table.select(|at, _| at < computations.runs.len());
     for column in columns(table) {
@@ -71,7 +75,9 @@ pub fn clauses(grower: &mut Grower, computations: &Computations, table: &Table) 
         let condition = |yes: &_, no: &_| separate(&literals, yes, no, 3).unwrap_or(UNKNOWN.into());
         let absent = column.select(|request| !request.present);
         let withheld = table.select(|at, block| {
-            let Some(crash) = at.checked_sub(computations.runs.len()).map(|at| &computations.crashes[at]) else { return false };
+            let Some(crash) = at.checked_sub(computations.runs.len()).map(|at| &computations.crashes[at]) else {
+                return false;
+            };
             let had_it = || crash.parent.requests.iter().any(|r| r.present && r.block == block && r.stem == stem);
             // A crash without the tensor in any block does not tell which block needed it.
             let is_telling = |blocks: u64| blocks != EVERY_BLOCK || !stem.contains(".N.");
@@ -92,9 +98,16 @@ pub fn clauses(grower: &mut Grower, computations: &Computations, table: &Table) 
 }
 
 /// The `as` clause of a tensor, from the rows where a model `used` it.
-fn types(grower: &mut Grower, computations: &Computations, table: &Table, column: &Column, used: &Rows) -> Result<Option<String>> {
-    let places =
-        || used.iter().map(|row| (&computations.runs[table.rows[row].0], name_in_block(column.stem, table.rows[row].1)));
+fn types(
+    grower: &mut Grower,
+    computations: &Computations,
+    table: &Table,
+    column: &Column,
+    used: &Rows,
+) -> Result<Option<String>> {
+    let places = || {
+        used.iter().map(|row| (&computations.runs[table.rows[row].0], name_in_block(column.stem, table.rows[row].1)))
+    };
     let operations: BTreeSet<&str> = places().flat_map(|(run, name)| &run.uses[&name]).map(String::as_str).collect();
     let common = |operation: &str| COMMON_USES.iter().find(|(.., uses)| uses.contains(&operation)).map(|entry| entry.0);
     let kinds: Option<BTreeSet<&str>> = operations.iter().map(|operation| common(operation)).collect();
@@ -108,8 +121,12 @@ fn types(grower: &mut Grower, computations: &Computations, table: &Table, column
     let fits_any_type = |(run, name): &(&Run, String)| {
         run.sample.requests.iter().any(|r| r.dims.first().is_some_and(|row| row % 32 == 0) && r.name() == *name)
     };
-    let examples: Vec<_> =
-        places().filter(fits_any_type).chain(places()).filter(|(run, name)| ways.insert(&run.uses[name])).take(3).collect();
+    let examples: Vec<_> = places()
+        .filter(fits_any_type)
+        .chain(places())
+        .filter(|(run, name)| ways.insert(&run.uses[name]))
+        .take(3)
+        .collect();
     let mut words = Vec::new();
     for ty in own_type.into_iter().chain(SAMPLE_TYPES) {
         let mut answers = BTreeSet::new();

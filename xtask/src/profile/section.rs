@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use ggufix_profile::{Fault, Profile, Stage};
 
-use super::compute::{MAX_WEIGHTS, Computations};
+use super::compute::{Computations, MAX_WEIGHTS};
 use super::explore::{Walk, first_model};
 use super::grow::{Grower, NO_SUCH_FILE};
 use super::guide::Guide;
@@ -67,7 +67,8 @@ pub fn measure(architecture: &str, probe: &mut Probe) -> Result<Section> {
     section.statements.extend(keys::statements(grower, &everything)?);
     refusals(grower, &everything, &mut section)?;
 
-    let computed = computations.runs.iter().map(|run| &run.sample).chain(computations.crashes.iter().map(|crash| &crash.sample));
+    let computed =
+        computations.runs.iter().map(|run| &run.sample).chain(computations.crashes.iter().map(|crash| &crash.sample));
     let computed = Table::new(grower, computed.cloned().collect())?;
     let mut clauses = kernels::clauses(grower, &computations, &computed)?;
     if is_draft {
@@ -147,7 +148,13 @@ fn refusals(grower: &Grower, table: &Table, section: &mut Section) -> Result<()>
 }
 
 /// Explains the crashes that the statements so far do not.
-fn crashes(grower: &Grower, computations: &Computations, table: &Table, tensors: &[String], section: &mut Section) -> Result<()> {
+fn crashes(
+    grower: &Grower,
+    computations: &Computations,
+    table: &Table,
+    tensors: &[String],
+    section: &mut Section,
+) -> Result<()> {
     let text = super::write::alone(grower.architecture, &[&section.statements, tensors].concat());
     let profile = Profile::parse(&text)?;
     let Some(architecture) = profile.try_architecture(grower.architecture) else { return Ok(()) };

@@ -23,9 +23,11 @@ fn written_projector(case: &Case) -> Gguf {
 fn qwen25vl_becomes_qwen2vl() {
     let text = labelled("qwen2vl").key("qwen2vl.rope.freq_base", 1e6f32).key(PRE, "qwen2");
     let blob = renamed(text.clone(), "qwen2vl", "qwen25vl").key(PRE, "default");
-    let blob = with_vision(blob, "qwen25vl")
-        .key("qwen25vl.rope.mrope_section", Array::from_iter([4, 6, 6]))
-        .tensor("v.merger.mlp.2.weight", &[16, 32], F32);
+    let blob = with_vision(blob, "qwen25vl").key("qwen25vl.rope.mrope_section", Array::from_iter([4, 6, 6])).tensor(
+        "v.merger.mlp.2.weight",
+        &[16, 32],
+        F32,
+    );
     let case = Case::of(&blob);
     let expected = text.key("qwen2vl.rope.dimension_sections", Array::from_iter([4, 6, 6, 0]));
     case.repairs(DIALECT, "unknown model architecture: 'qwen25vl'", &expected);
@@ -45,8 +47,9 @@ fn qwen3vls_mergers_are_named_after_the_blocks_that_they_follow() {
         .tensor("v.deepstack_merger.0.norm.weight", &[16], F32)
         .tensor("v.deepstack_merger.1.linear_fc1.weight", &[16, 16], F32);
     let case = Case::of(&blob);
-    let expected =
-        text.key("qwen3vl.rope.dimension_sections", Array::from_iter([6, 5, 5, 0])).key("qwen3vl.n_deepstack_layers", 2u32);
+    let expected = text
+        .key("qwen3vl.rope.dimension_sections", Array::from_iter([6, 5, 5, 0]))
+        .key("qwen3vl.n_deepstack_layers", 2u32);
     case.repairs(DIALECT, "wrong number of tensors", &expected);
 
     let projector = written_projector(&case);
@@ -72,14 +75,18 @@ fn a_forks_gemma_assistant_gets_the_names_of_llama_cpp() {
     let sizes = [("sliding_window", 8), ("key_length_swa", 32), ("value_length_swa", 32)];
     let mut model = with_sizes(labelled("gemma4-assistant"), "gemma4-assistant.attention", &sizes);
     model = with_norms(model, &["attn_q_norm", "post_attention_norm", "post_ffw_norm"]);
-    model = with_tensors(model, "nextn", &[("pre_projection.weight", &[96, 32]), ("post_projection.weight", &[32, 48])])
-        .tensor("blk.0.layer_output_scale.weight", &[1], F32)
-        .without("output.weight")
-        .without("blk.0.attn_k.weight")
-        .without("blk.0.attn_v.weight")
-        .key("gemma4-assistant.attention.sliding_window_pattern", Array::new(ValueType::Bool, [true.into()]).unwrap())
-        .key("gemma4-assistant.rope.freq_base", 1e6f32)
-        .key("tokenizer.ggml.add_bos_token", true);
+    model =
+        with_tensors(model, "nextn", &[("pre_projection.weight", &[96, 32]), ("post_projection.weight", &[32, 48])])
+            .tensor("blk.0.layer_output_scale.weight", &[1], F32)
+            .without("output.weight")
+            .without("blk.0.attn_k.weight")
+            .without("blk.0.attn_v.weight")
+            .key(
+                "gemma4-assistant.attention.sliding_window_pattern",
+                Array::new(ValueType::Bool, [true.into()]).unwrap(),
+            )
+            .key("gemma4-assistant.rope.freq_base", 1e6f32)
+            .key("tokenizer.ggml.add_bos_token", true);
     let fork = respelled(renamed(model.clone(), "gemma4-assistant", "gemma4_assistant"), "nextn.", "mtp.");
     let expected = with_sizes(model, "gemma4-assistant", &[("embedding_length_out", 48), ("nextn_predict_layers", 1)]);
     Case::of(&fork.key("gemma4_assistant.n_embd_backbone", 48u32)).repairs(DIALECT, "'gemma4_assistant'", &expected);
