@@ -92,9 +92,11 @@ def pixels(image: Any, mean: list[float], deviation: list[float]) -> Any:
 
 
 def qwen_vl_pixels(image: Any, mean: list[float], deviation: list[float], patch: int) -> Any:
-    """Patches go in groups of two by two, and a still image is two equal frames. The image has four by four."""
-    patches = pixels(image, mean, deviation).reshape(3, 2, 2, patch, 2, 2, patch).permute(1, 4, 2, 5, 0, 3, 6)
-    return patches.reshape(16, 3, 1, patch * patch).expand(-1, -1, 2, -1).reshape(16, -1)
+    """Patches go in groups of two by two, and a still image is two equal frames."""
+    groups = len(image) // (2 * patch)
+    grouped = pixels(image, mean, deviation).reshape(3, groups, 2, patch, groups, 2, patch)
+    patches = grouped.permute(1, 4, 2, 5, 0, 3, 6).reshape(-1, 3, 1, patch * patch)
+    return patches.expand(-1, -1, 2, -1).flatten(1)
 
 
 def gemma3_text(**more: Any) -> dict[str, Any]:
@@ -261,11 +263,9 @@ def lfm2(folder: Path) -> Checkpoint:
 def qwen25vl(folder: Path) -> Checkpoint:
     sizes = {name: size for name, size in TEXT.items() if name != "head_dim"} | {"num_hidden_layers": 2}
     rope = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [2, 3, 3]}
-    # As many blocks as the published encoders have, and windows that are smaller than the image.
+    # As many blocks as the published encoders have. The image is larger than their windows of 112 pixels.
     vision = {"depth": 32, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
-    config = transformers.Qwen2_5_VLConfig(
-        text_config=sizes | {"rope_parameters": rope}, vision_config=vision | {"window_size": 28}
-    )
+    config = transformers.Qwen2_5_VLConfig(text_config=sizes | {"rope_parameters": rope}, vision_config=vision)
     top = sizes | {"rope_theta": 1e6, "rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}}
     top |= {"rms_norm_eps": config.text_config.rms_norm_eps, "max_position_embeddings": 128}
     model = save(transformers.Qwen2_5_VLForConditionalGeneration(config), folder, top)
@@ -273,9 +273,9 @@ def qwen25vl(folder: Path) -> Checkpoint:
 
     def see(image: Any) -> Any:
         frames = qwen_vl_pixels(image, CLIP_MEAN, CLIP_DEVIATION, 14)
-        return model.get_image_features(frames, torch.tensor([[1, 4, 4]])).pooler_output[0]
+        return model.get_image_features(frames, torch.tensor([[1, 12, 12]])).pooler_output[0]
 
-    return Checkpoint(model, 56, see)
+    return Checkpoint(model, 168, see)
 
 
 def qwen3vl_with(folder: Path, name: str, **more: Any) -> Checkpoint:
@@ -292,7 +292,7 @@ def qwen3vl_with(folder: Path, name: str, **more: Any) -> Checkpoint:
 
     def see(image: Any) -> Any:
         seen = model.get_image_features(qwen_vl_pixels(image, [0.5], [0.5], 16), torch.tensor([[1, 4, 4]]))
-        return torch.cat([seen.pooler_output[0], *seen.deepstack_features], dim=-1)
+        return torch.cat([seen.pooler_output[0], *(layer[0] for layer in seen.deepstack_features)], dim=-1)
 
     return Checkpoint(model, 64, see)
 

@@ -338,7 +338,7 @@ fn what_cannot_be_judged_is_a_note() {
     let long = Case::of(&llama().without(BASE).key("llama.context_length", 32_768u32));
     assert_eq!(long.pinned().finds("default-rope-base", "10,000").severity, Severity::Note);
     assert_eq!(verdicts(&long), [Verdict::Runs]);
-    let odd = Case::of(&llama().key("llama.attention.key_length_swa", 4u32));
+    let odd = Case::of(&crate::ollama::gemma3().key("gemma3.attention.key_length_swa", 4u32));
     assert_eq!(odd.finds("outside-profile", "sliding_heads_differ").severity, Severity::Note);
     assert_eq!(verdicts(&odd), [Verdict::Unknown]);
 }

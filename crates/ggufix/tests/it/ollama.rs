@@ -66,7 +66,7 @@ fn summary(case: &Case) -> String {
     case.finds(DIALECT, "").repair.unwrap().summary
 }
 
-fn gemma3() -> Gguf {
+pub fn gemma3() -> Gguf {
     with_norms(labelled("gemma3"), &["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"])
         .key("gemma3.context_length", 131_072u32)
         .key("gemma3.attention.layer_norm_rms_epsilon", 1e-6f32)
@@ -157,7 +157,7 @@ fn gemma4s_eyes_and_ears_go_to_one_projector() {
 }
 
 /// One recurrent layer and one with attention.
-fn qwen35() -> Gguf {
+pub fn qwen35() -> Gguf {
     let model = with_norms(labelled("qwen35"), &["attn_q_norm", "attn_k_norm", "post_attention_norm"]);
     let model = model.without("blk.0.ffn_norm.weight").tensor("blk.0.attn_q.weight", &[32, 64], F32);
     let model = with_norms(respelled(model, "blk.0.", "blk.1."), &["attn_norm", "post_attention_norm"]);
@@ -309,7 +309,7 @@ fn mistral3s_projector_gets_paired_rows_and_a_copy_of_a_token() {
 }
 
 /// One layer with attention and one with a convolution.
-fn lfm2() -> Gguf {
+pub fn lfm2() -> Gguf {
     let model = with_two_blocks(respelled(labelled("lfm2"), "output_norm", "token_embd_norm"), "lfm2");
     let attention = ["q", "k", "v", "output"].map(|name| format!("blk.1.attn_{name}.weight"));
     let model = attention.iter().fold(model, |model, name| model.without(name));

@@ -1,8 +1,10 @@
-//! Conditions that only published models meet: telling names, forks' types and rotated weights.
+//! Conditions that only published models meet: telling names, forks' types, rotated weights and split-off drafts.
 
 use ggufix::format::{Array, Strings, TensorType};
 use ggufix::{Runtime, Severity, Verdict};
 use ggufix_testkit::{Case, Gguf, TOKENS, build_9222, noise};
+
+use crate::ollama::{lfm2, qwen35, respelled};
 
 const NAME: &str = "general.name";
 const DOWN: &str = "blk.0.ffn_down.weight";
@@ -94,4 +96,39 @@ fn the_offsets_tell_whose_type_an_id_is() {
     let halves = blocks.chunks(34).flat_map(|block| [&block[..18], &block[..2], &block[18..]].concat()).collect();
     let repaired = with_long_rows(TensorType::Q2_0, halves);
     Case::of(&with_long_rows(TensorType(142), blocks)).repairs("colliding-type", "PQ2_0", &repaired);
+}
+
+#[test]
+fn a_count_for_each_block_is_derived_from_the_tensors_of_that_block() {
+    const KV_HEADS: &str = "lfm2.attention.head_count_kv";
+    for wrong in [[0u32, 0], [0, 1]] {
+        let case = Case::of(&lfm2().key(KV_HEADS, Array::from_iter(wrong)));
+        case.repairs("contradicted-key", KV_HEADS, &lfm2());
+        assert_eq!(case.faults(), ["contradicted-key"]);
+    }
+}
+
+#[test]
+fn a_key_whose_tensors_are_absent_too_is_not_asked_for() {
+    const CACHE: &str = "lfm2.shortconv.l_cache";
+    let case = Case::of(&lfm2().without(CACHE).without("blk.1.shortconv.conv.weight"));
+    case.declines("missing-key", "the file also lacks blk.1.shortconv.conv.weight");
+    assert!(!case.finds("missing-key", CACHE).advice.unwrap().contains("--set"));
+    Case::of(&lfm2().without(CACHE)).repairs("missing-key", CACHE, &lfm2());
+}
+
+#[test]
+fn a_file_with_only_the_mtp_block_is_judged_as_a_draft() {
+    let mut draft = respelled(qwen35(), "blk.1.", "blk.2.")
+        .key("qwen35.block_count", 3u32)
+        .key("qwen35.nextn_predict_layers", 1u32)
+        .tensor("blk.2.nextn.eh_proj.weight", &[64, 32], F32)
+        .tensor("blk.2.nextn.enorm.weight", &[32], F32)
+        .tensor("blk.2.nextn.hnorm.weight", &[32], F32);
+    for tensor in qwen35().header.tensors.iter().filter(|tensor| tensor.name.starts_with(b"blk.0.")) {
+        draft = draft.without(&tensor.name.to_string());
+    }
+    assert_eq!(verdicts(&draft)[0], Verdict::Runs);
+    Case::of(&draft.clone().without("blk.2.nextn.hnorm.weight")).declines("missing-tensor", "nextn.hnorm");
+    Case::of(&draft.tensor("blk.2.nextn.hnorm.weight", &[33], F32)).declines("misshapen-tensor", "nextn.hnorm");
 }

@@ -65,7 +65,9 @@ fn olmo3_becomes_olmo2() {
     let model = labelled("olmo2").without("blk.0.attn_norm.weight").without("blk.0.ffn_norm.weight");
     let model = with_norms(model, &["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"]);
     let model = model.key("olmo2.rope.freq_base", 5e5f32).key(PRE, "dbrx");
+    let model = model.key("olmo2.rope.scaling.type", "yarn").key("olmo2.rope.scaling.factor", 8f32);
     let blob = renamed(model.clone(), "olmo2", "olmo3").key(PRE, "default");
+    let blob = blob.key("olmo3.rope.scaling.attn_factor", 1.208f32);
     Case::of(&blob).repairs(DIALECT, "unknown model architecture: 'olmo3'", &model);
     Case::of(&blob.key(ARCHITECTURE, "olmo2")).repairs(DIALECT, "key not found in model", &model);
 }

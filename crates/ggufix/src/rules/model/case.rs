@@ -111,6 +111,17 @@ impl<'a> Case<'a> {
         Some(Assessment::as_architecture(self.assessment.architecture, &edited))
     }
 
+    /// The missing tensors whose shape follows from `key`, if the file has no such tensor at all. No value for the key
+    /// can then repair the file.
+    pub(super) fn absent_tensors_behind(&self, key: &str) -> Vec<&'a str> {
+        let architecture = self.assessment.architecture;
+        if architecture.shapes_a_tensor(&self.assessment.facts, key) {
+            return Vec::new();
+        }
+        let missing = self.missing().map(|(name, _)| name);
+        missing.filter(|name| architecture.keys_that_shape(name).iter().any(|other| other == key)).collect()
+    }
+
     /// The faults that would remain after these edits, if they can be made.
     pub(super) fn faults_after(&self, edits: &[Edit]) -> Option<Vec<Fault>> {
         Some(self.assessment_after(edits)?.faults)

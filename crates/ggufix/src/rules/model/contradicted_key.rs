@@ -12,7 +12,8 @@ rule! {
     ///
     /// llama.cpp works out each shape from the keys, and blames the first tensor that differs. Where one other value
     /// makes all those tensors fit, it is the key that is wrong. The commonest case is a missing `head_count_kv`,
-    /// which means as many heads for keys and values as for queries.
+    /// which means as many heads for keys and values as for queries. If a key may have an item for each block, as in
+    /// hybrid models, each item is derived from the tensors of its block.
     ///
     /// Repair, exact if the shapes leave one answer, or `--source` gives one that fits. It is a guess where other
     /// values would fit too, or where no shape depends on the key. Adding an absent key goes before changing a stated

@@ -68,6 +68,9 @@ fn is_among(some: &[Fault], all: &[Fault]) -> bool {
 pub(super) fn best_with_rivals(case: &Case) -> Option<(Cure, Vec<Cure>)> {
     let suspects = suspects(case);
     let (mut cures, undecided) = cures_from_shapes(case, &suspects);
+    for key in &suspects {
+        cures.extend(cure_for_each_block(case, key, &cures));
+    }
     cures.extend(cure_from_source(case, &suspects));
     let rank =
         |cure: &&Cure| (cure.faults_left.len(), !cure.is_from_source, !cure.only_adds_keys(case), cure.values.len());
@@ -134,6 +137,16 @@ fn cures_from_shapes(case: &Case, suspects: &BTreeSet<String>) -> (Vec<Cure>, Ve
         }
     }
     (decided, undecided)
+}
+
+/// The cure that gives `key` an item for each block, if that removes more faults than any of `simpler` does.
+fn cure_for_each_block(case: &Case, key: &str, simpler: &[Cure]) -> Option<Cure> {
+    let items = case.assessment.architecture.items_that_fit(&case.assessment.facts, key)?;
+    let cure = Cure::new(case, vec![(key.to_owned(), items.into())], false)?;
+    // An item of its own can excuse any one odd tensor, so a single fault proves nothing.
+    let explains_several = cure.faults_left.len() + 1 < case.faults().len();
+    let is_better = simpler.iter().all(|other| cure.faults_left.len() < other.faults_left.len());
+    if explains_several && is_better { Some(cure) } else { None }
 }
 
 /// The source's values for all suspects at once.

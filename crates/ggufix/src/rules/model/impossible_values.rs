@@ -2,6 +2,7 @@ use ggufix_profile::{Fault, Stage};
 
 use super::case::{Case, explain_faults};
 use super::requirements::in_words;
+use super::values::WITHOUT_TENSORS;
 use crate::words::list;
 use crate::{Finding, Runtime};
 
@@ -55,7 +56,11 @@ fn describe(case: &Case, condition: &str, keys: &[String]) -> Finding {
     }
     let absent: Vec<&String> = keys.iter().filter(|key| case.model.get(key).is_none()).collect();
     if !absent.is_empty() {
-        finding = finding.evidence(format!("absent: {}", list(absent)));
+        finding = finding.evidence(format!("absent: {}", list(&absent)));
+    }
+    let tensors: Vec<&str> = absent.iter().flat_map(|key| case.absent_tensors_behind(key)).collect();
+    if !tensors.is_empty() {
+        return finding.evidence(format!("the file also lacks {}", list(tensors))).advice(WITHOUT_TENSORS);
     }
     finding.advice("give --source the model's config.json, or correct the key with `ggufix edit --set`")
 }

@@ -1,16 +1,18 @@
 use ggufix_format::{Key, Value};
 use ggufix_profile::{Fault, KeyForm};
 
-use super::blocks;
 use super::case::{Case, explain_faults};
-use super::values::{convert, derive, describe, or_ask};
+use super::values::{WITHOUT_TENSORS, convert, derive, describe, or_ask};
+use super::{OF_TENSORS, blocks};
 use crate::source::config::{EPSILON, RMS_EPSILON};
+use crate::words::{count, list};
 use crate::{Edit, Finding};
 
 rule! {
     /// A key that llama.cpp requires of this architecture is missing.
     ///
-    /// The file may come from another converter, or be older than the requirement.
+    /// The file may come from another converter, or be older than the requirement. If the tensors that the key describes
+    /// are missing too, the file lacks a part of the model, and no value helps.
     ///
     /// Repair, exact where the tensors leave one value, or `--source` gives it. It is a guess to take the value of a
     /// key with nearly the same name, or the family's usual epsilon or a modest context length.
@@ -26,7 +28,36 @@ const SMALLER_EPSILON: [&str; 6] = ["gemma", "qwen", "deepseek", "t5", "plamo", 
 const MODEST_CONTEXT: u32 = 2048;
 
 fn find(case: &Case) -> Vec<Finding> {
+    if let Some(finding) = missing_part(case) {
+        return vec![finding];
+    }
     case.faults().iter().filter_map(|fault| judge(case, fault)).collect()
+}
+
+/// Keys that are missing together with their tensors show that the file lacks a whole part of the model.
+fn missing_part(case: &Case) -> Option<Finding> {
+    let mut keys = Vec::new();
+    for fault in case.faults() {
+        // A source that has the key may have the tensors too.
+        if let Fault::MissingKey { key, .. } = fault
+            && case.original_value(key).is_none()
+        {
+            keys.push(key);
+        }
+    }
+    if keys.iter().all(|key| case.absent_tensors_behind(key).is_empty()) {
+        return None;
+    }
+    let message = match keys[..] {
+        [key] => format!("{key} is missing, and so are the tensors that it describes"),
+        _ => format!("{} are missing, and so are tensors that they describe", count(keys.len(), "key")),
+    };
+    let finding = Finding::error(message)
+        .evidence(format!("{} models need {}", case.architecture(), list(&keys)))
+        .evidence(format!("the file also lacks {}", list(case.missing().map(|(name, _)| name))))
+        .llama_says(case.first_complaint())
+        .advice(WITHOUT_TENSORS);
+    Some(finding.hides(OF_TENSORS))
 }
 
 fn judge(case: &Case, fault: &Fault) -> Option<Finding> {

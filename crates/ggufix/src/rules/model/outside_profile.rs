@@ -19,15 +19,18 @@ const ONLY_MTP: &str = "only_mtp_blocks";
 
 fn find(case: &Case) -> Option<Finding> {
     let doubts = &case.assessment.doubts;
+    if doubts.is_empty() {
+        return None;
+    }
+    let architecture = case.architecture();
     if doubts.iter().any(|doubt| doubt.ends_with(ONLY_MTP)) {
         let finding =
-            Finding::note("the file has only the blocks for multi-token prediction, and is no model by itself")
-                .evidence("the profile does not cover such drafts")
-                .advice("give it to llama-server as --model-draft, beside the model that it was made with");
+            Finding::note("the file has only the blocks for multi-token prediction, and is not a whole model")
+                .evidence(format!("llama.cpp was not seen to load such a draft of a {architecture} model"))
+                .advice("try it as --model-draft of llama-server, beside the model that it was made with");
         return Some(finding);
     }
-    (!doubts.is_empty()).then(|| {
-        Finding::note(format!("ggufix cannot tell whether llama.cpp runs this {} model", case.architecture()))
-            .evidence_of(doubts.iter().map(|doubt| format!("the profile does not cover {doubt}")))
-    })
+    let finding = Finding::note(format!("ggufix cannot tell whether llama.cpp runs this {architecture} model"))
+        .evidence_of(doubts.iter().map(|doubt| format!("the profile does not cover {doubt}")));
+    Some(finding)
 }

@@ -31,6 +31,12 @@ const FAULTS: &[(&str, &str)] = &[
     ("attention_blocks", "the keys leave the model no attention block"),
     ("count(i < trunk && !linear_block)", "the keys leave the model no attention block"),
     ("ssm_width", "the sizes of the state-space blocks do not fit one another"),
+    ("glm_indexer@0", "the first block has no indexer of its own, and none before it to share"),
+    (".vocab_size_unpadded == vocab", "the unpadded size of the vocabulary is not the number of tokens"),
+    ("len(.ple.", "the keys of the n-gram embeddings do not fit one another"),
+    ("!len(.ple.layers)", "the keys of the n-gram embeddings do not fit the model"),
+    ("!lists(.ple.layers)", "the n-gram embeddings belong to a block that is not recurrent"),
+    ("!.decision.block_count", "the decision head lacks a key or a tensor that it needs"),
     ("tokenizer.ggml.token_type_count", "the number of token types is absent or 0"),
 ];
 

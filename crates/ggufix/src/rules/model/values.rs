@@ -6,6 +6,9 @@ use ggufix_profile::KeyForm;
 use super::case::Case;
 use crate::{Edit, Finding};
 
+/// The advice for an absent key whose tensors are absent too.
+pub(super) const WITHOUT_TENSORS: &str = "the file was made without this part of the model; convert it again, or run it with the program that it was made for";
+
 /// The same value in a form that the loader takes, if it has one.
 pub(super) fn convert(value: &Value, form: &KeyForm) -> Option<Value> {
     let Some(items) = value.as_array() else { return as_type(value, form.scalar?) };
