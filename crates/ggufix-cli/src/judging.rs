@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::words::quote_path;
-use ggufix::{CheckOptions, Rule, Runtime, Source};
+use ggufix::{CheckOptions, Model, Rule, Runtime, Source};
 
 use crate::progress::Bar;
 
@@ -16,6 +16,9 @@ pub struct Judging {
     /// What the model was published with: a folder, one of its files, or another GGUF file
     #[arg(long, value_name = "SRC")]
     source: Option<PathBuf>,
+    /// The model that the files are adapters, projectors or drafts for
+    #[arg(long, value_name = "MODEL")]
+    base: Option<PathBuf>,
     /// Read the weights too
     #[arg(long)]
     deep: bool,
@@ -32,6 +35,7 @@ impl Judging {
         let mut options = CheckOptions::default();
         options.runtimes.clone_from(&self.runtimes);
         options.source = self.source.as_ref().map(Source::open).transpose()?;
+        options.base = self.base.as_ref().map(Model::open).transpose()?;
         options.deep = self.deep;
         options.ignore.clone_from(&self.ignore);
         options.progress = Some(Bar::new());
@@ -42,6 +46,11 @@ impl Judging {
     pub fn flags(&self) -> String {
         let runtimes = self.runtimes.iter().map(|runtime| format!(" --for {runtime}"));
         let source = self.source.iter().map(|source| format!(" --source {}", quote_path(source)));
-        runtimes.chain(source).chain(self.ignore.iter().map(|rule| format!(" --ignore {}", rule.name()))).collect()
+        let base = self.base.iter().map(|base| format!(" --base {}", quote_path(base)));
+        runtimes
+            .chain(source)
+            .chain(base)
+            .chain(self.ignore.iter().map(|rule| format!(" --ignore {}", rule.name())))
+            .collect()
     }
 }

@@ -55,15 +55,26 @@ impl<W: Write> Write for Stdout<W> {
     }
 }
 
-/// Tells of a failure of the tool, on standard error.
+/// Reports a failure of the tool on standard error.
 fn complain(error: &dyn std::fmt::Display) {
+    let error = ggufix::hide_secrets_in(&error.to_string());
     // There is nowhere left to report a failure of this.
     let _ = writeln!(anstream::stderr(), "{} {error}", paint(ERROR, "ggufix:"));
 }
 
+/// Prints a usage error, and exits. clap quotes the wrong argument, which may be an address with a password.
+fn exit_with(error: &clap::Error) -> ! {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    let message = ggufix::hide_secrets_in(&error.render().ansi().to_string());
+    let _ = write!(anstream::stderr(), "{message}");
+    std::process::exit(error.exit_code())
+}
+
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    // All shards of a set are open at once, and macOS starts a shell with 256 files. If this fails, opening says why.
+    let command = Cli::try_parse().unwrap_or_else(|error| exit_with(&error)).command;
+    // All shards of a set are open at once, and macOS starts a shell with 256 files. If this fails, opening reports it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     // Colours are stripped by parsing the output as text, which would spoil raw values.
     let stream: Box<dyn Write> =

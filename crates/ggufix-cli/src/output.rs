@@ -37,7 +37,7 @@ pub fn options(overwrite: bool) -> Result<WriteOptions> {
     Ok(options)
 }
 
-/// Tells of something that is no failure, on standard error.
+/// Prints something that is not a failure on standard error.
 pub fn notice(text: &dyn std::fmt::Display) {
     // The work goes on even if nobody can be told.
     let _ = writeln!(anstream::stderr(), "{} {text}", paint(NOTE, "note:"));
@@ -49,22 +49,33 @@ impl Output {
         Self { path: Some(path), in_place: false, dry_run, force }
     }
 
-    /// Writes `plan`, or for a dry run only makes sure that it could.
+    /// Writes `plan`. A dry run only makes sure that it may be written.
     pub fn write(&self, plan: &Plan) -> Result<Option<Written>> {
         let options = options(self.force)?;
-        Ok(match &self.path {
-            Some(path) if self.dry_run => plan.outputs(path, &options).map(|_| None)?,
-            Some(path) => Some(plan.write(path, &options)?),
-            None if self.in_place => {
-                let edit = plan.in_place(&options)?;
-                edit.notices().iter().for_each(|text| notice(text));
-                (!self.dry_run).then(|| edit.write()).transpose()?
+        let space = if let Some(path) = &self.path {
+            if !self.dry_run {
+                return Ok(Some(plan.write(path, &options)?));
             }
-            None => None,
-        })
+            plan.outputs(path, &options)?;
+            plan.check_space(path)
+        } else if self.in_place {
+            let edit = plan.in_place(&options)?;
+            edit.notices().iter().for_each(|text| notice(text));
+            if !self.dry_run {
+                return Ok(Some(edit.write()?));
+            }
+            edit.check_space()
+        } else {
+            Ok(())
+        };
+        // A dry run is often made to learn how much room to free, so too little does not stop it.
+        if let Err(lack) = space {
+            notice(&lack);
+        }
+        Ok(None)
     }
 
-    /// Writes `plan`, and tells of its changes and of the writing.
+    /// Writes `plan`, and prints its changes and what was written.
     pub fn finish(&self, out: &mut dyn Write, plan: &Plan) -> Result<Status> {
         let written = self.write(plan)?;
         changes::print(out, &plan.changes())?;
@@ -82,9 +93,9 @@ impl Output {
         };
         let paths = list(written.paths.iter().map(|path| quote_path(path)));
         if self.in_place {
-            writeln!(out, "{} {paths} in place, verified: {}", paint(GOOD, "changed"), proof(written))?;
+            writeln!(out, "{} {paths} in place, {}", paint(GOOD, "changed"), proof(written))?;
         } else {
-            writeln!(out, "{} {paths} ({size}), verified: {}", paint(GOOD, "wrote"), proof(written))?;
+            writeln!(out, "{} {paths} ({size}), {}", paint(GOOD, "wrote"), proof(written))?;
         }
         if let Some(padding) = written.padding {
             let what = if padding == Padding::Removed { "removed" } else { "takes up the slack" };
@@ -104,11 +115,20 @@ impl Output {
     }
 }
 
+/// What was proven of the tensors. Only those that were read back in full are called verified.
 fn proof(written: &Written) -> String {
-    let identical = format!("{} byte-identical", count(written.identical, "tensor"));
-    match written.converted {
-        _ if written.exact => "every byte is as it should be".into(),
-        0 => identical,
-        converted => format!("{identical}, {} converted from the input's", number(converted)),
+    if written.exact {
+        return "verified: every byte is as it should be".into();
+    }
+    let mut verified = format!("verified: {} byte-identical", count(written.identical, "tensor"));
+    if written.converted > 0 {
+        verified += &format!(", {} converted from the input's", number(written.converted));
+    }
+    if written.not_rewritten == 0 {
+        verified
+    } else if written.identical + written.converted == 0 {
+        "header verified, weights not rewritten".into()
+    } else {
+        format!("{verified}; in the other shards, weights not rewritten")
     }
 }

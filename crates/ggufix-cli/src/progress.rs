@@ -7,8 +7,8 @@ use ggufix::{Progress, Stage};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use signal_hook::consts::TERM_SIGNALS;
 
-/// Less than this is done before a bar could be read.
-const WORTH_A_BAR: u64 = 64 << 20;
+/// Less work than this is finished before anybody could read a bar.
+const MIN_BYTES_FOR_BAR: u64 = 64 << 20;
 
 /// Draws on standard error, and only if that is a terminal.
 pub struct Bar {
@@ -40,7 +40,7 @@ impl Bar {
 
 impl Progress for Bar {
     fn begin(&self, stage: Stage, total: u64) {
-        if total >= WORTH_A_BAR {
+        if total >= MIN_BYTES_FOR_BAR {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.bar.reset();

@@ -27,7 +27,7 @@ impl<'a> Address<'a> {
     pub(crate) fn of(text: &'a str) -> Option<Self> {
         let (scheme, rest) = text.trim().split_once("://")?;
         let scheme = ["https", "http", "hf"].into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?;
-        // What follows `hf://` is written as it is, and is no URL.
+        // What follows `hf://` is written as it is, and is not a URL.
         let rest = if scheme == "hf" { rest } else { rest.split_once('#').map_or(rest, |(before, _)| before) };
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -50,23 +50,56 @@ pub(crate) fn decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8_lossy()
 }
 
-/// Whether `path` is an address, which begins with `https://`, `http://` or `hf://`, and no local path.
+/// Whether `path` is an address, which begins with `https://`, `http://` or `hf://`, and not a local path.
 pub fn is_address(path: &Path) -> bool {
     Address::of(&path.to_string_lossy()).is_some()
 }
 
-/// `path`, fit to be shown or logged: the credentials and the query of an address become `***`.
+/// `path`, safe to show or log: the credentials and the query of an address become `***`.
 pub fn without_secrets(path: &Path) -> Cow<'_, Path> {
     let text = path.to_string_lossy();
     let Some(address) = Address::of(&text) else { return path.into() };
-    let is_harmless = |pair: &str| pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name));
-    let query = match address.query {
-        "" => String::new(),
-        query if query.split('&').all(is_harmless) => format!("?{query}"),
-        _ => format!("?{HIDDEN}"),
-    };
     let credentials = if address.credentials.is_empty() { String::new() } else { format!("{HIDDEN}@") };
+    let query = shown_query(address.query);
     PathBuf::from(format!("{}://{credentials}{}{}{query}", address.scheme, address.host, address.path)).into()
+}
+
+/// `message` with the credentials and the query of every URL in it hidden, even if its scheme is mistyped.
+pub fn hide_secrets_in(message: &str) -> String {
+    let mut shown = String::new();
+    let mut rest = message;
+    while let Some((before, after)) = rest.split_once("://") {
+        let word = after.split(|c: char| c.is_whitespace() || c.is_control()).next().unwrap_or_default();
+        let url = word.trim_end_matches(['\'', '"', '`', ':', ';', ',']);
+        rest = &after[url.len()..];
+        shown += before;
+        shown += "://";
+
+        // A password may hold a slash that was not escaped, so the last `@` after a `name:` counts too.
+        let host = url.split('/').next().unwrap_or_default();
+        let has_password = host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let credentials_end = if has_password { url.rfind('@') } else { host.rfind('@') };
+        if credentials_end.is_some() {
+            shown += HIDDEN;
+        }
+        let url = &url[credentials_end.unwrap_or(0)..];
+        let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        shown += place;
+        shown += &shown_query(query);
+    }
+    shown + rest
+}
+
+/// A query with its question mark, hidden unless it is harmless.
+fn shown_query(query: &str) -> String {
+    let is_harmless = |pair: &str| pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name));
+    if query.is_empty() {
+        String::new()
+    } else if query.split('&').all(is_harmless) {
+        format!("?{query}")
+    } else {
+        format!("?{HIDDEN}")
+    }
 }
 
 /// For an address, a name for its file in the current folder. It holds nothing that could lead elsewhere.
@@ -93,6 +126,20 @@ mod tests {
             ("what?/me@home.gguf", "what?/me@home.gguf"),
         ] {
             assert_eq!(without_secrets(Path::new(typed)).to_str(), Some(shown));
+        }
+    }
+
+    #[test]
+    fn secrets_are_hidden_anywhere_in_a_message() {
+        for (message, shown) in [
+            ("argument 'http://me:pw@host:1/m.gguf' found", "argument 'http://***@host:1/m.gguf' found"),
+            (
+                "--x=htps://me:a/b?c@host/m and https://host/m?sig=1: no",
+                "--x=htps://***@host/m and https://host/m?***: no",
+            ),
+            ("hf://o/r@v1/m.gguf, https://host:8/o/r@v1 or ://", "hf://o/r@v1/m.gguf, https://host:8/o/r@v1 or ://"),
+        ] {
+            assert_eq!(hide_secrets_in(message), shown);
         }
     }
 

@@ -7,7 +7,7 @@ mod address;
 #[cfg(feature = "client")]
 mod remote;
 
-pub use address::{is_address, local_name, without_secrets};
+pub use address::{hide_secrets_in, is_address, local_name, without_secrets};
 #[cfg(feature = "client")]
 pub use remote::{OpenOptions, Published, RemoteFile, Sha256, Site, Spool};
 

@@ -73,6 +73,7 @@ pub fn fix(path: &Path, fix: &Fix, written: Option<&Written>) -> Json {
     json["written"] = json!(written.map(|written| json!({
         "paths": written.paths.iter().map(|path| path.to_string_lossy()).collect::<Json>(),
         "identical_tensors": written.identical,
+        "not_rewritten_tensors": written.not_rewritten,
         "converted_tensors": written.converted,
     })));
     json

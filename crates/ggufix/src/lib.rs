@@ -81,7 +81,7 @@ mod recipe;
 mod update;
 
 #[cfg(feature = "fs")]
-pub use batch::{Batch, Checked};
+pub use batch::{Batch, Checked, Leftover};
 #[cfg(feature = "fs")]
 pub use compare::{
     Algorithm, Comparison, Difference, Hash, HashOptions, KindSummary, Manifest, ManifestCheck, NumericError, Patch,
@@ -92,18 +92,19 @@ pub use diagnose::{
     check, explain, fix,
 };
 pub use edit::{
-    Change, Edit, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token, Transform,
+    Change, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token,
+    Transform,
 };
 pub use error::{Error, Result};
 pub use ggufix_format as format;
-pub use ggufix_hub::{is_address, without_secrets};
+pub use ggufix_hub::{hide_secrets_in, is_address, without_secrets};
 pub use model::{MemoryStore, Model, Store, Tensor};
 pub use plan::Plan;
 pub use progress::{Progress, Stage};
 #[cfg(feature = "fs")]
 pub use recipe::Recipe;
 pub use rules::{CheckOptions, ComparedWeights, Family, Finding, Repair, RepairKind, Rule, Severity};
-pub use runtime::{Kind, Pooling, Runtime};
+pub use runtime::{Kind, Pooling, Runtime, intended_key};
 pub use source::Source;
 #[cfg(feature = "fs")]
 pub use store::fixed_name;

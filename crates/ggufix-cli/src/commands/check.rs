@@ -2,13 +2,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggufix::words::quote_path;
-use ggufix::{Batch, Report, json};
+use ggufix::words::{list, quote_path};
+use ggufix::{Batch, Leftover, Report, json};
 
 use crate::judging::Judging;
 use crate::render::findings;
-use crate::render::style::{HEADING, paint};
-use crate::render::verdicts::Table;
+use crate::render::style::{HEADING, WARNING, paint};
+use crate::render::verdicts::Summary;
 use crate::{Status, complain};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ Examples:
   ggufix check quants/ --deep --source original/
   ggufix check hf://owner/repo/model.gguf
 
-Exit code: 0 without errors or warnings, 1 with any, 2 if a file could not be checked.")]
+Exit code: 0 without errors or warnings, 1 with any or with undo files in a folder, 2 if a file could not be checked.")]
 pub struct Args {
     /// A file, any shard of a set, or a folder; on disk, or at an https:// or hf:// address
     #[arg(required = true, value_name = "MODEL")]
@@ -32,12 +32,14 @@ impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let options = self.judging.options()?;
         let batch = Batch::find(&self.models);
-        let has_table = !batch.is_single() && !self.judging.json;
-        let (mut table, mut status) = (Table::default(), Status::Success);
+        let has_summary = !batch.is_single() && !self.judging.json;
+        let leftovers = batch.leftovers().to_vec();
+        let mut summary = Summary::default();
+        let mut status = if leftovers.is_empty() { Status::Success } else { Status::Found };
         batch.check(&options, |checked| -> Result<()> {
             match &checked.report {
                 Ok(report) => {
-                    self.print(out, &checked.path, report, has_table)?;
+                    self.print(out, &checked.path, report, has_summary)?;
                     status = status.max(if report.is_sound() { Status::Success } else { Status::Found });
                 }
                 Err(error) => {
@@ -45,13 +47,18 @@ impl Args {
                     status = Status::Failed;
                 }
             }
-            if has_table {
-                table.add(&checked);
+            if has_summary {
+                summary.add(&checked);
             }
             Ok(())
         })?;
-        if table.has_verdicts() {
-            table.print(out)?;
+        if summary.has_verdicts() {
+            summary.print(out)?;
+        }
+        if self.judging.json {
+            print_leftovers(&mut anstream::stderr(), &leftovers)?;
+        } else {
+            print_leftovers(out, &leftovers)?;
         }
         Ok(status)
     }
@@ -71,4 +78,26 @@ impl Args {
         }
         Ok(out.flush()?)
     }
+}
+
+/// Warns of the files that an upload of the folder would publish by accident.
+fn print_leftovers(out: &mut dyn Write, leftovers: &[Leftover]) -> Result<()> {
+    for group in leftovers.chunk_by(|a, b| a.model == b.model) {
+        let warning = paint(WARNING, "warning:");
+        let paths = list(group.iter().map(|leftover| quote_path(&leftover.path)));
+        match &group[0].model {
+            Some(model) => {
+                writeln!(out, "\n{warning} undo files hold removed values and old models, so do not publish {paths}")?;
+                if ggufix::is_address(model) {
+                    writeln!(out, "next: delete them from the repository and from its history")?;
+                } else {
+                    writeln!(out, "next: ggufix undo {} --forget", quote_path(model))?;
+                }
+            }
+            None => {
+                writeln!(out, "\n{warning} ggufix did not finish writing {paths}; unless it still runs, delete that")?
+            }
+        }
+    }
+    Ok(())
 }

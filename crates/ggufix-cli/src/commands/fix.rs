@@ -32,7 +32,7 @@ pub struct Args {
     /// Also make repairs that are the likeliest of several answers
     #[arg(long)]
     guess: bool,
-    /// Make only this rule's repairs
+    /// Make only this rule's repairs. A note is repaired only if this names it, or along with other repairs
     #[arg(long, value_name = "RULE", value_parser = Rule::named)]
     only: Vec<&'static Rule>,
     /// Rebuild the whole tokenizer from --source
@@ -51,18 +51,27 @@ impl Args {
         let model = Model::open(&self.model)?;
         model.ensure_settled()?;
         let mut options = FixOptions::default();
-        (options.check, options.guess, options.only) = (self.judging.options()?, self.guess, self.only.clone());
+        options.check = self.judging.options()?;
+        options.guess = self.guess;
+        options.only.clone_from(&self.only);
         options.check.replace_tokenizer = self.replace_tokenizer;
         let fix = ggufix::fix(&model, &options)?;
 
-        let plan = fix.plan.as_ref().filter(|_| fix.succeeded() || self.partial);
-        let written = plan.map(|plan| self.output.write(plan)).transpose()?.flatten();
-        let recipe = self.recipe_out.as_ref().filter(|_| plan.is_some() && !fix.repaired.is_empty());
+        let plan = if fix.succeeded() || self.partial { fix.plan.as_ref() } else { None };
+        let written = match plan {
+            Some(plan) => self.output.write(plan)?,
+            None => None,
+        };
+        let has_repairs = plan.is_some() && !fix.repaired.is_empty();
+        let recipe = if has_repairs { self.recipe_out.as_ref() } else { None };
         if let Some(path) = recipe {
             fix.save_recipe(&model, path, &output::options(self.output.force)?)?;
         }
         if self.judging.json {
             writeln!(out, "{}", json::line(&json::fix(&self.model, &fix, written.as_ref())))?;
+            if let Some(hint) = unrepaired_notes(&fix) {
+                output::notice(&hint);
+            }
         } else {
             self.print(out, &fix, plan, written.as_ref())?;
             match recipe {
@@ -80,11 +89,11 @@ impl Args {
         }
         match plan {
             Some(plan) if fix.repaired.is_empty() && fix.remaining.is_sound() => {
-                writeln!(
-                    out,
-                    "nothing to repair{}",
-                    if self.output.in_place { "" } else { ": the output is a plain copy" }
-                )?;
+                let copy = if self.output.in_place { "" } else { ": the output is a plain copy" };
+                match unrepaired_notes(fix) {
+                    Some(hint) => writeln!(out, "nothing was repaired{copy}\n{hint}")?,
+                    None => writeln!(out, "nothing to repair{copy}")?,
+                }
                 self.output.report(out, plan, written)?;
             }
             Some(plan) => {
@@ -116,4 +125,22 @@ impl Args {
             _ => "no finding could be repaired",
         }
     }
+}
+
+/// If nothing was repaired although some notes could be, a sentence with the flags that repair them.
+fn unrepaired_notes(fix: &Fix) -> Option<String> {
+    if !fix.repaired.is_empty() || !fix.remaining.is_sound() {
+        return None;
+    }
+    let mut flags = Vec::new();
+    for finding in &fix.remaining.findings {
+        let Some(repair) = &finding.repair else { continue };
+        let mut needed = vec![format!("--only {}", finding.rule)];
+        if repair.kind == RepairKind::Guess {
+            needed.push("--guess".into());
+        }
+        needed.retain(|flag| !flags.contains(flag));
+        flags.extend(needed);
+    }
+    (!flags.is_empty()).then(|| format!("a note is repaired only if you ask for it; add {}", flags.join(" ")))
 }

@@ -39,9 +39,11 @@ impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let model = Model::open(&self.model)?;
         model.ensure_settled()?;
-        let Some(select) = &self.tensor else { return self.key(out, &model) };
+        let Some(select) = &self.tensor else { return self.print_key(out, &model) };
         match select.tensors_of(&model) {
-            Ok(tensors) => tensors.iter().try_for_each(|tensor| self.tensor(out, tensor)).map(|()| Status::Success),
+            Ok(tensors) => {
+                tensors.iter().try_for_each(|tensor| self.print_tensor(out, tensor)).map(|()| Status::Success)
+            }
             Err(absent) => {
                 complain(&model.incompleteness().map_or(absent.to_string(), |why| format!("{absent}: {why}")));
                 Ok(Status::Found)
@@ -49,7 +51,7 @@ impl Args {
         }
     }
 
-    fn key(&self, out: &mut dyn Write, model: &Model) -> Result<Status> {
+    fn print_key(&self, out: &mut dyn Write, model: &Model) -> Result<Status> {
         let key = self.key.as_deref().unwrap_or_default();
         match model.get(key) {
             Some(Value::String(text)) if io::stdout().is_terminal() => {
@@ -71,10 +73,11 @@ impl Args {
         Ok(Status::Success)
     }
 
-    fn tensor(&self, out: &mut dyn Write, tensor: &Tensor) -> Result<()> {
+    fn print_tensor(&self, out: &mut dyn Write, tensor: &Tensor) -> Result<()> {
         const PER_LINE: usize = 8;
         const PER_READ: usize = 4096;
-        let (stats, elements) = (tensor.statistics()?, tensor.elements().unwrap_or_default());
+        let stats = tensor.statistics()?;
+        let elements = tensor.elements().unwrap_or_default();
         // The shortest digits that give back the weight, which for most types is an f32.
         let exact = |value: f64| match tensor.ty() {
             TensorType::I8 | TensorType::I16 | TensorType::I32 | TensorType::I64 => value.to_string(),
@@ -82,9 +85,14 @@ impl Args {
             _ => format!("{:?}", value as f32),
         };
         writeln!(out, "{}: {} {}, {}", tensor.name(), tensor.ty(), shape(tensor.dims()), count(elements, "value"))?;
-        let (min, max, mean, deviation) =
-            (exact(stats.min), exact(stats.max), stats.mean as f32, stats.deviation as f32);
-        writeln!(out, "  min {min}  max {max}  mean {mean:?}  std {deviation:?}")?;
+        writeln!(
+            out,
+            "  min {}  max {}  mean {:?}  std {:?}",
+            exact(stats.min),
+            exact(stats.max),
+            stats.mean as f32,
+            stats.deviation as f32
+        )?;
         writeln!(
             out,
             "  zeros {}  NaN {}  infinite {}",

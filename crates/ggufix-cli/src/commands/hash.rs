@@ -3,14 +3,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ggufix::format::Escaped;
+use ggufix::words::count;
 use ggufix::{Algorithm, Hash, HashOptions, Manifest, Model, without_secrets};
 
 use crate::Status;
+use crate::output::notice;
 use crate::progress::Bar;
 
 const MORE: &str = "\
 The flags and the lines are those of llama-gguf-hash.
-Exit code with --check: 0 if the manifest agrees, 1 if it does not or lacks the model, 2 if it cannot be read.
+Exit code with --check: 0 if the manifest agrees, 1 if it does not or lacks some weights, 2 if it cannot be read.
 
 Examples:
   ggufix hash model.gguf --sha256 > model.manifest
@@ -47,7 +49,7 @@ pub struct Args {
     check: Option<PathBuf>,
 }
 
-/// As typed, since a manifest is matched by it.
+/// The path as it was typed, because the lines of a manifest are found by it.
 fn shown(path: &Path) -> String {
     Escaped(without_secrets(path).as_os_str().as_encoded_bytes()).to_string()
 }
@@ -60,7 +62,12 @@ fn line(hash: &Hash, file: &str) -> String {
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let manifest = self.check.as_ref().map(Manifest::open).transpose()?;
-        let hashes = ggufix::hash(&Model::open(&self.model)?, &self.options(manifest.as_ref()))?;
+        let model = Model::open(&self.model)?;
+        let options = self.options(manifest.as_ref());
+        let hashes = ggufix::hash(&model, &options)?;
+        if options.skips_shards_of(&model) {
+            notice(&"this covers only one shard of the model; --whole-set covers all its weights");
+        }
         let file = shown(&self.model);
         let Some((manifest, name)) = manifest.zip(self.check.as_deref().map(shown)) else {
             hashes.iter().try_for_each(|hash| writeln!(out, "{}", line(hash, &file)))?;
@@ -71,14 +78,27 @@ impl Args {
         writeln!(out, "manifest  {name}{algorithms}")?;
         let check = manifest.check(&file, &hashes);
         for (hash, agrees) in hashes.iter().zip(&check.agrees) {
-            let result = agrees.map_or("Not Found", |agrees| if agrees { "Ok" } else { "Mismatch" });
+            let result = match agrees {
+                Some(true) => "Ok",
+                Some(false) => "Mismatch",
+                None => "Not Found",
+            };
             writeln!(out, "{}  -  {result}", line(hash, &file))?;
         }
         for tensor in &check.absent {
             writeln!(out, "{file}:{}  -  Absent", Escaped(tensor.as_bytes()))?;
         }
-        let result =
-            check.verdict().map_or("Manifest Missing Entry", |sound| if sound { "Success" } else { "Failure" });
+        if !check.unlisted.is_empty() {
+            notice(&format_args!(
+                "the manifest has no hash of the whole model, and lacks {}",
+                count(check.unlisted.len(), "tensor")
+            ));
+        }
+        let result = match check.verdict() {
+            Some(true) => "Success",
+            Some(false) => "Failure",
+            None => "Manifest Missing Entry",
+        };
         writeln!(out, "\nVerification results for {name} - {result}")?;
         Ok(if check.verdict() == Some(true) { Status::Success } else { Status::Found })
     }
@@ -95,7 +115,8 @@ impl Args {
         if options.algorithms.is_empty() {
             options.algorithms.extend(manifest.and_then(|manifest| manifest.algorithms().first().copied()));
         }
-        (options.no_layer, options.whole_set) = (self.no_layer, self.whole_set);
+        options.no_layer = self.no_layer;
+        options.whole_set = self.whole_set;
         options.progress = Some(Bar::new());
         options
     }

@@ -18,7 +18,7 @@ pub struct Args {
     /// Any one shard or slice of the set; the others are found by its name
     #[arg(value_name = "FIRST")]
     model: PathBuf,
-    /// Write the whole model here. A shard is never taken for it
+    /// Write the whole model here. It must not be a shard
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     path: PathBuf,
     /// Write nothing

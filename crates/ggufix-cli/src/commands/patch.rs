@@ -8,7 +8,7 @@ use crate::Status;
 use crate::output::Output;
 
 const MORE: &str = "\
-The result is the other model byte for byte. Any base but the patch's own is refused.
+The result is the other model byte for byte. A model that the patch was not made from is refused.
 
 Examples:
   ggufix patch model.gguf fix.patch -o model.fixed.gguf

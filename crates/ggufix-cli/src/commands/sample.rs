@@ -19,7 +19,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
-        let (bytes, name) = (ggufix::broken_sample()?, quote_path(&self.path));
+        let bytes = ggufix::broken_sample()?;
+        let name = quote_path(&self.path);
         // Writing the same sample again is no reason to fail.
         let is_there = self.path.metadata().is_ok_and(|found| found.len() == bytes.len() as u64)
             && std::fs::read(&self.path)? == bytes;

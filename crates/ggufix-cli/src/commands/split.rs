@@ -23,10 +23,10 @@ pub struct Args {
     /// Write PREFIX-00001-of-00003.gguf and so on
     #[arg(short = 'o', long = "output", value_name = "PREFIX")]
     prefix: PathBuf,
-    /// The most bytes in a file, such as 40M, 1.5G or 2GiB
+    /// The largest size of a file, such as 40M, 1.5G or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = size, alias = "split-max-size")]
     max_size: Option<u64>,
-    /// The most tensors in a file
+    /// The largest number of tensors in a file
     #[arg(long, value_name = "N", alias = "split-max-tensors")]
     max_tensors: Option<NonZeroUsize>,
     /// Put only the keys in the first shard
@@ -63,9 +63,10 @@ impl Args {
         editor.apply(&Edit::SplitShards(sharding))?;
         let plan = Plan::of(&editor)?;
 
-        let oversized: Vec<u64> = plan.sizes().filter(|size| self.max_size.is_some_and(|most| *size > most)).collect();
+        let oversized: Vec<u64> = plan.sizes().filter(|size| self.max_size.is_some_and(|max| *size > max)).collect();
         if let Some(&largest) = oversized.iter().max() {
-            let (shards, largest) = (count(oversized.len(), "shard"), bytes(largest));
+            let shards = count(oversized.len(), "shard");
+            let largest = bytes(largest);
             notice(&format_args!("a tensor cannot be cut, which leaves {shards} above --max-size, at up to {largest}"));
         }
         Output::to(self.prefix, self.dry_run, self.force).finish(out, &plan)

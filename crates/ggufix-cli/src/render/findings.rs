@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use ggufix::words::quote_path;
+use anstyle::Style;
+use ggufix::words::{count, number, quote_path};
 use ggufix::{Finding, RepairKind, Report, Severity, Verdict};
 
 use super::style::{ERROR, GOOD, HEADING, LABEL, NOTE, WARNING, paint};
@@ -40,14 +41,13 @@ pub fn repaired(out: &mut dyn Write, finding: &Finding, made: bool) -> io::Resul
     details(out, &lines)
 }
 
-pub fn verdict(verdict: Verdict) -> String {
-    let style = match verdict {
+pub fn verdict_style(verdict: Verdict) -> Style {
+    match verdict {
         Verdict::Runs => GOOD,
         Verdict::Misbehaves => WARNING,
         Verdict::Fails => ERROR,
         Verdict::Unknown => NOTE,
-    };
-    paint(style, verdict)
+    }
 }
 
 /// Every finding, then the verdicts side by side.
@@ -58,12 +58,13 @@ pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         writeln!(out, "no fault found")?;
     }
     if let Some(weights) = report.weights {
-        let (compared, tensors) =
-            (ggufix::words::number(weights.compared), ggufix::words::count(weights.tensors, "tensor"));
+        let compared = number(weights.compared);
+        let tensors = count(weights.tensors, "tensor");
         let extent = if weights.sampled { "by samples" } else { "in full" };
         writeln!(out, "compared with the original: {compared} of {tensors}, {extent}")?;
     }
-    let verdicts = report.verdicts.iter().map(|&(runtime, judged)| format!("{runtime}: {}", verdict(judged)));
+    let verdicts =
+        report.verdicts.iter().map(|&(runtime, judged)| format!("{runtime}: {}", paint(verdict_style(judged), judged)));
     let omitted = (!not_checked.is_empty()).then(|| paint(LABEL, format!("not checked: {}", not_checked.join(", "))));
     writeln!(out, "{}", verdicts.chain(omitted).collect::<Vec<_>>().join("      "))
 }

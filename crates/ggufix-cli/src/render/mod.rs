@@ -6,4 +6,5 @@ pub mod findings;
 pub mod lists;
 pub mod overview;
 pub mod style;
+pub mod table;
 pub mod verdicts;

@@ -5,16 +5,13 @@ use std::io::{self, Write};
 use ggufix::words::{count, list, number, quote_path};
 use ggufix::{Checked, Runtime, Severity, Verdict};
 
-use super::findings;
-use super::style::{HEADING, paint};
+use super::findings::verdict_style;
+use super::table::{Align, Cell, Table};
 
-/// The longest verdict, "misbehaves".
-const VERDICT_WIDTH: usize = 10;
-
-/// Keeps a line for each model, and nothing else of it.
+/// Keeps one line for each model, and nothing else of it.
 #[derive(Default)]
-pub struct Table {
-    /// A column for each, in the order met.
+pub struct Summary {
+    /// Each gets a column, in the order in which they first appeared.
     runtimes: Vec<Runtime>,
     rows: Vec<Row>,
 }
@@ -22,58 +19,87 @@ pub struct Table {
 struct Row {
     model: String,
     verdicts: Vec<(Runtime, Verdict)>,
-    /// The rules that found an error or a warning; `None` if the model could not be checked.
-    faults: Option<Vec<&'static str>>,
+    /// The rules that found an error or a warning.
+    faults: Vec<&'static str>,
+    outcome: Outcome,
 }
 
-impl Table {
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Sound,
+    Faulty,
+    /// No fault was found, but some runtime may have needs that ggufix does not know.
+    Unknown,
+    NotChecked,
+}
+
+impl Summary {
     pub fn has_verdicts(&self) -> bool {
         !self.runtimes.is_empty()
     }
 
     pub fn add(&mut self, checked: &Checked) {
-        let report = checked.report.as_ref().ok();
-        let verdicts = report.map(|report| report.verdicts.clone()).unwrap_or_default();
-        for (runtime, _) in &verdicts {
+        let model = quote_path(&checked.path);
+        let Ok(report) = &checked.report else {
+            return self.rows.push(Row {
+                model,
+                verdicts: Vec::new(),
+                faults: Vec::new(),
+                outcome: Outcome::NotChecked,
+            });
+        };
+        for (runtime, _) in &report.verdicts {
             if !self.runtimes.contains(runtime) {
                 self.runtimes.push(*runtime);
             }
         }
-        let faults = report.map(|report| {
-            let grave = report.findings.iter().filter(|finding| finding.severity > Severity::Note);
-            let mut rules: Vec<_> = grave.map(|finding| finding.rule).collect();
-            rules.dedup();
-            rules
-        });
-        self.rows.push(Row { model: quote_path(&checked.path), verdicts, faults });
+        let serious = report.findings.iter().filter(|finding| finding.severity > Severity::Note);
+        let mut faults: Vec<_> = serious.map(|finding| finding.rule).collect();
+        faults.dedup();
+        let outcome = if !faults.is_empty() {
+            Outcome::Faulty
+        } else if report.verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Unknown) {
+            Outcome::Unknown
+        } else {
+            Outcome::Sound
+        };
+        self.rows.push(Row { model, verdicts: report.verdicts.clone(), faults, outcome });
     }
 
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        let width = self.rows.iter().map(|row| row.model.chars().count()).fold("model".len(), usize::max);
-        let column = |runtime: &Runtime| runtime.name().len().max(VERDICT_WIDTH) + 2;
-        let names: String = self.runtimes.iter().map(|r| format!("{:1$}", r.name(), column(r))).collect();
-        writeln!(out, "{}", paint(HEADING, format!("{:width$}  {names}faults", "model")))?;
+        let names: Vec<String> = self.runtimes.iter().map(Runtime::to_string).collect();
+        let headings = ["model"].into_iter().chain(names.iter().map(String::as_str)).chain(["faults"]);
+        let mut table = Table::new(headings.map(|heading| (heading, Align::Left)));
         for row in &self.rows {
-            let cells =
-                self.runtimes.iter().map(|runtime| match row.verdicts.iter().find(|(judge, _)| judge == runtime) {
-                    // Padded by hand, since the colours have no width.
-                    Some(&(_, verdict)) => {
-                        findings::verdict(verdict) + &" ".repeat(column(runtime) - verdict.to_string().len())
-                    }
-                    None => format!("{:1$}", "-", column(runtime)),
+            let mut cells = vec![Cell::from(&row.model)];
+            for runtime in &self.runtimes {
+                cells.push(match row.verdicts.iter().find(|(judged_for, _)| judged_for == runtime) {
+                    Some(&(_, verdict)) => Cell::styled(verdict, verdict_style(verdict)),
+                    None => "-".into(),
                 });
-            let faults = row.faults.as_ref().map_or_else(|| "could not be checked".into(), list);
-            writeln!(out, "{}", format!("{:width$}  {}{faults}", row.model, cells.collect::<String>()).trim_end())?;
+            }
+            let faults =
+                if row.outcome == Outcome::NotChecked { "could not be checked".into() } else { list(&row.faults) };
+            cells.push(faults.into());
+            table.push(cells);
         }
+        table.print(out)?;
         writeln!(out, "{}", self.totals())
     }
 
     fn totals(&self) -> String {
-        let groups = [(Some(true), "without a fault"), (Some(false), "with faults"), (None, "not checked")];
-        let totals = groups.into_iter().filter_map(|(is_sound, words)| {
-            let rows = self.rows.iter().filter(|row| row.faults.as_ref().map(Vec::is_empty) == is_sound).count();
-            (rows > 0).then(|| format!("{} {words}", number(rows)))
-        });
-        format!("{}: {}", count(self.rows.len(), "model"), totals.collect::<Vec<_>>().join(", "))
+        let mut totals = Vec::new();
+        for (outcome, words) in [
+            (Outcome::Sound, "without a fault"),
+            (Outcome::Faulty, "with faults"),
+            (Outcome::Unknown, "unknown"),
+            (Outcome::NotChecked, "not checked"),
+        ] {
+            let rows = self.rows.iter().filter(|row| row.outcome == outcome).count();
+            if rows > 0 {
+                totals.push(format!("{} {words}", number(rows)));
+            }
+        }
+        format!("{}: {}", count(self.rows.len(), "model"), totals.join(", "))
     }
 }

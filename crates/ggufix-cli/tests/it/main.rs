@@ -1,6 +1,7 @@
 //! The built binary: output, exit codes and flags.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod accidents;
 mod basics;
 mod chat;
 mod editing;

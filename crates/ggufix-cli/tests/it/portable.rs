@@ -80,12 +80,14 @@ fn what_keeps_a_name_from_resolving_is_said() {
     let (folder, blob) = with_store();
     let fails = |name: &str, why: &str| drop(run(&folder, &["show", name]).exits(2).complains(why));
     fails("ollama://tiny:1b", "tiny:4b");
-    fails("ollama://../tiny", "no Ollama name");
+    fails("ollama://../tiny", "not an Ollama name");
     std::fs::remove_file(folder.path(&blob)).unwrap();
     fails("ollama://tiny:4b", "pull the model again");
 
     let outside = r#"{"layers":[{"mediaType":"application/vnd.ollama.image.model","digest":"../../sound.gguf"}]}"#;
-    for (manifest, why) in [("{", "no Ollama manifest"), (r#"{"layers":null}"#, "cloud"), (outside, "no SHA-256")] {
+    for (manifest, why) in
+        [("{", "not an Ollama manifest"), (r#"{"layers":null}"#, "cloud"), (outside, "not a SHA-256")]
+    {
         folder.write(&format!("store/manifests/{LIBRARY}/tiny/4b"), manifest);
         fails("ollama://tiny:4b", why);
     }

@@ -25,9 +25,10 @@ impl Agents {
             Some("https") => (&self.by_https_proxy, ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
             _ => (&self.by_http_proxy, ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
         };
-        let exempt = variable(&["no_proxy", "NO_PROXY"]).is_some_and(|list| is_listed(uri, &list));
-        let Some(proxy) = variable(&names).filter(|_| !exempt) else {
-            return Ok(self.direct.get_or_init(|| agent_with(None)));
+        let is_exempt = variable(&["no_proxy", "NO_PROXY"]).is_some_and(|list| is_listed(uri, &list));
+        let proxy = match variable(&names) {
+            Some(proxy) if !is_exempt => proxy,
+            _ => return Ok(self.direct.get_or_init(|| agent_with(None))),
         };
         match Proxy::new(&proxy) {
             Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => {

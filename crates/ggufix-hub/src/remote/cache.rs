@@ -11,7 +11,7 @@ use super::place::{RepoName, stays_inside, text_of};
 use super::ranges::Sha256;
 use super::settings;
 
-/// The full id of a commit, and so a safe name for a folder.
+/// The full id of a commit, which is also a safe name for a folder.
 #[derive(Clone)]
 pub(super) struct Commit(String);
 
@@ -41,10 +41,11 @@ impl Cache {
         self.0.join("snapshots").join(commit.as_str())
     }
 
-    /// What `revision` stood for when it was last downloaded.
+    /// The commit that `revision` meant when it was last downloaded.
     pub(super) fn commit(&self, revision: &str) -> Option<Commit> {
-        let noted = || Commit::parse(fs::read_to_string(Self::inside(&self.0.join("refs"), revision)?).ok()?.trim());
-        Commit::parse(revision).or_else(noted).filter(|commit| self.snapshot(commit).is_dir())
+        let from_refs =
+            || Commit::parse(fs::read_to_string(Self::inside(&self.0.join("refs"), revision)?).ok()?.trim());
+        Commit::parse(revision).or_else(from_refs).filter(|commit| self.snapshot(commit).is_dir())
     }
 
     pub(super) fn file(&self, commit: &Commit, file: &str) -> Option<PathBuf> {

@@ -14,7 +14,7 @@ use super::settings;
 use crate::address::Address;
 
 const MAX_REDIRECTS: usize = 10;
-/// What people leave unescaped in an address, and no request may hold.
+/// Characters that people leave unescaped in an address, but that a request may not contain.
 const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
 /// The requests made for one address that the user gave.
@@ -46,22 +46,30 @@ impl Answer {
         self.response.headers().get(name)?.to_str().ok()
     }
 
-    /// The first such header on the way: the Hub says what it knows of a file while it redirects to it.
-    pub(super) fn said(&self, name: &str) -> Option<&str> {
+    /// The header from the first response that has it. The Hub describes a file in its redirect to that file.
+    pub(super) fn first_header(&self, name: &str) -> Option<&str> {
         self.redirects.iter().chain([self.response.headers()]).find_map(|headers| headers.get(name))?.to_str().ok()
     }
 
     /// Where it redirects to.
     pub(super) fn location(&self) -> Option<String> {
-        let location = self.response.headers().get("location").filter(|_| self.response.status().is_redirection())?;
+        if !self.response.status().is_redirection() {
+            return None;
+        }
+        let location = self.response.headers().get("location")?;
         follow(&self.url, &String::from_utf8_lossy(location.as_bytes()))
     }
 }
 
 impl Client {
     pub(super) fn new(home: &Address, authorization: Option<String>) -> Self {
-        let (was_answered, received) = Default::default();
-        Self { agents: Agents::default(), home: home.server(), authorization, was_answered, received }
+        Self {
+            agents: Agents::default(),
+            home: home.server(),
+            authorization,
+            was_answered: AtomicBool::new(false),
+            received: AtomicU64::new(0),
+        }
     }
 
     pub(super) fn has_credentials(&self) -> bool {
@@ -128,7 +136,7 @@ impl Client {
         method: &Method,
         url: &str,
         range: Option<&Range<u64>>,
-        signed: bool,
+        with_credentials: bool,
     ) -> Result<Answer, Failure> {
         let invalid = || Failure::refusal("the address is not valid");
         let uri = Address::of(url).and_then(|address| sendable(&address)).ok_or_else(invalid)?;
@@ -136,7 +144,10 @@ impl Client {
         if let Some(range) = range {
             request = request.header("range", format!("bytes={}-{}", range.start, range.end - 1));
         }
-        if let Some(authorization) = self.authorization.as_ref().filter(|_| signed && self.is_home(url)) {
+        if let Some(authorization) = &self.authorization
+            && with_credentials
+            && self.is_home(url)
+        {
             request = request.header("authorization", authorization);
         }
         let agent = self.agents.for_address(&uri)?;
@@ -148,7 +159,7 @@ impl Client {
         Ok(Answer { response, url: url.into(), redirects: Vec::new() })
     }
 
-    /// A connection's `error`, after the words `what`.
+    /// Turns a connection's `error` into a failure whose message begins with `what`.
     pub(super) fn failure(&self, error: ureq::Error, what: &str) -> Failure {
         use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let (cause, was_cut) = match error {
@@ -165,7 +176,7 @@ impl Client {
         if cause.contains("certificate") {
             Failure::refusal(format!("{why}; the system's certificates, or those in SSL_CERT_FILE, must vouch for it"))
         } else if was_cut || self.was_answered.load(Ordering::Relaxed) {
-            Failure::passing(why)
+            Failure::temporary(why)
         } else {
             Failure::refusal(why)
         }

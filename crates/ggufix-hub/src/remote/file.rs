@@ -9,11 +9,11 @@ use super::lock;
 use super::ranges::{Ranges, Sha256};
 use super::windows::{Window, Windows};
 
-/// Less is not worth a request.
-pub(super) const SMALLEST_WINDOW: u64 = 4 << 10;
-/// Enough for the wait between two requests to matter little.
-const LARGEST_WINDOW: u64 = 16 << 20;
-/// The most that is fetched ahead, as a multiple of the read that causes it: a sample never starts a download.
+/// Fewer bytes are not worth a request.
+pub(super) const MIN_WINDOW_BYTES: u64 = 4 << 10;
+/// With this many bytes in a request, the wait between two requests hardly matters.
+const MAX_WINDOW_BYTES: u64 = 16 << 20;
+/// A read fetches at most this many times its own length, so that reading a sample never starts a download.
 const MAX_AHEAD: u64 = 64;
 /// Threads read nearly in order, so a read continues a run if it lies within this many of its own lengths.
 const MAX_DISORDER: u64 = 16;
@@ -43,7 +43,7 @@ impl RemoteFile {
     }
 
     /// Reads without fetching a byte ahead, and without waiting for other threads.
-    pub fn read_sparingly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    pub fn read_exactly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let done = self.copy_kept(offset, buffer)?;
         let missing = &mut buffer[done..];
         let whole = self.ranges.fetch(offset + done as u64, missing)? == missing.len();
@@ -72,7 +72,7 @@ impl RemoteFile {
         };
         let (start, run) =
             self.windows.recent(self.id, leads_here).map_or((offset, 0), |window| (window.end(), window.run));
-        let ahead = run.min(len * MAX_AHEAD).clamp(SMALLEST_WINDOW, LARGEST_WINDOW);
+        let ahead = run.min(len * MAX_AHEAD).clamp(MIN_WINDOW_BYTES, MAX_WINDOW_BYTES);
         self.fetch_window(start, ahead.max(end - start), run)
     }
 
@@ -94,13 +94,13 @@ impl ReadAt for RemoteFile {
         let len = buffer.len() as u64;
         let end = offset.checked_add(len).filter(|&end| end <= self.len()).ok_or(io::ErrorKind::UnexpectedEof)?;
         let mut done = self.copy_kept(offset, buffer)?;
-        if done < buffer.len() && len <= LARGEST_WINDOW {
-            let _alone = lock(&self.fetching);
+        if done < buffer.len() && len <= MAX_WINDOW_BYTES {
+            let _guard = lock(&self.fetching);
             done += self.copy_kept(offset + done as u64, &mut buffer[done..])?;
             if done < buffer.len() {
                 self.fetch_ahead(offset + done as u64, end, len)?;
             }
         }
-        self.read_sparingly(offset + done as u64, &mut buffer[done..])
+        self.read_exactly(offset + done as u64, &mut buffer[done..])
     }
 }

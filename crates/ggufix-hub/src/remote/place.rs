@@ -10,7 +10,7 @@ use crate::address::{Address, SHOWN_FILE, decode};
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// The pages of a repository whose address goes on with a revision and a path.
 const FILE_PAGES: [&str; 5] = ["blob", "resolve", "tree", "raw", "blame"];
-const FORM: &str = "an address on the Hub reads hf://OWNER/REPO[@REVISION][/FILE]";
+const FORM: &str = "an address on the Hub has the form hf://OWNER/REPO[@REVISION][/FILE]";
 
 /// `name` as one segment of a URL.
 pub(super) fn encode(name: &str) -> String {
@@ -63,12 +63,12 @@ pub(super) struct HubPlace {
 }
 
 impl HubPlace {
-    /// `None` for an address that is no repository's. `endpoint` is the address of the Hub in use.
+    /// `None` for an address that does not belong to a repository. `endpoint` is the address of the Hub in use.
     pub(super) fn of(address: &Address, endpoint: &Address) -> Result<Option<Self>, &'static str> {
         let place = match address.scheme {
             "hf" => Some(Self::of_short_form(address).ok_or(FORM)?),
             _ if is_public_hub(address) => Self::of_page(address, address.path),
-            // A server that stands in for the Hub may have plain files as well.
+            // A mirror of the Hub may have plain files as well.
             _ if address.server() == endpoint.server() => (address.path.strip_prefix(endpoint.path))
                 .and_then(|path| Self::of_page(address, path))
                 .filter(|place| !(place.file.is_empty() && place.repo.id.ends_with(".gguf"))),
@@ -114,7 +114,7 @@ impl HubPlace {
             return Err("the name of a repository has only letters, digits, '-', '_' and '.'");
         }
         if !stays_inside(self.repo.revision()) || !(self.file.is_empty() || stays_inside(&self.file)) {
-            return Err("the revision or the path has a part that is empty, '.', '..' or no plain name");
+            return Err("the revision or the path has a part that is empty, '.', '..' or not a plain name");
         }
         Ok(self)
     }

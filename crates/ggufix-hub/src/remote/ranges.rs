@@ -1,4 +1,4 @@
-//! Range requests for one file: each answer is checked to be the bytes asked for, of the file as it first was.
+//! Range requests for one file. Each answer must have the bytes that were asked for, from the same version of it.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -56,7 +56,7 @@ pub(super) struct Ranges {
     client: Arc<Client>,
     url: String,
     on_hub: bool,
-    /// Asking there at once saves a request each time, and the Hub limits how many it answers.
+    /// Where `url` redirects to. Asking there directly saves a request each time, and the Hub limits their number.
     target: Mutex<Option<String>>,
     len: OnceLock<u64>,
     sha256: OnceLock<Sha256>,
@@ -67,8 +67,8 @@ pub(super) struct Ranges {
 impl Ranges {
     pub(super) fn new(client: Arc<Client>, link: Link) -> Self {
         let Link { url, on_hub, target, len, sha256 } = link;
-        let (len, sha256) =
-            (len.map(OnceLock::from).unwrap_or_default(), sha256.map(OnceLock::from).unwrap_or_default());
+        let len = len.map(OnceLock::from).unwrap_or_default();
+        let sha256 = sha256.map(OnceLock::from).unwrap_or_default();
         Self { client, url, on_hub, target: Mutex::new(target), len, sha256, version: OnceLock::new() }
     }
 
@@ -90,16 +90,17 @@ impl Ranges {
         Ok(done)
     }
 
-    /// One request. A body that breaks off is no failure as long as it brought something.
+    /// One request. A body that breaks off is not a failure if it brought any bytes.
     fn fetch_some(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, Failure> {
         let range = offset..self.len().unwrap_or(u64::MAX).min(offset + buffer.len() as u64);
         let mut answer = self.ask(&range)?;
         let count = self.accept(&answer, &range)? as usize;
-        let (mut body, mut done) = (answer.response.body_mut().as_reader(), 0);
+        let mut body = answer.response.body_mut().as_reader();
+        let mut done = 0;
         while done < count {
             match body.read(&mut buffer[done..count]) {
                 Ok(0) | Err(_) if done > 0 => break,
-                Ok(0) => return Err(Failure::passing("the server sends an empty answer")),
+                Ok(0) => return Err(Failure::temporary("the server sends an empty answer")),
                 Ok(more) => done += more,
                 Err(error) => return Err(self.client.failure(error.into(), "the connection broke")),
             }
@@ -143,9 +144,11 @@ impl Ranges {
         }
         let version = answer.header("etag").or(answer.header("last-modified")).unwrap_or_default();
         let version = version.trim_start_matches("W/").to_owned();
-        let same_hash =
-            answer.said("x-linked-etag").and_then(Sha256::in_tag).is_none_or(|hash| is_still(&self.sha256, hash));
-        if !(same_hash && is_still(&self.len, len) && is_still(&self.version, version)) {
+        let same_hash = answer
+            .first_header("x-linked-etag")
+            .and_then(Sha256::in_tag)
+            .is_none_or(|hash| equals_first(&self.sha256, hash));
+        if !(same_hash && equals_first(&self.len, len) && equals_first(&self.version, version)) {
             return Err(Failure::refusal(CHANGED));
         }
         match answer.status() {
@@ -156,8 +159,8 @@ impl Ranges {
     }
 }
 
-/// Whether `value` is what it was the first time.
-fn is_still<T: Clone + PartialEq>(first: &OnceLock<T>, value: T) -> bool {
+/// Whether `value` equals the first one that was seen. If there was none, it becomes the first.
+fn equals_first<T: Clone + PartialEq>(first: &OnceLock<T>, value: T) -> bool {
     *first.get_or_init(|| value.clone()) == value
 }
 
@@ -172,7 +175,10 @@ fn without_ranges(answer: &Answer) -> Failure {
 fn content_range(header: &str) -> Option<(Range<u64>, u64)> {
     let (range, len) = header.strip_prefix("bytes ")?.split_once('/')?;
     let (first, last) = range.split_once('-')?;
-    let [first, last, len] = [first, last, len].map(|number| number.trim().parse::<i64>().ok()?.try_into().ok());
-    let (first, last, len): (u64, u64, u64) = (first?, last?, len?);
+    // No file is longer than the largest i64, so sums of two such numbers cannot overflow.
+    let number = |text: &str| u64::try_from(text.trim().parse::<i64>().ok()?).ok();
+    let first = number(first)?;
+    let last = number(last)?;
+    let len = number(len)?;
     (first <= last && last < len).then_some((first..last + 1, len))
 }

@@ -14,13 +14,16 @@ const LOG_IN: &str = "set HF_TOKEN or run `hf auth login`";
 pub(super) fn explain(answer: &Answer, client: &Client, on_hub: bool) -> Failure {
     let status = answer.response.status();
     let answered = format!("the server answers {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
-    if let Some(why) = (on_hub && client.is_home(&answer.url)).then(|| by_hub(answer, client)).flatten() {
+    if on_hub
+        && client.is_home(&answer.url)
+        && let Some(why) = by_hub(answer, client)
+    {
         return Failure::refusal(why);
     }
     match status.as_u16() {
         404 | 410 => io::Error::new(io::ErrorKind::NotFound, format!("it is not there: {answered}")).into(),
         401 | 403 => io::Error::new(io::ErrorKind::PermissionDenied, format!("access is denied: {answered}")).into(),
-        408 | 429 | 500 | 502.. => Failure::Passing { why: answered, wait: asked_wait(answer) },
+        408 | 429 | 500 | 502.. => Failure::Temporary { why: answered, wait: asked_wait(answer) },
         _ => Failure::refusal(answered),
     }
 }
@@ -52,6 +55,9 @@ fn by_hub(answer: &Answer, client: &Client) -> Option<String> {
 /// From `Retry-After`, or from the Hub's `RateLimit: "api";r=0;t=55`: no request remains for 55 seconds.
 fn asked_wait(answer: &Answer) -> Option<Duration> {
     let limit = |name| answer.header("ratelimit")?.split(';').find_map(|field| field.trim().strip_prefix(name));
-    let seconds = limit("t=").filter(|_| limit("r=") == Some("0")).or(answer.header("retry-after"))?;
+    let seconds = match (limit("r="), limit("t=")) {
+        (Some("0"), Some(seconds)) => seconds,
+        _ => answer.header("retry-after")?,
+    };
     seconds.trim().parse().ok().map(Duration::from_secs)
 }

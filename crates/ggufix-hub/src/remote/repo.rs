@@ -1,4 +1,4 @@
-//! A repository on the Hub, held at the commit that its first answer named.
+//! A repository on the Hub, fixed at the commit that its first answer named.
 
 use std::io;
 use std::path::PathBuf;
@@ -29,7 +29,7 @@ pub(super) struct Repo {
     pinning: Mutex<()>,
 }
 
-/// Where a file's bytes are to be had.
+/// Where a file's bytes can be read.
 pub(super) enum Found {
     InCache(PathBuf, Option<Sha256>),
     OnServer(Link),
@@ -41,14 +41,14 @@ impl Repo {
         Self { cache: Cache::of(&name), name, client, endpoint, commit, pinning: Mutex::default() }
     }
 
-    /// Finds `file`. Unless the Hub is out of bounds, the cache counts only if it `may_be_cached`.
+    /// Finds `file`. Offline, only the cache is used. Otherwise the cache is used only if `may_be_cached`.
     pub(super) fn find(&self, file: &str, may_be_cached: bool) -> io::Result<Found> {
         if settings::is_offline() {
             let (cache, commit) = self.offline()?;
             let path = cache.file(commit, file).ok_or_else(|| not_cached(io::ErrorKind::NotFound, "it"))?;
             return Ok(Found::InCache(path.clone(), cache::sha256_of(&path)));
         }
-        let cache = self.cache.as_ref().filter(|_| may_be_cached);
+        let cache = if may_be_cached { self.cache.as_ref() } else { None };
         let in_snapshot = || cache?.file(self.commit.get()?, file);
         if let Some(path) = in_snapshot() {
             return Ok(Found::InCache(path.clone(), cache::sha256_of(&path)));
@@ -80,7 +80,7 @@ impl Repo {
         Ok((cache, self.commit.get_or_init(|| commit)))
     }
 
-    /// A copy that may be out of date is never used unasked.
+    /// A copy that may be out of date is used only if the user asks for it.
     fn with_offline_hint(&self, error: io::Error, file: &str) -> io::Error {
         let copy = self.cache.as_ref().and_then(|cache| cache.file(&cache.commit(self.name.revision())?, file));
         match copy {
@@ -105,25 +105,28 @@ impl Repo {
     }
 
     fn look_up(&self, file: &str) -> io::Result<Link> {
-        let _alone = self.commit.get().is_none().then(|| lock(&self.pinning));
+        let _guard = self.commit.get().is_none().then(|| lock(&self.pinning));
         let answer = retry(|| {
             let answer = self.client.send(&Method::HEAD, &self.url_of(file), None)?;
             // The Hub names the commit even where it has no such file.
-            self.pin(answer.said("x-repo-commit"));
+            self.pin(answer.first_header("x-repo-commit"));
             match answer.status() {
                 200..400 => Ok(answer),
                 _ => Err(refusal::explain(&answer, &self.client, true)),
             }
         })?;
         // The tag of a storage server may look the same, and is another kind of hash.
-        let own_tag = answer.header("etag").filter(|_| answer.header("x-repo-commit").is_some());
-        let own_len = answer.header("content-length").filter(|_| answer.status() == 200);
+        let own_tag = if answer.header("x-repo-commit").is_some() { answer.header("etag") } else { None };
+        let own_len = if answer.status() == 200 { answer.header("content-length") } else { None };
         Ok(Link {
             url: self.url_of(file),
             on_hub: true,
             target: answer.location(),
-            len: answer.said("x-linked-size").or(own_len).and_then(|len| len.parse::<i64>().ok()?.try_into().ok()),
-            sha256: answer.said("x-linked-etag").or(own_tag).and_then(Sha256::in_tag),
+            len: answer
+                .first_header("x-linked-size")
+                .or(own_len)
+                .and_then(|len| len.parse::<i64>().ok()?.try_into().ok()),
+            sha256: answer.first_header("x-linked-etag").or(own_tag).and_then(Sha256::in_tag),
         })
     }
 
@@ -140,7 +143,7 @@ impl Repo {
 
         let api = format!("{}/api/{}/{}", self.endpoint, self.name.kind, self.name.id);
         if self.commit.get().is_none() {
-            let _alone = lock(&self.pinning);
+            let _guard = lock(&self.pinning);
             self.pin(self.page::<Revision>(&format!("{api}/revision/{}", self.revision()))?.0.sha.as_deref());
         }
         let folder = if folder.is_empty() { String::new() } else { format!("/{}", encode(folder)) };
@@ -166,8 +169,8 @@ impl Repo {
             }
             let body = answer.response.body_mut().with_config().limit(MAX_PAGE_BYTES).read_to_vec();
             let body = body.map_err(|error| self.client.failure(error, "the list of files broke off"))?;
-            let foreign = |_| Failure::refusal("the server does not answer as the Hub does; is HF_ENDPOINT right?");
-            Ok((serde_json::from_slice(&body).map_err(foreign)?, next_page(&answer)))
+            let not_the_hub = |_| Failure::refusal("the server does not answer as the Hub does; is HF_ENDPOINT right?");
+            Ok((serde_json::from_slice(&body).map_err(not_the_hub)?, next_page(&answer)))
         })
     }
 }

@@ -7,15 +7,15 @@ const MAX_TRIES: u32 = 6;
 /// Each of these has cost a whole timeout already.
 const MAX_TIMEOUTS: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// A server that asks for more patience is reported instead.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// If a server asks for a longer wait, the user is told instead.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// A request that did not succeed.
 pub(super) enum Failure {
     /// Another try would end the same way.
     Final(io::Error),
-    /// It may pass. `wait` is what the server asked for.
-    Passing { why: String, wait: Option<Duration> },
+    /// Another try may succeed. `wait` is what the server asked for.
+    Temporary { why: String, wait: Option<Duration> },
     /// The server stayed silent for this long.
     Timeout(Duration),
 }
@@ -31,20 +31,21 @@ impl Failure {
         Self::Final(io::Error::other(why.into()))
     }
 
-    pub(super) fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), wait: None }
+    pub(super) fn temporary(why: impl Into<String>) -> Self {
+        Self::Temporary { why: why.into(), wait: None }
     }
 }
 
 /// Calls `attempt` until it succeeds or the tries are used up, with twice the wait each time.
 pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> io::Result<T> {
-    let (mut tries, mut timeouts) = (0, 0);
+    let mut tries = 0;
+    let mut timeouts = 0;
     loop {
         tries += 1;
         let (why, asked) = match attempt() {
             Ok(done) => return Ok(done),
             Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Passing { why, wait }) => (why, wait),
+            Err(Failure::Temporary { why, wait }) => (why, wait),
             Err(Failure::Timeout(silence)) => {
                 timeouts += 1;
                 let seconds = silence.as_secs();
@@ -52,7 +53,7 @@ pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> io::R
             }
         };
         let wait = asked.unwrap_or(FIRST_WAIT * (1 << (tries - 1)));
-        if wait > LONGEST_WAIT {
+        if wait > MAX_WAIT {
             return Err(io::Error::other(format!("{why}, and asks to wait {} s; try again then", wait.as_secs())));
         }
         if tries == MAX_TRIES || timeouts == MAX_TIMEOUTS {

@@ -10,7 +10,7 @@ use crate::address::Address;
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
 const PUBLIC_HOSTS: [&str; 3] = ["huggingface.co", "www.huggingface.co", "hf.co"];
-const USUAL_TIMEOUT_SECONDS: u32 = 10;
+const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
 
 /// The first of these variables that is set and not blank.
 pub(super) fn variable(names: &[&str]) -> Option<String> {
@@ -54,7 +54,7 @@ pub(super) fn is_offline() -> bool {
 /// How long a server may stay silent.
 pub(super) fn timeout() -> Duration {
     let seconds = variable(&["HF_HUB_DOWNLOAD_TIMEOUT"]).and_then(|seconds| seconds.parse().ok());
-    Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(USUAL_TIMEOUT_SECONDS).into())
+    Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS).into())
 }
 
 pub(super) fn cache_folder() -> Option<PathBuf> {
@@ -66,20 +66,20 @@ pub(super) fn token() -> io::Result<Option<String>> {
     if is_on(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"]) {
         return Ok(None);
     }
-    let (token, holder) = match variable(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]) {
+    let (token, origin) = match variable(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]) {
         Some(token) => (token, "HF_TOKEN".into()),
         None => {
             let Some(file) = path_in(&["HF_TOKEN_PATH"]).or_else(|| Some(hub_home()?.join("token"))) else {
                 return Ok(None);
             };
-            let holder = Escaped(file.as_os_str().as_encoded_bytes()).to_string();
-            let unreadable = |error| io::Error::other(format!("the token in {holder} cannot be read: {error}"));
+            let origin = Escaped(file.as_os_str().as_encoded_bytes()).to_string();
+            let unreadable = |error| io::Error::other(format!("the token in {origin} cannot be read: {error}"));
             let saved = if_present(fs::read(&file)).map_err(unreadable)?.unwrap_or_default();
-            (encoding_rs::UTF_8.decode(&saved).0.trim().to_owned(), holder)
+            (encoding_rs::UTF_8.decode(&saved).0.trim().to_owned(), origin)
         }
     };
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(io::Error::other(format!("{holder} holds spaces or other characters that no token has")));
+        return Err(io::Error::other(format!("{origin} holds spaces or other characters that no token has")));
     }
     Ok(Some(token).filter(|token| !token.is_empty()))
 }

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use ggufix_format::{FileReader, ReadAt, if_present};
 
 use super::client::Client;
-use super::file::{RemoteFile, SMALLEST_WINDOW};
+use super::file::{MIN_WINDOW_BYTES, RemoteFile};
 use super::place::{HubPlace, stays_inside, text_of};
 use super::ranges::{Link, Ranges, Sha256};
 use super::repo::{Found, Repo};
@@ -17,13 +17,13 @@ use super::windows::Windows;
 use super::{Spool, settings};
 use crate::address::{Address, decode};
 
-/// What is fetched of a file before anything is known of it.
-const FIRST_WINDOW: u64 = 256 << 10;
+/// How much of a file the first request asks for.
+const FIRST_WINDOW_BYTES: u64 = 256 << 10;
 
 /// How to open a file.
 #[derive(Clone, Copy)]
 pub struct OpenOptions {
-    /// A copy in the Hub's local cache may stand in for the file.
+    /// A copy in the Hub's local cache may be used instead of the file.
     pub may_be_cached: bool,
     /// Little of the file's start will be read, so little is fetched ahead.
     pub has_small_header: bool,
@@ -70,9 +70,9 @@ impl Published {
     }
 
     /// Reads without fetching a byte ahead.
-    pub fn read_sparingly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    pub fn read_exactly(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         match self {
-            Self::OnServer(file) => file.read_sparingly(offset, buffer),
+            Self::OnServer(file) => file.read_exactly(offset, buffer),
             Self::InCache(data, _) => data.read_at(offset, buffer),
         }
     }
@@ -81,7 +81,8 @@ impl Published {
 impl Site {
     /// For an address, its site and the path that stands for it there, which holds no secret. No request is made.
     pub fn of(path: &Path) -> io::Result<Option<(Self, PathBuf)>> {
-        let (text, endpoint) = (text_of(path), settings::endpoint());
+        let text = text_of(path);
+        let endpoint = settings::endpoint();
         let Some(address) = Address::of(&text) else { return Ok(None) };
         let hub = Address::of(&endpoint).filter(|hub| hub.scheme != "hf");
         let hub = hub.ok_or_else(|| io::Error::other("HF_ENDPOINT must begin with https:// or http://"))?;
@@ -128,7 +129,7 @@ impl Site {
         Ok(match found {
             Found::InCache(path, sha256) => Published::InCache(Arc::new(FileReader::open(&path)?), sha256),
             Found::OnServer(link) => {
-                let first = if options.has_small_header { SMALLEST_WINDOW } else { FIRST_WINDOW };
+                let first = if options.has_small_header { MIN_WINDOW_BYTES } else { FIRST_WINDOW_BYTES };
                 Published::OnServer(RemoteFile::open(Ranges::new(self.client.clone(), link), &self.windows, first)?)
             }
         })

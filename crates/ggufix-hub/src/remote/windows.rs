@@ -1,4 +1,4 @@
-//! The bytes that were fetched last. All files of a set share them, and so one bound on memory.
+//! The bytes that were fetched last. All files of a set share them, so that one limit bounds the memory.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,10 +8,10 @@ use ggufix_format::ReadAt;
 
 use super::{Spool, lock};
 
-const BYTES_IN_MEMORY: u64 = 48 << 20;
-const WINDOWS_IN_MEMORY: usize = 1024;
+const MAX_BYTES_IN_MEMORY: u64 = 48 << 20;
+const MAX_WINDOWS_IN_MEMORY: usize = 1024;
 
-/// Bytes that were fetched in one go.
+/// Bytes that were fetched with one request.
 #[derive(Clone)]
 pub(super) struct Window {
     pub(super) file: usize,
@@ -71,7 +71,7 @@ impl Windows {
         let mut kept = lock(&self.kept);
         kept.bytes_in_memory += window.bytes.len();
         kept.in_memory.push_front(window);
-        while kept.bytes_in_memory > BYTES_IN_MEMORY || kept.in_memory.len() > WINDOWS_IN_MEMORY {
+        while kept.bytes_in_memory > MAX_BYTES_IN_MEMORY || kept.in_memory.len() > MAX_WINDOWS_IN_MEMORY {
             let Some(oldest) = kept.in_memory.pop_back() else { break };
             kept.bytes_in_memory -= oldest.bytes.len();
             // What cannot be stored is fetched again when it is needed.

@@ -1,4 +1,4 @@
-//! From what the user named to the models in it, each once.
+//! Finds the models in the files and folders that the user named.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use walkdir::WalkDir;
 
 use crate::model::file_names::{ShardName, SliceName};
-use crate::store::Location;
+use crate::store::{Location, undo_files};
 use crate::{Error, Model, Result};
 
 /// A model to check, or the failure to find any.
@@ -14,7 +14,7 @@ pub(super) struct Entry {
     /// As typed, or as found in its folder.
     pub(super) path: PathBuf,
     /// Whether the user named this very file.
-    pub(super) named: bool,
+    pub(super) is_named: bool,
     pub(super) state: State,
 }
 
@@ -28,7 +28,7 @@ pub(super) enum State {
 
 impl Entry {
     fn failed(path: &Path, error: Error) -> Self {
-        Self { path: path.into(), named: false, state: State::Opened(Err(error)) }
+        Self { path: path.into(), is_named: false, state: State::Opened(Err(error)) }
     }
 }
 
@@ -42,47 +42,85 @@ impl State {
     }
 }
 
-/// The models at `path`, and whether it is a folder.
-pub(super) fn models_at(path: &Path) -> (Vec<Entry>, bool) {
-    match Location::of(path).and_then(|location| Ok(location.is_folder()?.then_some(location))) {
-        Ok(Some(folder)) => (models_in(&folder), true),
-        Ok(None) => (vec![Entry { path: path.into(), named: true, state: State::Unopened }], false),
-        Err(error) => (vec![Entry::failed(path, error)], false),
-    }
+/// All that was found so far.
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) entries: Vec<Entry>,
+    pub(super) leftovers: Vec<Leftover>,
+    pub(super) has_folder: bool,
 }
 
-fn models_in(folder: &Location) -> Vec<Entry> {
-    let top = &folder.path;
-    let listed = |path: PathBuf| Entry { state: State::Listed(folder.with_path(path.clone())), path, named: false };
-    let mut entries: Vec<Entry> = match folder.files_on_server() {
-        Some(Ok(files)) => files.into_iter().filter(|path| is_model_name(path)).map(listed).collect(),
-        Some(Err(error)) => vec![Entry::failed(top, error)],
-        None => walk(top).map(|found| found.map_or_else(|(path, error)| Entry::failed(&path, error), listed)).collect(),
-    };
-    entries.sort_by(|a, b| a.path.cmp(&b.path));
-    if entries.is_empty() {
-        entries.push(Entry::failed(top, Error::input(top, "there is no .gguf file in it")));
-    }
-    entries
+/// A file that ggufix left in a folder, and that should not be published with the models.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Leftover {
+    /// For an undo file or a kept old file, the model that it belongs to. `None` for a file that was never finished.
+    pub model: Option<PathBuf>,
+    /// As found in its folder.
+    pub path: PathBuf,
 }
 
-/// The model files below `top`, and the folders that cannot be read. Links are followed: the Hub's cache is made of
-/// them. Hidden names are passed over: they are `.git`, unfinished downloads, and macOS's `._` companions.
-fn walk(top: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Error)>> {
-    let is_shown =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    WalkDir::new(top).follow_links(true).into_iter().filter_entry(is_shown).filter_map(|found| match found {
-        Ok(entry) => (!entry.file_type().is_dir() && is_model_name(entry.path())).then(|| Ok(entry.into_path())),
-        Err(error) => {
-            let path = error.path().unwrap_or(top).to_owned();
-            // A loop of links has no I/O error, and leads only to files that are found anyway.
-            let cause = error.into_io_error()?;
-            match path.is_dir() {
-                true => Some(Err((path.clone(), Error::Io { action: "list", path, cause }))),
-                false => is_model_name(&path).then_some(Ok(path)),
+impl Found {
+    /// Adds the model at `path`, or all models in it if it is a folder.
+    pub(super) fn add(&mut self, path: &Path) {
+        match Location::of(path).and_then(|location| Ok((location.is_folder()?, location))) {
+            Ok((true, folder)) => self.add_folder(&folder),
+            Ok((false, _)) => self.entries.push(Entry { path: path.into(), is_named: true, state: State::Unopened }),
+            Err(error) => self.entries.push(Entry::failed(path, error)),
+        }
+    }
+
+    fn add_folder(&mut self, folder: &Location) {
+        self.has_folder = true;
+        let mut entries = Vec::new();
+        let files = match folder.files_on_server() {
+            Some(Ok(files)) => files,
+            Some(Err(error)) => return self.entries.push(Entry::failed(&folder.path, error)),
+            None => files_on_disk(&folder.path, &mut entries),
+        };
+        for path in files {
+            let model = undo_files::model_of(&path);
+            if model.is_some() || undo_files::is_temporary(&path) {
+                self.leftovers.push(Leftover { model, path });
+            } else if is_model_name(&path) {
+                entries.push(Entry { state: State::Listed(folder.with_path(path.clone())), path, is_named: false });
             }
         }
-    })
+        if entries.is_empty() {
+            entries.push(Entry::failed(&folder.path, Error::input(&folder.path, "there is no .gguf file in it")));
+        }
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        self.entries.extend(entries);
+    }
+}
+
+/// The files below `top`. Each folder that cannot be read is added to `failures`.
+///
+/// Links are followed, because the Hub's cache is made of them. Hidden names are skipped: they are `.git`, unfinished
+/// downloads, and macOS's `._` files.
+fn files_on_disk(top: &Path, failures: &mut Vec<Entry>) -> Vec<PathBuf> {
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        entry.depth() == 0 || !is_hidden || undo_files::is_temporary(entry.path())
+    };
+    let mut files = Vec::new();
+    for found in WalkDir::new(top).follow_links(true).into_iter().filter_entry(is_wanted) {
+        match found {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) => files.push(entry.into_path()),
+            Err(error) => {
+                let path = error.path().unwrap_or(top).to_owned();
+                // A loop of links has no I/O error, and leads only to files that are found anyway.
+                let Some(cause) = error.into_io_error() else { continue };
+                if path.is_dir() {
+                    failures.push(Entry::failed(&path.clone(), Error::Io { action: "list", path, cause }));
+                } else {
+                    files.push(path);
+                }
+            }
+        }
+    }
+    files
 }
 
 fn is_model_name(path: &Path) -> bool {
@@ -90,15 +128,19 @@ fn is_model_name(path: &Path) -> bool {
     whole.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gguf"))
 }
 
-/// One entry for each model: of the shards or slices of a set, the first that is there, at the place of the earliest.
+/// Keeps one entry for each model. A set is represented by its first file that is there, and stays at the position
+/// where any of its files came first.
 pub(super) fn one_for_each_model(entries: Vec<Entry>) -> Vec<Entry> {
-    let (mut models, mut places) = (Vec::<Entry>::new(), HashMap::default());
+    let mut models: Vec<Entry> = Vec::new();
+    let mut positions = HashMap::default();
     for entry in entries {
-        let place = *places.entry(first_of_set(&entry.path)).or_insert(models.len());
-        match models.get_mut(place) {
-            None => models.push(entry),
-            Some(earlier) if (&entry.path, !entry.named) < (&earlier.path, !earlier.named) => *earlier = entry,
-            Some(_) => {}
+        let position = *positions.entry(first_of_set(&entry.path)).or_insert(models.len());
+        let Some(kept) = models.get_mut(position) else {
+            models.push(entry);
+            continue;
+        };
+        if entry.path < kept.path || (entry.path == kept.path && entry.is_named) {
+            *kept = entry;
         }
     }
     models

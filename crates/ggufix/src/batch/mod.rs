@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use find::{Entry, State};
+pub use find::Leftover;
+use find::{Entry, Found, State};
 use ggufix_hub::{PARALLEL_REQUESTS, is_address, without_secrets};
 
 use crate::{CheckOptions, Error, Kind, Model, Progress, Report, Result, check};
@@ -18,7 +19,7 @@ const MAX_THREADS: usize = 8;
 const MAX_KEPT_OPEN: usize = 8;
 
 /// The files that are made for one model.
-const COMPANIONS: [Kind; 4] = [Kind::Adapter, Kind::Projector, Kind::ControlVector, Kind::Imatrix];
+const COMPANIONS: [Kind; 5] = [Kind::Adapter, Kind::Draft, Kind::Projector, Kind::ControlVector, Kind::Imatrix];
 
 /// The models in some files, folders and Hub repositories.
 ///
@@ -33,10 +34,11 @@ const COMPANIONS: [Kind; 4] = [Kind::Adapter, Kind::Projector, Kind::ControlVect
 /// ```
 pub struct Batch {
     entries: Vec<Entry>,
+    leftovers: Vec<Leftover>,
     has_folder: bool,
 }
 
-/// What came of one model of a [`Batch`].
+/// The result for one model of a [`Batch`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Checked {
@@ -50,15 +52,21 @@ pub struct Checked {
 
 impl Batch {
     /// Looks for `.gguf` files in the folders and repositories among `paths`, at any depth, and takes the other paths
-    /// as they are. A set of shards counts once. A folder that cannot be listed or has no model fails in its turn.
+    /// as they are. A set of shards counts once. A folder that cannot be listed or has no model becomes a failed entry.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let (mut entries, mut has_folder) = (Vec::new(), false);
+        let mut found = Found::default();
         for path in paths {
-            let (found, is_folder) = find::models_at(path.as_ref());
-            entries.extend(found);
-            has_folder |= is_folder;
+            found.add(path.as_ref());
         }
-        Self { entries: find::one_for_each_model(entries), has_folder }
+        let Found { entries, mut leftovers, has_folder } = found;
+        leftovers.sort();
+        leftovers.dedup();
+        Self { entries: find::one_for_each_model(entries), leftovers, has_folder }
+    }
+
+    /// The undo files and unfinished files in the folders. They hold removed values and whole old models.
+    pub fn leftovers(&self) -> &[Leftover] {
+        &self.leftovers
     }
 
     /// Whether it is just one model, named directly.
@@ -70,13 +78,13 @@ impl Batch {
     /// folder. Only an error from `each` ends it early.
     ///
     /// If exactly one of the files named directly is a language model, it is the [`base`](CheckOptions::base) of the
-    /// adapters, projectors, control vectors and importance matrices among them.
+    /// adapters, drafts, projectors, control vectors and importance matrices among them.
     pub fn check<E>(mut self, options: &CheckOptions, each: impl FnMut(Checked) -> Result<(), E>) -> Result<(), E> {
         let mut options = options.clone();
         if self.entries.len() > 1 {
             options.progress = options.progress.map(|progress| Arc::new(OnlyCancelling(progress)) as _);
         }
-        let base = options.base.is_none().then(|| self.only_language_model()).flatten();
+        let base = if options.base.is_none() { self.only_language_model() } else { None };
         let threads = self.threads();
         ordered::map_in_order(self.entries, threads, |entry| check_entry(entry, &options, base.as_ref()), each)
     }
@@ -89,7 +97,7 @@ impl Batch {
     }
 
     fn only_language_model(&mut self) -> Option<Model> {
-        let named: Vec<&mut Entry> = self.entries.iter_mut().filter(|entry| entry.named).collect();
+        let named: Vec<&mut Entry> = self.entries.iter_mut().filter(|entry| entry.is_named).collect();
         if named.len() < 2 {
             return None;
         }
@@ -113,13 +121,13 @@ fn check_entry(entry: Entry, options: &CheckOptions, base: Option<&Model>) -> Ch
     let model = if is_cancelled { Err(Error::Cancelled) } else { entry.state.open(&entry.path) };
     let kind = model.as_ref().ok().map(Model::kind);
     let mut options = options.clone();
-    if entry.named && kind.is_some_and(|kind| COMPANIONS.contains(&kind)) {
+    if entry.is_named && kind.is_some_and(|kind| COMPANIONS.contains(&kind)) {
         options.base = options.base.or_else(|| base.cloned());
     }
     Checked { path: without_secrets(&entry.path).into(), kind, report: model.and_then(|model| check(&model, &options)) }
 }
 
-/// Passes over several models at once would garble one count of progress.
+/// Passes on only the wish to cancel, because several models at once would mix up one count of progress.
 struct OnlyCancelling(Arc<dyn Progress>);
 
 impl Progress for OnlyCancelling {

@@ -1,4 +1,4 @@
-//! Work on several threads whose results come in order, with a bound on how many wait.
+//! Runs work on several threads, and hands on the results in order. Only a few results wait at any time.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, mpsc};
@@ -24,7 +24,13 @@ pub(super) fn map_in_order<T: Send, R: Send, E>(
     let next_job = || jobs.lock().ok()?.recv().ok();
     thread::scope(|scope| {
         for _ in 0..threads {
-            scope.spawn(|| std::iter::from_fn(next_job).try_for_each(|(item, reply)| reply.send(work(item)).ok()));
+            scope.spawn(|| {
+                while let Some((item, reply)) = next_job() {
+                    if reply.send(work(item)).is_err() {
+                        break;
+                    }
+                }
+            });
         }
         let mut started = items.into_iter().map(move |item| {
             let (reply, result) = mpsc::channel();

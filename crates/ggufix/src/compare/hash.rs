@@ -1,4 +1,4 @@
-//! The hashes of `llama-gguf-hash`: of each tensor's bytes, and of all tensors in table order. Keys play no part.
+//! The hashes of `llama-gguf-hash`: of each tensor's bytes, and of all tensors in table order. Keys are not hashed.
 
 use std::fmt;
 use std::sync::Arc;
@@ -35,7 +35,12 @@ impl Algorithm {
 
 impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["xxh64", "sha1", "sha256", "uuid"][*self as usize])
+        f.pad(match self {
+            Self::Xxh64 => "xxh64",
+            Self::Sha1 => "sha1",
+            Self::Sha256 => "sha256",
+            Self::Uuid => "uuid",
+        })
     }
 }
 
@@ -47,9 +52,9 @@ pub struct HashOptions {
     pub algorithms: Vec<Algorithm>,
     /// Leave out the hashes of single tensors.
     pub no_layer: bool,
-    /// Of a set of shards hash all, as if they were merged, and not only the one that was named.
+    /// Hash all shards of a set, as if they were merged, and not only the one that was named.
     pub whole_set: bool,
-    /// Hears of the reading.
+    /// Receives the progress of the reading.
     pub progress: Option<Arc<dyn Progress>>,
 }
 
@@ -98,7 +103,8 @@ impl Hasher {
             Self::Uuid(hasher) => {
                 // RFC 9562 puts the version in one nibble, and the variant in two bits of another.
                 let mut bytes = hasher.finalize();
-                (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x50, bytes[8] & 0x3f | 0x80);
+                bytes[6] = bytes[6] & 0x0f | 0x50;
+                bytes[8] = bytes[8] & 0x3f | 0x80;
                 let hex = format!("{bytes:x}");
                 (Algorithm::Uuid, [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32]].join("-"))
             }
@@ -115,26 +121,29 @@ pub fn hash(model: &Model, options: &HashOptions) -> Result<Vec<Hash>> {
     algorithms.sort_unstable();
     algorithms.dedup();
     let per_tensor = || algorithms.iter().copied().filter(|it| !options.no_layer && *it != Algorithm::Uuid);
-    // Those of the whole come first, and those of the current tensor follow.
+    // The hashers of the whole model come first, and those of the current tensor follow.
     let mut hashers: Vec<Hasher> = algorithms.iter().copied().chain(per_tensor()).map(Hasher::new).collect();
 
-    let (mut hashes, mut rest) = (Vec::new(), tensors.iter().peekable());
-    let mut taken = 0;
+    let mut hashes = Vec::new();
+    let mut rest = tensors.iter().peekable();
+    let mut hashed_bytes = 0;
     let mut consume = |mut chunk: &[u8]| {
         while let Some(tensor) = rest.peek() {
-            let (now, later) = chunk.split_at((tensor.size - taken).min(chunk.len() as u64) as usize);
+            let (now, later) = chunk.split_at((tensor.size - hashed_bytes).min(chunk.len() as u64) as usize);
             hashers.par_iter_mut().for_each(|hasher| hasher.update(now));
-            (chunk, taken) = (later, taken + now.len() as u64);
-            if taken < tensor.size {
+            chunk = later;
+            hashed_bytes += now.len() as u64;
+            if hashed_bytes < tensor.size {
                 break;
             }
             hashes.extend(hashers.drain(algorithms.len()..).map(|hasher| hasher.finish(Some(&tensor.name))));
             hashers.extend(per_tensor().map(Hasher::new));
-            (_, taken) = (rest.next(), 0);
+            rest.next();
+            hashed_bytes = 0;
         }
     };
-    let (data, progress) =
-        (Data::chain(tensors.iter().map(|it| it.data.clone())), options.progress.as_deref().unwrap_or(&()));
+    let data = Data::chain(tensors.iter().map(|tensor| tensor.data.clone()));
+    let progress = options.progress.as_deref().unwrap_or(&());
     progress.begin(Stage::Reading, data.len());
     in_order(&data, model.path(), progress, &mut consume)?;
     // Without any bytes there was no chunk, but there may be empty tensors.
@@ -147,14 +156,26 @@ fn tensors_to_hash(model: &Model, whole_set: bool) -> Result<Vec<&Tensor>> {
     model.ensure_settled()?;
     let files = &model.files;
     let named = files.parts.iter().position(|part| part.path.file_name() == model.path().file_name());
-    let shard = named.filter(|_| files.storage == Storage::Shards && !whole_set);
-    let tensors: Vec<&Tensor> =
-        model.tensors().iter().filter(|it| shard.is_none_or(|shard| it.shard == shard)).collect();
-    // One shard can be hashed whatever is wrong with the others.
-    let is_whole =
-        shard.is_some_and(|shard| files.parts[shard].parsed.stop.is_none() && tensors.iter().all(|it| it.is_whole()));
-    match model.incompleteness().filter(|_| !is_whole) {
+    let mut tensors: Vec<&Tensor> = model.tensors().iter().collect();
+    if let Some(shard) = named
+        && files.storage == Storage::Shards
+        && !whole_set
+    {
+        tensors.retain(|tensor| tensor.shard == shard);
+        // One whole shard can be hashed, whatever is wrong with the others.
+        if files.parts[shard].parsed.stop.is_none() && tensors.iter().all(|tensor| tensor.is_whole()) {
+            return Ok(tensors);
+        }
+    }
+    match model.incompleteness() {
         Some(why) => Err(Error::input(model.path(), why)),
         None => Ok(tensors),
+    }
+}
+
+impl HashOptions {
+    /// Whether hashing `model` with these options leaves out other shards of its set.
+    pub fn skips_shards_of(&self, model: &Model) -> bool {
+        !self.whole_set && model.files.storage == Storage::Shards
     }
 }

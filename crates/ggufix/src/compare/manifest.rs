@@ -1,5 +1,6 @@
 //! Manifests: the saved output of `hash` or of `llama-gguf-hash`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
@@ -25,26 +26,33 @@ struct Line {
 pub struct ManifestCheck {
     /// For each hash whether the manifest agrees; `None` where it has no such line.
     pub agrees: Vec<Option<bool>>,
-    /// Tensors that the manifest lists and the model lacks, where no hash of the whole vouches for the model.
+    /// Tensors that the manifest lists and the model lacks, if it has no hash of the whole model.
     pub absent: Vec<String>,
+    /// Tensors of the model that the manifest does not list, if it has no hash of the whole model.
+    pub unlisted: Vec<String>,
 }
 
 impl ManifestCheck {
-    /// Whether the model is the manifest's; `None` if that says nothing about it.
+    /// Whether the model is the one that the manifest describes; `None` if the manifest does not cover all weights.
     pub fn verdict(&self) -> Option<bool> {
-        let agreed = self.agrees.iter().flatten().copied().reduce(|a, b| a && b);
-        if self.absent.is_empty() { agreed } else { Some(false) }
+        if self.agrees.contains(&Some(false)) || !self.absent.is_empty() {
+            return Some(false);
+        }
+        let covers_all = self.agrees.contains(&Some(true)) && self.unlisted.is_empty();
+        covers_all.then_some(true)
     }
 }
 
 impl Manifest {
-    /// Reads a manifest. Lines that do not begin with the name of an algorithm are passed over.
+    /// Reads a manifest. Lines that do not begin with the name of an algorithm are skipped.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut lines) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut lines = Vec::new();
         for (index, line) in read_text(path)?.split(['\n', '\r']).enumerate() {
             let (name, rest) = first_word(line);
             let named = Algorithm::STRONGEST_FIRST.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name));
-            let (Some(algorithm), (digest, subject)) = (named, first_word(rest)) else { continue };
+            let Some(algorithm) = named else { continue };
+            let (digest, subject) = first_word(rest);
             if subject.is_empty() {
                 return Err(Error::input(path, format!("line {}: expected a hash and a file name", index + 1)));
             }
@@ -64,19 +72,26 @@ impl Manifest {
     /// Compares the `hashes` of the model that is named `file`, in the manifest perhaps with another folder.
     pub fn check(&self, file: &str, hashes: &[Hash]) -> ManifestCheck {
         let listed = self.lines_of(file).or_else(|| self.lines_of(self.elsewhere(file)?)).unwrap_or_default();
-        let names: Vec<Option<String>> =
-            hashes.iter().map(|hash| hash.tensor.as_ref().map(|it| it.to_string())).collect();
-        let agrees = hashes
-            .iter()
-            .zip(&names)
-            .map(|(hash, name)| listed.get(&(hash.algorithm, name.as_deref())).map(|digest| *digest == hash.digest));
-        let agrees: Vec<Option<bool>> = agrees.collect();
-
-        let vouched = names.iter().zip(&agrees).any(|(name, agrees)| name.is_none() && agrees.is_some());
-        let present: HashSet<&str> = names.iter().flatten().map(String::as_str).collect();
-        let absent = listed.keys().filter_map(|(_, name)| *name).filter(|name| !present.contains(name));
-        let absent = std::collections::BTreeSet::from_iter(absent.filter(|_| !vouched && !present.is_empty()));
-        ManifestCheck { agrees, absent: absent.into_iter().map(String::from).collect() }
+        let mut check = ManifestCheck { agrees: Vec::new(), absent: Vec::new(), unlisted: Vec::new() };
+        let mut has_whole_hash = false;
+        let mut is_covered: BTreeMap<String, bool> = BTreeMap::new();
+        for hash in hashes {
+            let tensor = hash.tensor.as_ref().map(ToString::to_string);
+            let agrees = listed.get(&(hash.algorithm, tensor.as_deref())).map(|digest| *digest == hash.digest);
+            check.agrees.push(agrees);
+            match tensor {
+                Some(tensor) => *is_covered.entry(tensor).or_default() |= agrees.is_some(),
+                None => has_whole_hash |= agrees.is_some(),
+            }
+        }
+        if !has_whole_hash && !is_covered.is_empty() {
+            let listed_tensors: BTreeSet<&str> = listed.keys().filter_map(|(_, tensor)| *tensor).collect();
+            check.absent =
+                listed_tensors.into_iter().filter(|name| !is_covered.contains_key(*name)).map(String::from).collect();
+            check.unlisted =
+                is_covered.into_iter().filter(|(_, is_covered)| !is_covered).map(|(name, _)| name).collect();
+        }
+        check
     }
 
     /// The digests by algorithm and tensor, if there are any for `file`.
@@ -101,7 +116,7 @@ impl Manifest {
             fits.then(|| &line.subject[..folder.len() + name.len()])
         });
         let paths: HashSet<&str> = paths.collect();
-        paths.iter().next().copied().filter(|_| paths.len() == 1)
+        if paths.len() == 1 { paths.into_iter().next() } else { None }
     }
 }
 

@@ -6,7 +6,8 @@ use foldhash::HashSet;
 use ggufix_format::Text;
 
 use super::{
-    Change, Edit, Outcome, Refusal, Select, donor, keys, layout, recode, shards, stack, tensors, tokens, transform,
+    Change, Edit, Outcome, Refusal, Select, donor, items, keys, layout, recode, shards, stack, tensors, tokens,
+    transform,
 };
 use crate::{Error, Model, Result};
 
@@ -50,7 +51,9 @@ impl Editor {
     /// Makes all the edits in order or, if one fails, none.
     pub fn apply_all(&mut self, edits: &[Edit]) -> Result<()> {
         let mut edited = self.clone();
-        edits.iter().try_for_each(|edit| edited.apply(edit))?;
+        let mut sequence = edited.sequence();
+        edits.iter().try_for_each(|edit| sequence.apply(edit))?;
+        drop(sequence);
         *self = edited;
         Ok(())
     }
@@ -64,8 +67,8 @@ impl Editor {
         }
     }
 
-    /// Fails if `edit` lists a name that is absent. The edit itself is content if one of its names is there.
-    pub(crate) fn ensure_names_exist(&self, edit: &Edit) -> Result<()> {
+    /// Fails if `edit` lists a name that is absent. The edit itself needs only one of its names.
+    pub(super) fn ensure_names_exist(&self, edit: &Edit) -> Outcome {
         match (edit, self.donor.as_deref()) {
             (Edit::RenameKeys(table), _) => ensure_keys(&self.model, table.keys()),
             (Edit::RemoveKeys(select), _) => ensure_keys(&self.model, select.names.iter().flatten()),
@@ -79,7 +82,7 @@ impl Editor {
         }
     }
 
-    fn make(&mut self, edit: &Edit) -> Outcome {
+    pub(super) fn make(&mut self, edit: &Edit) -> Outcome {
         let outcome = self.dispatch(edit);
         self.model.is_edited |= !self.changes.is_empty();
         outcome
@@ -90,8 +93,11 @@ impl Editor {
             Edit::Set(values) => keys::set_literals(self, values),
             Edit::CopyKeys(select) => donor::copy_keys(self, select),
             Edit::RenameKeyPattern(renaming) => keys::rename_by_pattern(self, renaming),
-            Edit::SetItem { name, index, value } => keys::set_item(self, name, *index, value),
-            Edit::Append { name, value } => keys::append(self, name, value),
+            Edit::SetItem { name, .. }
+            | Edit::SetItems { name, .. }
+            | Edit::Append { name, .. }
+            | Edit::AppendItems { name, .. }
+            | Edit::TrimItems { name, .. } => items::apply(self, name, edit),
             Edit::SpecialTokens(tokens) => tokens::set_special(self, tokens),
             Edit::ChatTemplates(templates) => tokens::set_templates(self, templates),
             Edit::SetKey { name, value } => keys::set(self, name, value.clone()),
@@ -100,9 +106,6 @@ impl Editor {
             Edit::RenameKeys(table) => keys::rename_by_table(self, table),
             Edit::RenameKeyPrefix { from, to } => keys::rename_prefix(self, from, to),
             Edit::KeepKeys(copies) => keys::keep(self, copies),
-            Edit::SetItems { name, items } => keys::set_items(self, name, items),
-            Edit::AppendItems { name, items } => keys::append_items(self, name, items),
-            Edit::TrimItems { name, len } => keys::trim_items(self, name, *len),
             Edit::DropTensors(select) => tensors::drop(self, select),
             Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
             Edit::RenameTensorPattern(renaming) => tensors::rename_by_pattern(self, renaming),
@@ -126,17 +129,17 @@ impl Editor {
     }
 }
 
-fn ensure_keys<'a>(model: &Model, mut names: impl Iterator<Item = &'a Text>) -> Result<()> {
+fn ensure_keys<'a>(model: &Model, mut names: impl Iterator<Item = &'a Text>) -> Outcome {
     let present: HashSet<&Text> = model.keys.iter().map(|key| &key.name).collect();
     match names.find(|name| !present.contains(name)) {
-        Some(name) => Err(keys::no_match(model, &Select::names([name])).into()),
+        Some(name) => Err(keys::no_match(model, &Select::names([name]))),
         None => Ok(()),
     }
 }
 
-fn ensure_tensors<'a>(model: &Model, mut names: impl Iterator<Item = &'a Text>) -> Result<()> {
+fn ensure_tensors<'a>(model: &Model, mut names: impl Iterator<Item = &'a Text>) -> Outcome {
     match names.find(|name| model.tensor(name).is_none()) {
-        Some(name) => Err(tensors::no_match(model, &Select::names([name])).into()),
+        Some(name) => Err(tensors::no_match(model, &Select::names([name]))),
         None => Ok(()),
     }
 }
@@ -152,7 +155,7 @@ impl Model {
     /// Makes all the edits in order or, if one fails, none.
     pub fn apply_all(&mut self, edits: &[Edit]) -> Result<()> {
         let mut editor = Editor::new(self.clone());
-        edits.iter().try_for_each(|edit| editor.apply(edit))?;
+        editor.apply_all(edits)?;
         if editor.projector.is_some() {
             return Err(Error::Edit("a model cannot hold the projector that this splits off; use an Editor".into()));
         }

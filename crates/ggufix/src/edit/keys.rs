@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use ggufix_format::{Array, Key, Text, Value};
+use ggufix_format::{Key, Text, Value};
 
 use super::change::typed;
-use super::literal::Shape;
 use super::{Change, Literal, Outcome, Refusal, Renaming, Select, keep_copies};
-use crate::words::{count, number, suggestion};
+use crate::words::suggestion;
 use crate::{Editor, Model};
 
 pub(super) fn no_match(model: &Model, select: &Select) -> Refusal {
     select.no_match("key", model.keys.iter().map(|key| &key.name))
 }
 
-fn value_of(model: &Model, name: &Text) -> Result<Value, Refusal> {
+pub(super) fn value_of(model: &Model, name: &Text) -> Result<Value, Refusal> {
     model.get(name).cloned().ok_or_else(|| no_match(model, &Select::names([name])))
 }
 
@@ -33,6 +32,7 @@ pub(super) fn set_all(editor: &mut Editor, values: impl IntoIterator<Item = (Tex
     }
 }
 
+/// Sets the key at position `at`, or adds one if there is none there.
 fn set_at(editor: &mut Editor, at: Option<usize>, name: &Text, value: Value) {
     let subject = format!("key {name}");
     match at.and_then(|at| editor.model.keys.get_mut(at)) {
@@ -48,14 +48,14 @@ fn set_at(editor: &mut Editor, at: Option<usize>, name: &Text, value: Value) {
     }
 }
 
-fn unfit(name: &Text) -> impl Fn(String) -> Refusal {
+pub(super) fn cannot_set(name: &Text) -> impl Fn(String) -> Refusal {
     move |why| Refusal::Impossible(format!("cannot set {name}: {why}"))
 }
 
 pub(super) fn set_literals(editor: &mut Editor, literals: &BTreeMap<Text, Literal>) -> Outcome {
     let old: HashMap<&Text, &Value> = editor.model.keys.iter().rev().map(|key| (&key.name, &key.value)).collect();
     let typed = literals.iter().map(|(name, literal)| {
-        literal.for_key(name, old.get(name).copied()).map(|value| (name.clone(), value)).map_err(unfit(name))
+        literal.for_key(name, old.get(name).copied()).map(|value| (name.clone(), value)).map_err(cannot_set(name))
     });
     let values: Vec<(Text, Value)> = typed.collect::<Result<_, _>>()?;
     set_all(editor, values);
@@ -101,7 +101,8 @@ pub(super) fn rename(editor: &mut Editor, new_name: impl Fn(&Text) -> Option<Tex
     let new_names: Vec<Option<Text>> = editor.model.keys.iter().map(|key| new_name(&key.name)).collect();
     let staying = editor.model.keys.iter().zip(&new_names).filter(|(_, new)| new.is_none());
     let mut taken: HashMap<&Text, &Value> = staying.map(|(key, _)| (&key.name, &key.value)).collect();
-    let (mut keys, mut changes) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut changes = Vec::new();
     for (key, new) in editor.model.keys.iter().zip(&new_names) {
         let Some(new) = new else {
             keys.push(key.clone());
@@ -109,15 +110,17 @@ pub(super) fn rename(editor: &mut Editor, new_name: impl Fn(&Text) -> Option<Tex
         };
         match taken.insert(new, &key.value) {
             None => {
-                changes.extend((*new != key.name).then(|| Change::altered("key name", &key.name, new)));
+                if *new != key.name {
+                    changes.push(Change::altered("key name", &key.name, new));
+                }
                 keys.push(Key::new(new, key.value.clone()));
             }
             Some(other) if *other == key.value => {
-                changes.push(Change::removed(format!("key {}", key.name), format!("the same as {new}")))
+                changes.push(Change::removed(format!("key {}", key.name), format!("the same as {new}")));
             }
             Some(other) => {
-                let (name, mine, other) = (&key.name, typed(&key.value), typed(other));
-                return Err(Refusal::Impossible(format!("{name} is {mine}, but {new} exists and is {other}")));
+                let why = format!("{} is {}, but {new} exists and is {}", key.name, typed(&key.value), typed(other));
+                return Err(Refusal::Impossible(why));
             }
         }
     }
@@ -130,77 +133,5 @@ pub(super) fn keep(editor: &mut Editor, copies: &BTreeMap<Text, usize>) -> Outco
     for (copy, key) in keep_copies(&mut editor.model.keys, |key| &key.name, copies)? {
         editor.changes.push(Change::removed(format!("key {}, copy {}", key.name, copy + 1), typed(&key.value)));
     }
-    Ok(())
-}
-
-fn array_of(model: &Model, name: &Text) -> Result<Array, Refusal> {
-    match value_of(model, name)? {
-        Value::Array(array) => Ok(array),
-        other => Err(Refusal::Impossible(format!("{name} is a {}, not an array", other.ty()))),
-    }
-}
-
-fn wrong_item(name: &Text, array: &Array) -> Refusal {
-    Refusal::Impossible(format!("every item of {name} must be a {}", array.item_type()))
-}
-
-fn replace_array(editor: &mut Editor, name: &Text, array: Array, changes: impl IntoIterator<Item = Change>) {
-    if let Some(key) = editor.model.keys.iter_mut().find(|key| key.name == *name) {
-        key.value = array.into();
-        editor.changes.extend(changes);
-    }
-}
-
-pub(super) fn set_item(editor: &mut Editor, name: &Text, index: usize, value: &Literal) -> Outcome {
-    let value = value.convert(Shape::One(array_of(&editor.model, name)?.item_type())).map_err(unfit(name))?;
-    set_items(editor, name, &[(index, value)])
-}
-
-pub(super) fn append(editor: &mut Editor, name: &Text, value: &Literal) -> Outcome {
-    let ty = array_of(&editor.model, name)?.item_type();
-    let items = value.convert(Shape::Many(ty)).or_else(|_| value.convert(Shape::One(ty))).map_err(unfit(name))?;
-    append_items(editor, name, &items)
-}
-
-pub(super) fn set_items(editor: &mut Editor, name: &Text, items: &[(usize, Value)]) -> Outcome {
-    let old = array_of(&editor.model, name)?;
-    if let Some((index, _)) = items.iter().find(|(index, _)| *index >= old.len()) {
-        return Err(Refusal::Impossible(format!(
-            "{name} has {}, so none with the index {index}",
-            count(old.len(), "item")
-        )));
-    }
-    let items: BTreeMap<usize, &Value> = items.iter().map(|(index, value)| (*index, value)).collect();
-    let values = old.iter().enumerate().map(|(index, value)| items.get(&index).map_or(value, |&new| new.clone()));
-    let new = Array::new(old.item_type(), values).ok_or_else(|| wrong_item(name, &old))?;
-    let changes = items.iter().filter_map(|(&index, &value)| {
-        old.get(index).filter(|old| old != value).map(|old| Change::altered(format!("key {name}[{index}]"), old, value))
-    });
-    replace_array(editor, name, new, changes);
-    Ok(())
-}
-
-pub(super) fn append_items(editor: &mut Editor, name: &Text, items: &Value) -> Outcome {
-    let old = array_of(&editor.model, name)?;
-    let new = match items {
-        Value::Array(items) => old.clone().extended(items.iter()),
-        item => old.clone().extended([item.clone()]),
-    };
-    let new = new.ok_or_else(|| wrong_item(name, &old))?;
-    let longer = format!("{}, ending with {items}", number(new.len()));
-    let change =
-        (new.len() > old.len()).then(|| Change::altered(format!("key {name}"), count(old.len(), "item"), longer));
-    replace_array(editor, name, new, change);
-    Ok(())
-}
-
-pub(super) fn trim_items(editor: &mut Editor, name: &Text, len: usize) -> Outcome {
-    let old = array_of(&editor.model, name)?;
-    if len > old.len() {
-        return Err(Refusal::Impossible(format!("{name} has only {}", count(old.len(), "item"))));
-    }
-    let new = Array::new(old.item_type(), old.iter().take(len)).ok_or_else(|| wrong_item(name, &old))?;
-    let change = Change::altered(format!("key {name}"), count(old.len(), "item"), format!("the first {}", number(len)));
-    replace_array(editor, name, new, (len < old.len()).then_some(change));
     Ok(())
 }

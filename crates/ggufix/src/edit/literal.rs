@@ -33,8 +33,8 @@ enum Form {
 const STRING_KEYS: &[&str] = &[".name", ".version", ".basename", ".finetune", ".size_label", ".description", ".author"];
 const FLOAT_KEYS: &[&str] = &["freq_base", "freq_base_swa", "epsilon", "factor", "_scale", "softcapping", "clamp_kqv"];
 
-/// The type of a value, or of an array's items.
-#[derive(Clone, Copy)]
+/// The type of a value: one of this type, or an array of them.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
     One(ValueType),
     Many(ValueType),
@@ -61,7 +61,10 @@ impl Literal {
     pub fn with_type(&self, name: &str) -> Result<Self> {
         let item = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
         let ty = type_named(item.unwrap_or(name)).ok_or_else(|| {
-            Error::Usage(format!("{} is no type: use u8 to u64, i8 to i64, f32, f64, bool, str or [TYPE]", quote(name)))
+            Error::Usage(format!(
+                "{} is not a type: use u8 to u64, i8 to i64, f32, f64, bool, str or [TYPE]",
+                quote(name)
+            ))
         })?;
         let shape = if item.is_some() { Shape::Many(ty) } else { Shape::One(ty) };
         self.0.convert(shape).map(Self::from).map_err(Error::Usage)
@@ -102,11 +105,15 @@ fn type_named(name: &str) -> Option<ValueType> {
 }
 
 impl Form {
-    /// What unquoted text spells, if not a string.
-    fn read(text: &str) -> Option<Self> {
+    /// The number, bool or list that unquoted text stands for, if any.
+    fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
-        let flag = text.get(..5.min(text.len())).filter(|start| *start == text).map(str::to_ascii_lowercase);
-        let json = serde_json::from_str(flag.as_deref().unwrap_or(text)).ok();
+        // Python spells them True and False.
+        let is_bool = text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
+        if is_bool {
+            return Some(Self::Bool(text.eq_ignore_ascii_case("true")));
+        }
+        let json = serde_json::from_str(text).ok();
         json.filter(|form| !matches!(form, Self::String(_) | Self::Typed(_) | Self::Word { .. }))
     }
 
@@ -120,7 +127,7 @@ impl Form {
             Self::Float(_) => ValueType::F32,
             Self::String(_) => ValueType::String,
             Self::Typed(value) => return Ok(Shape::of(value)),
-            Self::Word { word } => return Self::read(word).map_or(Ok(Shape::One(ValueType::String)), |it| it.infer()),
+            Self::Word { word } => return Self::parse(word).map_or(Ok(Shape::One(ValueType::String)), |it| it.infer()),
             Self::List(items) => return Self::infer_items(items).map(Shape::Many),
         }))
     }
@@ -143,16 +150,14 @@ impl Form {
             (Self::String(text) | Self::Word { word: text }, Shape::One(ValueType::String)) => {
                 Some(text.as_str().into())
             }
-            (Self::String(text) | Self::Word { word: text }, _) => match (Self::read(text), shape) {
+            (Self::String(text) | Self::Word { word: text }, _) => match (Self::parse(text), shape) {
                 (Some(form), _) => return form.convert(shape),
                 // JSON does not take numbers such as `+7` or `.5`. Only the key's type says that one is meant.
                 (None, Shape::One(ty)) => Value::from(text.as_str()).to_type(ty),
                 (None, Shape::Many(_)) => None,
             },
-            (Self::Typed(value), Shape::One(ty)) => (value.ty() == ty).then(|| value.clone()),
-            (Self::Typed(value), Shape::Many(ty)) => {
-                value.as_array().filter(|array| array.item_type() == ty).map(|_| value.clone())
-            }
+            (Self::Typed(value), _) if Shape::of(value) == shape => Some(value.clone()),
+            (Self::Typed(value @ Value::Array(_)), Shape::One(ValueType::Array)) => Some(value.clone()),
             (Self::List(_), Shape::One(ValueType::Array)) => return self.convert(self.infer()?),
             (Self::List(items), Shape::Many(ty)) => {
                 let items = items.iter().map(|item| item.convert(Shape::One(ty))).collect::<Result<Vec<_>, _>>()?;
@@ -166,7 +171,7 @@ impl Form {
         };
         converted.ok_or_else(|| match shape {
             Shape::One(ty) => format!("{} does not fit the type {ty}", self.describe()),
-            Shape::Many(ty) => format!("{} is no list of {ty}; write one as in JSON: [a, b]", self.describe()),
+            Shape::Many(ty) => format!("{} is not a list of {ty}; write one as in JSON: [a, b]", self.describe()),
         })
     }
 

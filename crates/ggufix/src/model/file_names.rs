@@ -1,12 +1,48 @@
 //! How the files of a set are named. Siblings are always derived from the path given, never from a file's contents.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// The most files in a set: `split.count` has 16 bits.
 pub(crate) const MAX_FILES: usize = u16::MAX as usize;
 
-fn digits(text: &str) -> Option<usize> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?.filter(|n| (1..=MAX_FILES).contains(n))
+/// A number of files, or the number of one of them.
+fn file_number(digits: &str) -> Option<usize> {
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    digits.parse().ok().filter(|number| (1..=MAX_FILES).contains(number))
+}
+
+/// `path` without the last `len` bytes of its file name, which are ASCII. The rest of the name may be in any encoding.
+fn without_ending(path: &Path, len: usize) -> PathBuf {
+    let name = path.file_name().unwrap_or_default();
+    path.with_file_name(start_of(name, len))
+}
+
+#[cfg(unix)]
+fn start_of(name: &OsStr, ending_len: usize) -> OsString {
+    use std::os::unix::ffi::OsStrExt;
+    OsStr::from_bytes(&name.as_bytes()[..name.len() - ending_len]).into()
+}
+
+#[cfg(windows)]
+fn start_of(name: &OsStr, ending_len: usize) -> OsString {
+    use std::os::windows::ffi::{OsStrExt, OsStringExt};
+    let units: Vec<u16> = name.encode_wide().collect();
+    OsString::from_wide(&units[..units.len() - ending_len])
+}
+
+#[cfg(not(any(unix, windows)))]
+fn start_of(name: &OsStr, ending_len: usize) -> OsString {
+    let name = name.to_string_lossy();
+    name[..name.len() - ending_len].into()
+}
+
+fn with_ending(path: &Path, ending: String) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(ending);
+    path.into()
 }
 
 /// A name of the form `PREFIX-00002-of-00003.gguf`, which is how llama.cpp finds shards.
@@ -19,10 +55,15 @@ pub(crate) struct ShardName {
 
 impl ShardName {
     pub(crate) fn parse(path: &Path) -> Option<Self> {
-        let (rest, count) = path.file_name()?.to_str()?.strip_suffix(".gguf")?.rsplit_once("-of-")?;
-        let (prefix, number) = rest.rsplit_once('-').filter(|(_, number)| number.len() == 5 && count.len() == 5)?;
-        let (index, count) = (digits(number)? - 1, digits(count)?);
-        (index < count).then(|| Self { prefix: path.with_file_name(prefix), index, count })
+        let name = path.file_name()?.to_string_lossy();
+        let (rest, count) = name.strip_suffix(".gguf")?.rsplit_once("-of-")?;
+        let (start, number) = rest.rsplit_once('-')?;
+        if number.len() != 5 || count.len() != 5 {
+            return None;
+        }
+        let index = file_number(number)? - 1;
+        let count = file_number(count)?;
+        (index < count).then(|| Self { prefix: without_ending(path, name.len() - start.len()), index, count })
     }
 
     pub(crate) fn sibling(&self, index: usize) -> PathBuf {
@@ -31,9 +72,7 @@ impl ShardName {
 }
 
 fn shard_path(prefix: &Path, index: usize, count: usize) -> PathBuf {
-    let mut path = prefix.as_os_str().to_owned();
-    path.push(format!("-{:05}-of-{count:05}.gguf", index + 1));
-    path.into()
+    with_ending(prefix, format!("-{:05}-of-{count:05}.gguf", index + 1))
 }
 
 /// `path` without the ending of a slice, of a shard, or `.gguf`.
@@ -48,7 +87,7 @@ pub(crate) fn stem(path: &Path) -> PathBuf {
 
 /// The name of the projector that goes with the model at `path`, in the form that ComfyUI and others look for.
 pub(crate) fn projector(path: &Path) -> PathBuf {
-    let mut name = std::ffi::OsString::from("mmproj-");
+    let mut name = OsString::from("mmproj-");
     name.extend([stem(path).file_name().unwrap_or_default(), ".gguf".as_ref()]);
     path.with_file_name(name)
 }
@@ -78,20 +117,24 @@ pub(crate) struct SliceName {
 
 impl SliceName {
     pub(crate) fn parse(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        if let Some((whole, letter)) = name.rsplit_once("-split-")
+        let name = path.file_name()?.to_string_lossy();
+        if let Some((start, letter)) = name.rsplit_once("-split-")
             && matches!(letter.as_bytes(), [b'a'..=b'z'])
         {
-            let slices = ('a'..='z').map(|letter| path.with_file_name(format!("{whole}-split-{letter}"))).collect();
-            return Some(Self { whole: path.with_file_name(whole), slices, open_ended: true });
+            let whole = without_ending(path, name.len() - start.len());
+            let slices = ('a'..='z').map(|letter| with_ending(&whole, format!("-split-{letter}"))).collect();
+            return Some(Self { whole, slices, open_ended: true });
         }
-        let (whole, numbers) = name.rsplit_once(".part")?;
+        let (start, numbers) = name.rsplit_once(".part")?;
         let (number, count) = numbers.split_once("of")?;
+        let last = file_number(count)?;
+        if file_number(number)? > last {
+            return None;
+        }
         let width = if number.starts_with('0') || count.starts_with('0') { number.len() } else { 1 };
-        let slice = |n: usize, width: usize| path.with_file_name(format!("{whole}.part{n:0width$}of{count}"));
-        let last = digits(count).filter(|&last| digits(number).is_some_and(|number| number <= last))?;
-        let slices = (1..=last).map(|n| slice(n, width)).collect();
-        Some(Self { whole: path.with_file_name(whole), slices, open_ended: false })
+        let whole = without_ending(path, name.len() - start.len());
+        let slices = (1..=last).map(|number| with_ending(&whole, format!(".part{number:0width$}of{count}"))).collect();
+        Some(Self { whole, slices, open_ended: false })
     }
 }
 

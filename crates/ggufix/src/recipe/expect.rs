@@ -7,7 +7,7 @@ use ggufix_format::{Header, Key, Text, Value};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::edit::{Literal, Select, typed};
+use crate::edit::{Literal, Select, exact_names, typed};
 use crate::model::keys::{ARCHITECTURE, TOKENS};
 use crate::{Model, Tensor};
 
@@ -25,41 +25,57 @@ pub(super) enum Expectation {
     AbsentTensors(Select),
 }
 
+/// The value of the first key of each name.
+type Keys<'a> = HashMap<&'a Text, &'a Value>;
+
+pub(super) fn keys_by_name(model: &Model) -> Keys<'_> {
+    model.keys.iter().rev().map(|key| (&key.name, &key.value)).collect()
+}
+
 impl Expectation {
-    /// Says how `model` falls short.
-    pub(super) fn check(&self, model: &Model) -> Result<(), String> {
-        let value_of = |name: &Text| model.get(name).ok_or_else(|| format!("{name} is absent"));
+    /// Fails with the way in which `model`, which has these `keys`, is not as expected.
+    pub(super) fn check(&self, model: &Model, keys: &Keys) -> Result<(), String> {
+        let value_of = |name: &Text| keys.get(name).copied().ok_or_else(|| format!("{name} is absent"));
         match self {
-            Self::Keys(keys) => keys.iter().try_for_each(|(name, literal)| {
-                let found = value_of(name)?;
-                match literal
-                    .for_key(name, Some(found))
-                    .map_err(|why| format!("{name} is {}, and {why}", typed(found)))?
-                {
-                    expected if expected == *found => Ok(()),
-                    expected => Err(format!("{name} is {}, not {}", typed(found), typed(&expected))),
+            Self::Keys(values) => {
+                for (name, literal) in values {
+                    let found = value_of(name)?;
+                    let expected = literal.for_key(name, Some(found));
+                    let expected = expected.map_err(|why| format!("{name} is {}, and {why}", typed(found)))?;
+                    if expected != *found {
+                        return Err(format!("{name} is {}, not {}", typed(found), typed(&expected)));
+                    }
                 }
-            }),
+            }
             Self::KeyDigests(digests) => {
-                digests.iter().try_for_each(|(name, expected)| match digest(value_of(name)?) {
-                    found if found.eq_ignore_ascii_case(expected) => Ok(()),
-                    found => Err(format!("{name} has another value, whose digest is {found}")),
-                })
+                for (name, expected) in digests {
+                    let found = digest(value_of(name)?);
+                    if !found.eq_ignore_ascii_case(expected) {
+                        return Err(format!("{name} has another value, whose digest is {found}"));
+                    }
+                }
             }
             Self::AbsentKeys(select) => {
-                let found = model.keys.iter().find(|key| select.has_key(&key.name));
-                found.map_or(Ok(()), |key| Err(format!("it has the key {}", key.name)))
+                if let Some(key) = model.keys.iter().find(|key| select.has_key(&key.name)) {
+                    return Err(format!("it has the key {}", key.name));
+                }
             }
-            Self::Tensors(selects) => selects.iter().try_for_each(|select| {
-                let mut named = select.names.iter().flatten().filter_map(|name| model.tensor(name));
-                let found = named.any(|tensor| select.has_tensor(tensor));
-                if found { Ok(()) } else { select.tensors_of(model).map(drop).map_err(|why| why.to_string()) }
-            }),
+            Self::Tensors(selects) => {
+                for select in selects {
+                    // Looking names up spares a search of all tensors for each.
+                    let mut named = exact_names(select).into_iter().flatten().filter_map(|name| model.tensor(name));
+                    if !named.any(|tensor| select.has_tensor(tensor)) {
+                        select.tensors_of(model).map_err(|why| why.to_string())?;
+                    }
+                }
+            }
             Self::AbsentTensors(select) => {
-                let found = model.tensors().iter().find(|tensor| select.has_tensor(tensor));
-                found.map_or(Ok(()), |tensor| Err(format!("it has the tensor {}", tensor.name)))
+                if let Some(tensor) = model.tensors().iter().find(|tensor| select.has_tensor(tensor)) {
+                    return Err(format!("it has the tensor {}", tensor.name));
+                }
             }
         }
+        Ok(())
     }
 }
 
@@ -71,37 +87,52 @@ fn digest(value: &Value) -> String {
     format!("{:x}", Sha256::digest(header.to_bytes().unwrap_or_default().get(BEFORE_THE_TAG..).unwrap_or_default()))
 }
 
-/// What the edits from `old` to `new` rest on: the architecture, and the old state of all that they change.
+/// What the edits from `old` to `new` depend on: the architecture, and the old state of all that they change.
 ///
 /// The rest is left open, so that the recipe also suits other quantizations of the model.
 pub(super) fn of_repair(old: &Model, new: &Model) -> Vec<Expectation> {
-    let [before, after]: [HashMap<&Text, &Value>; 2] =
-        [old, new].map(|model| model.keys.iter().rev().map(|key| (&key.name, &key.value)).collect());
+    let before = keys_by_name(old);
+    let after = keys_by_name(new);
     let changed: HashSet<&Text> =
         before.keys().chain(after.keys()).copied().filter(|name| before.get(name) != after.get(name)).collect();
-    let about_tokens = changed.iter().any(|name| name.starts_with(b"tokenizer."));
-    let matters = |name: &Text| changed.contains(name) || name == ARCHITECTURE || (about_tokens && name == TOKENS);
+    let changes_tokenizer = changed.iter().any(|name| name.starts_with(b"tokenizer."));
 
-    let (mut keys, mut digests) = (BTreeMap::new(), BTreeMap::new());
-    for (&name, &value) in before.iter().filter(|(name, _)| matters(name)) {
-        match value {
-            Value::String(text) if text.len() <= 100 => drop(keys.insert(name.clone(), value.clone().into())),
-            Value::String(_) | Value::Array(_) | Value::Bool(2..) => drop(digests.insert(name.clone(), digest(value))),
-            _ if value.as_f64().is_some_and(f64::is_nan) => drop(digests.insert(name.clone(), digest(value))),
-            _ => drop(keys.insert(name.clone(), value.clone().into())),
+    let mut keys = BTreeMap::new();
+    let mut digests = BTreeMap::new();
+    for (&name, &value) in &before {
+        let matters = changed.contains(name) || name == ARCHITECTURE || (changes_tokenizer && name == TOKENS);
+        if matters && can_be_quoted(value) {
+            keys.insert(name.clone(), value.clone().into());
+        } else if matters {
+            digests.insert(name.clone(), digest(value));
         }
     }
     let added: Vec<&Text> = changed.iter().copied().filter(|name| !before.contains_key(name)).collect();
     let tensors = changed_tensors(old, new);
-    [
-        (!keys.is_empty()).then_some(Expectation::Keys(keys)),
-        (!digests.is_empty()).then_some(Expectation::KeyDigests(digests)),
-        (!added.is_empty()).then(|| Expectation::AbsentKeys(Select::names(added))),
-        (!tensors.is_empty()).then_some(Expectation::Tensors(tensors)),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+
+    let mut expectations = Vec::new();
+    if !added.is_empty() {
+        expectations.push(Expectation::AbsentKeys(Select::names(added)));
+    }
+    if !tensors.is_empty() {
+        expectations.push(Expectation::Tensors(tensors));
+    }
+    if !keys.is_empty() {
+        expectations.push(Expectation::Keys(keys));
+    }
+    if !digests.is_empty() {
+        expectations.push(Expectation::KeyDigests(digests));
+    }
+    expectations
+}
+
+/// Whether `value` is short, and reads back from TOML as itself.
+fn can_be_quoted(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.len() <= 100,
+        Value::Array(_) | Value::Bool(2..) => false,
+        number => !number.as_f64().is_some_and(f64::is_nan),
+    }
 }
 
 fn changed_tensors(old: &Model, new: &Model) -> Vec<Select> {

@@ -1,4 +1,4 @@
-//! Recipes: edits in a TOML file, with what the model must hold for them to be right.
+//! Recipes: edits in a TOML file, with what the model must be like for them to be right.
 
 mod expect;
 mod read;
@@ -46,22 +46,22 @@ impl Recipe {
 
     /// Makes all its edits or, if the model is not as expected or one of them fails, none.
     pub fn apply(&self, editor: &mut Editor) -> Result<()> {
-        let at = |line: usize, why: String| Error::Edit(format!("{}, line {line}: {why}", quote_path(&self.paths[0])));
+        let mistake =
+            |line: usize, why: String| Error::Edit(format!("{}, line {line}: {why}", quote_path(&self.paths[0])));
+        let keys = expect::keys_by_name(&editor.model);
         for (line, expectation) in &self.expectations {
-            expectation
-                .check(&editor.model)
-                .map_err(|why| at(*line, format!("the model is not as expected: {why}")))?;
+            if let Err(why) = expectation.check(&editor.model, &keys) {
+                return Err(mistake(*line, format!("the model is not as expected: {why}")));
+            }
         }
         let mut edited = editor.clone();
+        let mut sequence = edited.sequence();
         for Step { line, edit, optional } in &self.steps {
-            let made = if *optional {
-                edited.apply_if_matching(edit).map(drop)
-            } else {
-                // In a recipe, a name that is absent is likely a typing mistake.
-                edited.ensure_names_exist(edit).and_then(|()| edited.apply(edit))
-            };
-            made.map_err(|why| at(*line, why.to_string()))?;
+            // In a recipe, a name that is absent is probably a typing mistake.
+            let made = if *optional { sequence.apply_if_matching(edit) } else { sequence.apply_strictly(edit) };
+            made.map_err(|why| mistake(*line, why.to_string()))?;
         }
+        drop(sequence);
         *editor = edited;
         Ok(())
     }

@@ -14,8 +14,9 @@ use crate::{Error, Result};
 
 type Entry<'i> = (Spanned<DeString<'i>>, Spanned<DeValue<'i>>);
 
-/// The tables whose entries stand each on its own, and those whose entries take effect all at once.
+/// In these tables each entry is an edit or an expectation by itself, with its own line.
 const ONE_BY_ONE: &[&str] = &["set", "set-from-file", "keys", "key-digests"];
+/// In these tables all entries take effect at once, so that two names may swap.
 const AT_ONCE: &[&str] = &["rename-keys", "rename-tensors"];
 
 struct Reader<'a> {
@@ -34,13 +35,13 @@ pub(super) fn recipe(path: &Path, text: &str) -> Result<Recipe> {
         match &**name.get_ref() {
             "description" => drop(reader.parse::<String>(value)?),
             "expect" => reader.expectations(value)?,
-            "edit" => match value.get_ref().clone() {
-                DeValue::Array(edits) => edits.into_iter().try_for_each(|edit| reader.steps(edit))?,
+            "edit" => match value.get_ref() {
+                DeValue::Array(edits) => edits.iter().try_for_each(|edit| reader.steps(edit.clone()))?,
                 _ => reader.steps(value)?,
             },
             other => {
                 let why = format!(
-                    "{} has no place here: a recipe has version, description, [expect] and [[edit]]",
+                    "{} does not belong here: a recipe has version, description, [expect] and [[edit]]",
                     quote(other)
                 );
                 return Err(reader.mistake(name.span().start, &why));
@@ -50,6 +51,7 @@ pub(super) fn recipe(path: &Path, text: &str) -> Result<Recipe> {
     if reader.recipe.steps.is_empty() { Err(Error::input(path, "it has no [[edit]]")) } else { Ok(reader.recipe) }
 }
 
+/// The entries of `table` in the order of the file.
 fn in_order(table: DeTable) -> Vec<Entry> {
     let mut entries: Vec<Entry> = table.into_iter().collect();
     entries.sort_by_key(|(name, _)| name.span().start);
@@ -87,8 +89,8 @@ impl Reader<'_> {
         Error::input(self.path, format!("line {}: {}", self.line(at), Escaped(why.as_bytes())))
     }
 
-    fn toml_mistake(&self, error: &toml::de::Error, otherwise_at: usize) -> Error {
-        let at = error.span().map_or(otherwise_at, |span| span.start);
+    fn toml_mistake(&self, error: &toml::de::Error, fallback_position: usize) -> Error {
+        let at = error.span().map_or(fallback_position, |span| span.start);
         // serde lists every name that it knows, each between backticks, after the one that it met.
         let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
         match &names[..] {
@@ -123,20 +125,22 @@ impl Reader<'_> {
     fn entries<'i>(&self, table: DeTable<'i>) -> Result<Vec<(usize, Entry<'i>)>> {
         let mut entries = Vec::new();
         for (kind, value) in in_order(table) {
-            let [one_by_one, at_once] = [ONE_BY_ONE, AT_ONCE].map(|kinds| kinds.contains(&&**kind.get_ref()));
-            if !one_by_one && !at_once {
+            let kind_name: &str = kind.get_ref();
+            if !ONE_BY_ONE.contains(&kind_name) && !AT_ONCE.contains(&kind_name) {
                 entries.push((kind.span().start, (kind, value)));
                 continue;
             }
             let mut named = Vec::new();
-            self.table(value)?.into_iter().for_each(|entry| join_dotted(entry, &mut named));
+            for entry in self.table(value)? {
+                join_dotted(entry, &mut named);
+            }
             named.sort_by_key(|(name, _)| name.span().start);
-            if at_once {
+            if AT_ONCE.contains(&kind_name) {
                 entries.push((kind.span().start, (kind.clone(), table_at(&kind, named))));
-            } else {
-                entries.extend(
-                    named.into_iter().map(|entry| (entry.0.span().start, (kind.clone(), table_at(&kind, [entry])))),
-                );
+                continue;
+            }
+            for entry in named {
+                entries.push((entry.0.span().start, (kind.clone(), table_at(&kind, [entry]))));
             }
         }
         Ok(entries)
@@ -168,7 +172,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// A recipe may come from a stranger, so it cannot reach past its own folder or into hidden files.
+    /// A recipe may come from a stranger, so it must not read files outside its own folder, or hidden ones.
     fn value_file(&mut self, at: usize, name: &Path) -> Result<Literal> {
         let path = self.path.with_file_name("").join(name);
         let is_plain = |part: Component| match part {
@@ -178,7 +182,7 @@ impl Reader<'_> {
         let folder = self.path.with_file_name(".").canonicalize().ok();
         let is_inside = path.canonicalize().is_ok_and(|real| folder.is_some_and(|folder| real.starts_with(folder)));
         if !name.components().all(is_plain) || !is_inside || !path.is_file() {
-            return Err(self.mistake(at, &format!("{} is no visible file in the recipe's folder", quote_path(name))));
+            return Err(self.mistake(at, &format!("{} is not a visible file in the recipe's folder", quote_path(name))));
         }
         let value = Literal::from_file(&path).map_err(|error| self.mistake(at, &error.to_string()))?;
         self.recipe.paths.push(path);

@@ -14,10 +14,11 @@ use crate::{Error, Result};
 impl Recipe {
     /// Reads a file with a tensor's old and new name on each line, as a recipe that renames them all at once.
     ///
-    /// The names are parted by white space, `,`, `;`, `=` or `->`, and may be quoted. `#` begins a comment.
+    /// The names are separated by white space, `,`, `;`, `=` or `->`, and may be quoted. `#` begins a comment.
     pub fn from_rename_table(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (mut table, mut expectations) = (BTreeMap::<Text, Text>::new(), Vec::new());
+        let mut table: BTreeMap<Text, Text> = BTreeMap::new();
+        let mut expectations = Vec::new();
         for (line, text) in (1..).zip(read_text(path)?.split(['\n', '\r'])) {
             let mistake = |why: String| Err(Error::input(path, format!("line {line}: {why}")));
             let text = text.split('#').next().unwrap_or_default().replace("->", " ");

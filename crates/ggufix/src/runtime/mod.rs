@@ -3,12 +3,14 @@
 pub(crate) mod dialects;
 pub(crate) mod diffusion;
 pub(crate) mod image;
+mod key_names;
 mod kind;
 pub(crate) mod llama;
 pub(crate) mod ollama;
 mod pooling;
 mod table;
 
+pub use key_names::intended_key;
 pub use kind::Kind;
 pub(crate) use pooling::POOLING_KEY;
 pub use pooling::Pooling;

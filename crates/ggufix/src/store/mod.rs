@@ -1,5 +1,6 @@
-//! The stores that need a system: the disk with Ollama's folders, and servers. Paths as people type them lead here.
+//! Opens paths as people type them: files on disk, names in Ollama's store, and addresses on servers.
 
+pub(crate) mod caches;
 mod disk;
 mod location;
 pub(crate) mod ollama;

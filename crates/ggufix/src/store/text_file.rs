@@ -34,7 +34,8 @@ impl Literal {
 impl Edit {
     /// As [`chat_template`](Self::chat_template), from a Jinja file, or from a JSON file such as `tokenizer_config.json`.
     pub fn chat_template_from(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, text) = (path.as_ref(), read_text(path.as_ref())?);
+        let path = path.as_ref();
+        let text = read_text(path)?;
         // In Jinja a brace is followed by another, by % or by #.
         let is_object = text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
         if is_object || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {

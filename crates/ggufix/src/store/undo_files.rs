@@ -1,4 +1,4 @@
-//! The names of all that an edit in place leaves beside a model.
+//! The names of the files that an edit in place leaves beside a model.
 //!
 //! An undo file holds no path. Every name is derived from the model's, so a folder can be moved or copied.
 
@@ -9,11 +9,19 @@ use crate::Result;
 use crate::error::IoContext;
 use crate::model::file_names::ShardName;
 
+/// The start and the end of the name of a file that is being written, where a file cannot be without a name.
+pub(crate) const TEMPORARY_PREFIX: &str = ".ggufix-";
+pub(crate) const TEMPORARY_SUFFIX: &str = ".tmp";
+
 /// Follows symbolic links, also to a file that an interrupted edit has moved aside.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
     const MAX_LINKS: usize = 40;
-    let follow = |path: &PathBuf| Some(path.with_file_name("").join(path.read_link().ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else { break };
+        path = path.with_file_name("").join(target);
+    }
+    path
 }
 
 fn beside(file: &Path, ending: impl std::fmt::Display) -> PathBuf {
@@ -48,13 +56,14 @@ pub(crate) fn exists(path: &Path) -> bool {
 
 /// The numbers N for which `FILE.undo-N` and then `ending` exists, in rising order.
 pub(crate) fn numbers(file: &Path, ending: &str) -> Result<Vec<u32>> {
-    let (folder, prefix) = (folder_of(file), beside(Path::new(file.file_name().unwrap_or_default()), ""));
+    let folder = folder_of(file);
+    let prefix = beside(Path::new(file.file_name().unwrap_or_default()), "");
     let mut numbers = Vec::new();
     for entry in folder.read_dir().cannot("list", folder)? {
         let name = entry.cannot("list", folder)?.file_name();
-        let rest = name.as_encoded_bytes().strip_prefix(prefix.as_os_str().as_encoded_bytes());
-        let digits = rest.and_then(|rest| str::from_utf8(rest).ok()?.strip_suffix(ending));
-        numbers.extend(digits.and_then(|digits| digits.parse().ok().filter(|n: &u32| n.to_string() == digits)));
+        if let Some(rest) = name.as_encoded_bytes().strip_prefix(prefix.as_os_str().as_encoded_bytes()) {
+            numbers.extend(String::from_utf8_lossy(rest).strip_suffix(ending).and_then(parse_number));
+        }
     }
     numbers.sort_unstable();
     Ok(numbers)
@@ -75,4 +84,23 @@ pub(crate) fn files_of(path: &Path) -> Vec<PathBuf> {
 pub(crate) fn interrupted(path: &Path) -> bool {
     let first = ShardName::parse(path).map(|name| name.sibling(0));
     [path].into_iter().chain(first.as_deref()).any(|path| exists(&pending(&resolve(path))))
+}
+
+/// A number as ggufix writes it, without a sign or leading zeros.
+fn parse_number(digits: &str) -> Option<u32> {
+    digits.parse().ok().filter(|number: &u32| number.to_string() == digits)
+}
+
+/// The model that `path` belongs to, if it has the name of an undo file or of a file that an edit kept.
+pub(crate) fn model_of(path: &Path) -> Option<PathBuf> {
+    let is_replaced_file = path.extension().is_some_and(|ending| ending == "old" || ending == "new");
+    let undo_file = if is_replaced_file { path.with_extension("") } else { path.to_owned() };
+    let number = undo_file.extension()?.to_str()?.strip_prefix("undo-")?;
+    (number == "pending" || parse_number(number).is_some()).then(|| undo_file.with_extension(""))
+}
+
+/// Whether `path` is named as the files are that ggufix is still writing. One stays behind if it is killed.
+pub(crate) fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
 }

@@ -32,7 +32,7 @@ pub(super) fn find(local: &Model, published: &Model, files: &[Published]) -> Res
             return Ok(named(new).cloned());
         };
         let mut start = [0; SAMPLE_BYTES as usize];
-        files[place.part].read_sparingly(place.start, &mut start).cannot("read", published.path())?;
+        files[place.part].read_exactly(place.start, &mut start).cannot("read", published.path())?;
         Ok(same_size.get(&xxh3_64(&start)).copied().cloned())
     };
     published.tensors().par_iter().map(counterpart).collect()
@@ -52,7 +52,7 @@ pub(super) fn ensure_related(
         let (Some(place), Some(counterpart)) = (tensor.place, counterpart) else { return Ok(false) };
         let Some(ours) = distinctive_start(counterpart, local)? else { return Ok(false) };
         let mut theirs = vec![0; ours.len()];
-        files[place.part].read_sparingly(place.start, &mut theirs).cannot("read", published.path())?;
+        files[place.part].read_exactly(place.start, &mut theirs).cannot("read", published.path())?;
         Ok(ours == theirs)
     };
     let pairs: Vec<_> = published.tensors().iter().zip(counterparts).collect();

@@ -132,7 +132,7 @@ impl Rebuild {
     fn read(&self, range: &Range<u64>, workspace: &Workspace) -> Result<Vec<u8>> {
         workspace.ensure_not_cancelled()?;
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.file.read_sparingly(range.start, &mut bytes).cannot("read", &self.path)?;
+        self.file.read_exactly(range.start, &mut bytes).cannot("read", &self.path)?;
         Ok(bytes)
     }
 

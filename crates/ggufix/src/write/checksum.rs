@@ -30,7 +30,7 @@ impl Checksum {
     }
 }
 
-/// Sixteen bytes that tell `data` from any other short of a forgery, computed on all cores at the speed of reading.
+/// Sixteen bytes that identify `data`. They detect accidents but not forgery, and are computed as fast as it is read.
 ///
 /// It is the wrapping sum of the length and of each block's XXH3-128, seeded with the block's position.
 pub(crate) fn fingerprint(data: &Data, path: &Path, progress: &dyn Progress) -> Result<Vec<u8>> {
@@ -48,7 +48,7 @@ pub(crate) fn fingerprint(data: &Data, path: &Path, progress: &dyn Progress) -> 
     Ok(sum.wrapping_add(data.len().into()).to_le_bytes().into())
 }
 
-/// The fingerprint of both edges of `data`, and of stretches spread evenly between them.
+/// The fingerprint of the start and the end of `data`, and of stretches spread evenly between them.
 pub(crate) fn sample(data: &Data, path: &Path) -> Result<Vec<u8>> {
     const STRETCHES: u128 = 16;
     const STRETCH_BYTES: u64 = 16 << 10;
@@ -66,13 +66,17 @@ pub(crate) fn in_order(
 ) -> Result<()> {
     const CHUNKS_AHEAD: usize = 4;
     thread::scope(|scope| {
-        let ((give_back, emptied), (pass_on, filled)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
+        let (give_back, emptied) = mpsc::channel::<Vec<u8>>();
+        let (pass_on, filled) = mpsc::channel();
         scope.spawn(move || {
             let buffers = std::iter::repeat_n(Vec::new(), CHUNKS_AHEAD).chain(emptied);
-            (0..data.len()).step_by(CHUNK_BYTES).zip(buffers).try_for_each(|(start, mut chunk)| {
+            for (start, mut chunk) in (0..data.len()).step_by(CHUNK_BYTES).zip(buffers) {
                 chunk.resize((data.len() - start).min(CHUNK_BYTES as u64) as usize, 0);
-                pass_on.send(data.read_at(start, &mut chunk).map(|()| chunk)).ok()
-            })
+                let read = data.read_at(start, &mut chunk).map(|()| chunk);
+                if pass_on.send(read).is_err() {
+                    break;
+                }
+            }
         });
         for chunk in filled {
             let chunk = chunk.cannot("read", path)?;

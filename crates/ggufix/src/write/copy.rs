@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use super::sync::sync_file;
 use super::temp::Temp;
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
@@ -30,21 +31,21 @@ pub(crate) fn fill<'a>(
 
 /// Does `work` while another thread keeps sending what it writes to the disk, so that the last sync has little left.
 pub(crate) fn while_syncing<T>(temps: &[Temp], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    const PAUSE: Duration = Duration::from_millis(20);
     thread::scope(|scope| {
-        let (working, done) = mpsc::channel::<()>();
-        let (failed, failure) = mpsc::channel();
-        scope.spawn(move || {
-            while done.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
-                // The system reports a failed write to one sync only, so this one must not lose it.
-                if let Err(error) =
-                    temps.iter().try_for_each(|temp| temp.file.sync_data().cannot("write", &temp.target))
-                {
-                    return drop(failed.send(error));
+        let (is_working, work_ended) = mpsc::channel::<()>();
+        let syncer = scope.spawn(move || -> Result<()> {
+            while work_ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+                for temp in temps {
+                    sync_file(&temp.file).cannot("write", &temp.target)?;
                 }
             }
+            Ok(())
         });
         let result = work();
-        drop(working);
-        failure.recv().map_or(result, Err)
+        drop(is_working);
+        // The system reports a failed write to one sync only, so that error must not be lost.
+        syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        result
     })
 }

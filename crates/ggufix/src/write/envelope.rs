@@ -17,13 +17,14 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    const PREAMBLE: usize = 20;
-    const DIGEST: usize = 32;
-    pub(crate) const LONGEST_BODY: u64 = 1 << 30;
+    const PREAMBLE_BYTES: usize = 20;
+    const DIGEST_BYTES: usize = 32;
+    pub(crate) const MAX_BODY_BYTES: u64 = 1 << 30;
 
+    /// The bytes of a file with this `body`.
     pub(crate) fn seal(&self, body: &[u8]) -> Result<Vec<u8>> {
         let len = body.len() as u64;
-        if len > Self::LONGEST_BODY {
+        if len > Self::MAX_BODY_BYTES {
             return Err(Error::Usage(format!("the headers are too large for one {}", self.noun)));
         }
         let mut bytes = [&self.magic[..], &self.version.to_le_bytes(), &len.to_le_bytes(), body].concat();
@@ -33,24 +34,26 @@ impl Envelope {
 
     /// The body of `file`, and whatever follows the envelope.
     pub(crate) fn open(&self, file: &Data, path: &Path) -> Result<(Vec<u8>, Data)> {
-        let preamble = file.read_up_to(0, Self::PREAMBLE).cannot("read", path)?;
+        let preamble = file.read_up_to(0, Self::PREAMBLE_BYTES).cannot("read", path)?;
         let rest = preamble.strip_prefix(&self.magic);
-        let rest = rest.ok_or_else(|| Error::input(path, format!("it is no ggufix {}", self.noun)))?;
+        let rest = rest.ok_or_else(|| Error::input(path, format!("it is not a ggufix {}", self.noun)))?;
         let (version, len) = rest.split_first_chunk().ok_or_else(|| self.damaged(path))?;
         let version = u32::from_le_bytes(*version);
         if version != self.version {
             return Err(Error::input(path, format!("it has version {version}, which needs a newer ggufix")));
         }
-        let len = len.try_into().map(u64::from_le_bytes).ok().filter(|len| *len <= Self::LONGEST_BODY);
-        let end = len.map(|len| len + (Self::PREAMBLE + Self::DIGEST) as u64).filter(|end| *end <= file.len());
-        let end = end.ok_or_else(|| self.damaged(path))?;
+        let len = u64::from_le_bytes(len.try_into().map_err(|_| self.damaged(path))?);
+        let end = len.saturating_add((Self::PREAMBLE_BYTES + Self::DIGEST_BYTES) as u64);
+        if len > Self::MAX_BODY_BYTES || end > file.len() {
+            return Err(self.damaged(path));
+        }
 
         let mut bytes = file.read_up_to(0, end as usize).cannot("read", path)?;
-        let digest = bytes.split_off(bytes.len() - Self::DIGEST);
+        let digest = bytes.split_off(bytes.len() - Self::DIGEST_BYTES);
         if Sha256::digest(&bytes)[..] != digest {
             return Err(self.damaged(path));
         }
-        bytes.drain(..Self::PREAMBLE);
+        bytes.drain(..Self::PREAMBLE_BYTES);
         Ok((bytes, file.slice(end, u64::MAX)))
     }
 

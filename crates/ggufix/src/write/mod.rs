@@ -4,6 +4,7 @@ pub(crate) mod checksum;
 mod copy;
 pub(crate) mod envelope;
 mod in_place;
+mod sync;
 mod target;
 mod temp;
 mod verify;
@@ -26,7 +27,7 @@ use crate::{Plan, Progress, Result};
 pub struct WriteOptions {
     /// Replace an output that exists. An input is never replaced.
     pub overwrite: bool,
-    /// Hears of the writing, and may cancel it.
+    /// Receives the progress of the writing, and may cancel it.
     pub progress: Option<Arc<dyn Progress>>,
 }
 
@@ -42,8 +43,10 @@ impl WriteOptions {
 pub struct Written {
     /// One file, or the shards of a set. In place, only those that changed.
     pub paths: Vec<PathBuf>,
-    /// The tensors that are the very bytes of the input's. Not counted for [`exact`](Self::exact) bytes.
+    /// The tensors that are byte for byte those of the input. Not counted for [`exact`](Self::exact) bytes.
     pub identical: usize,
+    /// The tensors that an edit in place left where they were. Only samples of them were read back.
+    pub not_rewritten: usize,
     /// The tensors that were converted or grafted, and read back as such. Not counted for exact bytes either.
     pub converted: usize,
     /// Whether the files were verified as a whole to be those that a patch or a publisher describes.
@@ -54,34 +57,40 @@ pub struct Written {
     pub padding: Option<Padding>,
 }
 
-/// What became of `ggufix.padding`, the key that takes up the slack of an edit in place.
+/// What happened to `ggufix.padding`, the key that takes up the slack of an edit in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Padding {
     /// A file that was changed in place has it.
     Present,
-    /// The input has it, and the output has not.
+    /// The input has it, and the output does not.
     Removed,
 }
 
 impl Plan {
-    /// The files that [`write`](Self::write) would make, or the reason why it would refuse to.
+    /// The files that [`write`](Self::write) would make, or the reason why it would refuse these names.
     ///
     /// A set of shards is named after `out`: `new.gguf` stands for `new-00001-of-00003.gguf` and so on.
     pub fn outputs(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Vec<PathBuf>> {
-        let (out, model) = (out.as_ref(), &self.model);
+        let out = out.as_ref();
         let paths = self.file_names(out);
-        if self.files.len() == 1 && model.files.parts.len() > 1 && !model.was_split {
+        let is_merge = self.files.len() == 1 && self.model.files.parts.len() > 1 && !self.model.was_split;
+        if is_merge {
             target::check_not_shard(out)?;
         }
         target::check(&paths, &self.inputs, options.overwrite)?;
-        target::check_space(out, self.size())?;
         Ok(paths)
+    }
+
+    /// Fails with [`Error::NoSpace`](crate::Error::NoSpace) if the output would not fit beside `out` now.
+    pub fn check_space(&self, out: impl AsRef<Path>) -> Result<()> {
+        target::check_space(out.as_ref(), self.size())
     }
 
     /// Writes the output and verifies it. Whatever happens, no partial file appears under an output's name.
     pub fn write(&self, out: impl AsRef<Path>, options: &WriteOptions) -> Result<Written> {
         let paths = self.outputs(&out, options)?;
+        self.check_space(&out)?;
         self.keep_remote_reads_beside(out.as_ref());
         write_files(&self.all_files().collect::<Vec<_>>(), &paths, self.model.path(), options)?;
         Ok(Written { padding: self.unpadded.then_some(Padding::Removed), ..self.written(paths) })
@@ -101,7 +110,15 @@ impl Plan {
         let exact = self.files.iter().any(|file| matches!(file.origin, Origin::Exact(_)));
         let tensors = || self.with_projector().flat_map(|plan| plan.model.tensors()).filter(|_| !exact);
         let identical = tensors().filter(|tensor| tensor.place.is_some()).count();
-        Written { paths, identical, converted: tensors().count() - identical, exact, undo: None, padding: None }
+        Written {
+            paths,
+            identical,
+            not_rewritten: 0,
+            converted: tensors().count() - identical,
+            exact,
+            undo: None,
+            padding: None,
+        }
     }
 }
 
@@ -110,7 +127,7 @@ pub(crate) fn check_target(out: &Path, inputs: &[PathBuf], options: &WriteOption
     target::check(&[out.to_owned()], inputs, options.overwrite)
 }
 
-/// Writes a file that is no model with the same care. It is made from `inputs`, the first of which is a model.
+/// Writes a file that is not a model with the same care. It is made from `inputs`, the first of which is a model.
 pub(crate) fn save(bytes: Data, out: &Path, inputs: &[PathBuf], options: &WriteOptions) -> Result<()> {
     let paths = [out.to_owned()];
     check_target(out, inputs, options)?;
@@ -124,6 +141,5 @@ fn write_files(files: &[&PlannedFile], paths: &[PathBuf], input: &Path, options:
         copy::fill(&temps, files.iter().map(|file| &file.bytes), input, options.progress())?;
         verify::verify(files, &temps, input, options.progress())
     })?;
-    // Runtimes open the first shard, so it appears last.
-    temps.into_iter().rev().try_for_each(|temp| temp.persist(options.overwrite))
+    temp::persist_all(temps, options.overwrite)
 }

@@ -1,4 +1,4 @@
-//! What must hold of an output's name and disk before the first byte is written.
+//! Checks the name and the disk of an output before the first byte is written.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,16 @@ use ggufix_format::if_present;
 use crate::error::IoContext;
 use crate::model::Part;
 use crate::model::file_names::ShardName;
-use crate::store::{self, folder_of, ollama, undo_files};
+use crate::store::{self, caches, folder_of, ollama, undo_files};
 use crate::words::quote_path;
 use crate::{Error, Result};
 
+/// Refuses outputs that would replace an input, or anything else that must stay.
 pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) -> Result<()> {
     for output in outputs {
         ollama::check_output(output)?;
+        let folder = folder_of(output);
+        folder.metadata().cannot("write in", folder)?;
         // Its undo file would be left to describe another file, and might hold the only copy of the old one.
         if undo_files::interrupted(output) {
             return Err(Error::Interrupted(output.clone()));
@@ -29,6 +32,12 @@ pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) ->
         // Compared as files, so that links and other spellings count.
         if inputs.iter().any(|input| same_file::is_same_file(input, output).unwrap_or(false)) {
             return Err(Error::OutputIsInput(output.clone()));
+        }
+        if let Some(why) = caches::why_protected(output) {
+            return Err(Error::Usage(format!(
+                "{} cannot be replaced: {why}; choose another output",
+                quote_path(output)
+            )));
         }
         if !overwrite {
             return Err(Error::OutputExists(output.clone()));
@@ -49,10 +58,11 @@ pub(crate) fn check_not_shard(output: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Refuses to write `needed` bytes beside `output` if the disk is known to lack the room.
 pub(crate) fn check_space(output: &Path, needed: u64) -> Result<()> {
     let folder = folder_of(output);
-    let disk = fs4::statvfs(folder).cannot("write in", folder)?;
-    // Some network file systems report no size at all.
+    // Some network file systems do not tell their size, or say that it is zero.
+    let Ok(disk) = fs4::statvfs(folder) else { return Ok(()) };
     if disk.total_space() > 0 && disk.available_space() < needed {
         return Err(Error::NoSpace { folder: folder.into(), needed, free: disk.available_space() });
     }

@@ -1,17 +1,20 @@
 //! A file that gets its name only when it is complete.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ggufix_format::FileReader;
+use ggufix_format::{FileReader, if_present};
 use tempfile::TempPath;
 
+use super::sync::{sync_file, sync_folder};
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::store::folder_of;
+use crate::store::undo_files::{TEMPORARY_PREFIX, TEMPORARY_SUFFIX};
 use crate::{Error, Result};
 
+/// A file that is being written, and is to be named `target`. If it is dropped before that, it is deleted.
 pub(crate) struct Temp {
     pub(crate) file: File,
     pub(crate) target: PathBuf,
@@ -39,7 +42,7 @@ impl Temp {
 
     /// Gives it its final length.
     pub(crate) fn set_len(&self, len: u64) -> io::Result<()> {
-        // Blocks that are reserved at once are written faster. If they cannot be, the writes will tell.
+        // Blocks that are reserved at once are written faster. If they cannot be, the writes report any problem.
         #[cfg(target_os = "linux")]
         let _ = rustix::fs::fallocate(&self.file, rustix::fs::FallocateFlags::empty(), 0, len);
         self.file.set_len(len)
@@ -57,20 +60,56 @@ impl Temp {
     /// Syncs the file, gives it its name in one step, and syncs the folder.
     pub(crate) fn persist(self, overwrite: bool) -> Result<()> {
         let Self { file, target, name } = self;
-        file.sync_all().cannot("write", &target)?;
-        // A link cannot replace a file, so to overwrite, an unnamed file first gets a temporary name.
-        let link_beside = || builder().make_in(folder_of(&target), |name| unnamed::link(&file, name));
+        sync_file(&file).cannot("write", &target)?;
+        let folder = folder_of(&target);
         let named = match (name, overwrite) {
             (None, false) => unnamed::link(&file, &target),
-            (None, true) => link_beside().and_then(|name| Ok(name.into_temp_path().persist(&target)?)),
-            (Some(name), false) => name.persist_noclobber(&target).map_err(io::Error::from),
+            // A link cannot replace a file, so the file first gets a temporary name.
+            (None, true) => builder()
+                .make_in(folder, |name| unnamed::link(&file, name))
+                .and_then(|name| Ok(name.into_temp_path().persist(&target)?)),
+            (Some(name), false) => rename_unless_taken(name, &target, |name| name.persist_noclobber(&target)),
             (Some(name), true) => name.persist(&target).map_err(io::Error::from),
         };
-        match named {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Error::OutputExists(target)),
-            named => named.and_then(|()| sync_folder(folder_of(&target))).cannot("write", &target),
+        if named.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
+            return Err(Error::OutputExists(target));
         }
+        named.and_then(|()| sync_folder(folder)).cannot("write", &target)
     }
+}
+
+/// Gives complete files their names, so that a set is always either whole or visibly incomplete.
+///
+/// All shards of an old set are deleted before the first new one appears, because a mixture of two models would pass
+/// every check. Runtimes open the first shard, so it goes first and appears last.
+pub(super) fn persist_all(temps: Vec<Temp>, overwrite: bool) -> Result<()> {
+    if overwrite && temps.len() > 1 {
+        // A full disk may show only now. The old set is still there then.
+        for temp in &temps {
+            sync_file(&temp.file).cannot("write", &temp.target)?;
+        }
+        for Temp { target, .. } in &temps {
+            if_present(fs::remove_file(target)).cannot("replace", target)?;
+        }
+        sync_folder(folder_of(&temps[0].target)).cannot("replace", &temps[0].target)?;
+    }
+    temps.into_iter().rev().try_for_each(|temp| temp.persist(overwrite))
+}
+
+/// Renames `name` to `target`, unless that exists.
+///
+/// `in_one_step` needs hard links or a rename that refuses to replace. Many FUSE and network mounts have neither, and
+/// say so with all kinds of errors. There we look first, and then rename.
+fn rename_unless_taken(
+    name: TempPath,
+    target: &Path,
+    in_one_step: impl FnOnce(TempPath) -> Result<(), tempfile::PathPersistError>,
+) -> io::Result<()> {
+    let Err(failure) = in_one_step(name) else { return Ok(()) };
+    if failure.error.kind() == io::ErrorKind::AlreadyExists || if_present(target.symlink_metadata())?.is_some() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    Ok(failure.path.persist(target)?)
 }
 
 #[cfg(unix)]
@@ -82,14 +121,15 @@ pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()>
 pub(crate) fn write_at(file: &File, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         let count = std::os::windows::fs::FileExt::seek_write(file, bytes, offset)?;
-        (offset, bytes) = (offset + count as u64, &bytes[count..]);
+        offset += count as u64;
+        bytes = &bytes[count..];
     }
     Ok(())
 }
 
 fn builder() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".ggufix-").suffix(".tmp");
+    builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
     builder
 }
 
@@ -101,15 +141,6 @@ fn mode(like: &Path) -> u32 {
         return std::os::unix::fs::MetadataExt::mode(&metadata) & 0o666 | 0o600;
     }
     0o666
-}
-
-/// Makes a new name durable, where the system has a way to.
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-    match File::open(folder).and_then(|folder| folder.sync_all()) {
-        Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
-        synced => synced,
-    }
 }
 
 #[cfg(target_os = "linux")]
@@ -176,6 +207,45 @@ mod tests {
             holding(b"third").persist(true).unwrap();
             assert_eq!(std::fs::read(&target).unwrap(), b"third");
             assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+        }
+    }
+
+    #[test]
+    fn a_file_system_with_only_a_plain_rename_is_written_to_but_nothing_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("out.gguf");
+        let write = |bytes: &[u8]| {
+            let temp = Temp::named(&target, &target).unwrap();
+            temp.write_at(0, bytes).unwrap();
+            let unsupported =
+                |path| Err(tempfile::PathPersistError { error: io::ErrorKind::PermissionDenied.into(), path });
+            rename_unless_taken(temp.name.unwrap(), &target, unsupported)
+        };
+        write(b"first").unwrap();
+        assert_eq!(write(b"second").unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        assert_eq!(fs::read(&target).unwrap(), b"first");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_set_that_stops_at_any_shard_has_no_first_shard_and_nothing_old() {
+        for failing in 0..4 {
+            let folder = tempfile::tempdir().unwrap();
+            let targets = ["1", "2", "3", "4"].map(|name| folder.path().join(name));
+            let mut temps = Vec::new();
+            for target in &targets {
+                fs::write(target, "old").unwrap();
+                let temp = Temp::named(target, target).unwrap();
+                temp.write_at(0, b"new").unwrap();
+                temps.push(temp);
+            }
+            // Without its temporary name this shard cannot be renamed, so the work stops there as after a kill.
+            fs::remove_file(temps[failing].name.as_ref().unwrap()).unwrap();
+            assert!(persist_all(temps, true).is_err());
+            for (index, target) in targets.iter().enumerate() {
+                let expected = if index > failing { Some("new") } else { None };
+                assert_eq!(fs::read_to_string(target).ok().as_deref(), expected);
+            }
         }
     }
 }

@@ -181,3 +181,13 @@ fn a_safetensors_file_has_aligned_tensors_in_their_true_shapes() {
     assert_eq!(serde_json::from_slice::<serde_json::Value>(header).unwrap(), expected);
     assert_eq!((header.len() % 8, data), (0, &[model.data_of("t"), model.data_of("bytes")].concat()[..]));
 }
+
+#[test]
+fn a_manifest_that_is_cut_short_does_not_vouch_for_the_rest() {
+    let case = Case::of(&text("t", "abc").weights("u", 64));
+    let manifest = Manifest::open(case.put("manifest", "xxh64 44bc2cf5ad770999 m.gguf:t")).unwrap();
+    let check = manifest.check("m.gguf", &hashes(&case, &[], false));
+    assert_eq!(check.agrees[0], Some(true));
+    assert_eq!(check.verdict(), None);
+    assert_eq!(check.unlisted, ["u"]);
+}

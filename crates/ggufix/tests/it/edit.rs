@@ -74,7 +74,7 @@ fn a_new_key_takes_a_stated_or_an_inferred_type() {
     let typed = |word, ty| set("k", Some(true.into()), Literal::word(word).with_type(ty)?);
     assert_eq!([typed("7", "UINT8").unwrap(), typed("7", "str").unwrap()], [7u8.into(), "7".into()]);
     assert_eq!(typed("[7]", "[u32]").unwrap(), Array::from_iter([7u32]).into());
-    assert_fails(typed("7", "number"), "is no type");
+    assert_fails(typed("7", "number"), "is not a type");
     assert_fails(set("k", None, Literal::word("[]")), "needs a stated type");
 }
 

@@ -37,7 +37,7 @@ fn a_header_of_the_same_size_is_overwritten_and_gets_no_key() {
     let case = Case::of(&Gguf::sound());
     let written = case.edit_in_place(&[Edit::set_key("llama.context_length", 64u32)]).unwrap();
     assert!(case.bytes() == Gguf::sound().key("llama.context_length", 64u32).bytes());
-    assert_eq!((written.identical, written.undo), (12, Some(case.beside("model.gguf.undo-1"))));
+    assert_eq!((written.not_rewritten, written.undo), (12, Some(case.beside("model.gguf.undo-1"))));
     assert_eq!(names(&case), ["model.gguf", "model.gguf.undo-1"]);
 }
 
@@ -221,7 +221,7 @@ fn a_cancelled_edit_changes_nothing() {
 #[test]
 fn an_edit_that_gives_other_files_needs_an_output() {
     let case = Case::of_set(&Gguf::sound(), 5);
-    refuses(&case, || case.edit_in_place(&[Edit::MergeShards]), "another number of files; write it with -o");
+    refuses(&case, || case.edit_in_place(&[Edit::MergeShards]), "a different number of files; write it with -o");
 }
 
 #[test]
@@ -229,6 +229,7 @@ fn files_in_caches_are_refused_also_through_links() {
     let hash = "ab".repeat(32);
     for (name, cache) in [
         (format!("hub/models--org--m/blobs/{hash}"), "Hugging Face's cache"),
+        (format!("hub/blobs/ab/{hash}"), "Hugging Face's cache"),
         ("hub/models--org--m/snapshots/main/m.gguf".into(), "Hugging Face's cache"),
         (format!(".ollama/models/blobs/sha256-{hash}"), "Ollama's store"),
     ] {
@@ -242,6 +243,9 @@ fn files_in_caches_are_refused_also_through_links() {
         }
         case.path = blob;
         assert_fails(case.edit_in_place(&describe(1)), "write a new file with -o");
+        let mut force = WriteOptions::default();
+        force.overwrite = true;
+        assert_fails(Case::of(&Gguf::default()).planned(&[]).unwrap().write(&case.path, &force), cache);
         assert!(case.bytes() == Gguf::sound().bytes(), "{cache}");
     }
 }
@@ -263,10 +267,8 @@ fn a_symbolic_link_stays_one_and_its_file_keeps_its_permissions() {
     assert!(case.path.is_symlink() && case.bytes() == Gguf::sound().bytes());
 }
 
-#[cfg(unix)]
 #[test]
 fn a_hard_linked_or_read_only_file_is_refused() {
-    use std::os::unix::fs::PermissionsExt;
     let case = Case::of(&Gguf::sound());
     case.edit_in_place(&[Edit::set_key("llama.context_length", 64u32)]).unwrap();
     fs::hard_link(&case.path, case.beside("other.gguf")).unwrap();
@@ -277,7 +279,9 @@ fn a_hard_linked_or_read_only_file_is_refused() {
     );
     refuses(&case, || case.undo(), "hard-linked");
     fs::remove_file(case.beside("other.gguf")).unwrap();
-    fs::set_permissions(&case.path, PermissionsExt::from_mode(0o444)).unwrap();
+    let mut permissions = case.path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&case.path, permissions).unwrap();
     refuses(&case, || case.edit_in_place(&cast()), "model.gguf");
 }
 

@@ -17,7 +17,7 @@ fn a_mistake_is_reported_with_its_line() {
     for (text, line, why) in [
         ("[[edit]]\nrepack = {}", 1, "a recipe begins with: version = 1"),
         ("\nversion = 2", 2, "a newer ggufix"),
-        ("version = 1\n[[edits]]", 2, "edits has no place here"),
+        ("version = 1\n[[edits]]", 2, "edits does not belong here"),
         ("version = 1\n[[edit]]\nset = { a = 'open }", 3, "unclosed"),
         ("version = 1\n[[edit]]\n\nremove-key = 'a'", 4, "did you mean remove-keys?"),
         ("version = 1\n[[edit]]\n[edit.cast]\ntensors = '*'\nto = 'F33'", 5, "no tensor type"),
@@ -66,7 +66,7 @@ fn a_recipe_reads_only_visible_files_in_its_own_folder() {
         |file: &str| Recipe::open(case.put("in/r.toml", format!("version = 1\n[edit.set-from-file]\nk = '{file}'")));
     assert_eq!(open("value").unwrap().paths().len(), 2);
     for file in ["../outside", outside.to_str().unwrap(), ".hidden", "link", "absent"] {
-        assert_fails(open(file), "no visible file in the recipe's folder");
+        assert_fails(open(file), "not a visible file in the recipe's folder");
     }
 }
 
@@ -153,4 +153,14 @@ fn the_example_for_draft_models_gives_a_sound_one() {
     assert_same(&fixed, &expected.key("tokenizer.ggml.mask_token_id", 5u32));
     let report = Case::of(&fixed).check();
     assert!(fixed.header.get(TOKENS).is_some() && report.worst() < Some(Severity::Error), "{:#?}", report.findings);
+}
+
+#[test]
+fn a_saved_recipe_is_laid_out_for_reading() {
+    let case = Case::of_bytes(&ggufix::broken_sample().unwrap());
+    let fix = ggufix::fix(&case.open(), &case.options).unwrap();
+    fix.save_recipe(&case.open(), case.beside("r.toml"), &WriteOptions::default()).unwrap();
+    let text = std::fs::read_to_string(case.beside("r.toml")).unwrap();
+    assert!(text.starts_with("version = 1\n") && text.contains("\n# duplicate-tensor, exact: "), "{text}");
+    assert!(text.lines().all(|line| line.len() <= 120 || line.starts_with('#')), "{text}");
 }

@@ -80,3 +80,22 @@ fn a_repaired_set_is_a_set() {
     }
     assert!(ggufix::check(&Model::open(&written.paths[0]).unwrap(), &case.options.check).unwrap().is_sound());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_files_of_a_set_are_found_whatever_the_encoding_of_their_names() {
+    use std::os::unix::ffi::OsStrExt;
+    let in_latin_1 = |ending: &str| std::ffi::OsStr::from_bytes(&[b"mod\xe8le", ending.as_bytes()].concat()).to_owned();
+    let whole = Gguf::sound().bytes();
+    let slices = vec![
+        (".gguf.part1of2".to_owned(), whole[..9000].to_vec()),
+        (".gguf.part2of2".to_owned(), whole[9000..].to_vec()),
+    ];
+    for set in [Gguf::sound().set("", 5), slices] {
+        let files: Vec<_> = set.iter().map(|(ending, bytes)| (in_latin_1(ending), bytes)).collect();
+        let case = Case::of_files(&files);
+        assert_eq!(case.open().paths().len(), files.len());
+        assert!(!case.faults().contains(&"missing-shard"));
+        assert!(ggufix_testkit::output_of(&ggufix::Plan::merged(&case.open()).unwrap())[0] == whole);
+    }
+}

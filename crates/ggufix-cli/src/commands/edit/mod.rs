@@ -1,10 +1,11 @@
+mod actions;
 mod flags;
 
 use std::io::Write;
 use std::path::PathBuf;
 
+pub use actions::tensor_type;
 use anyhow::Result;
-pub use flags::tensor_type;
 use ggufix::words::count;
 use ggufix::{CheckOptions, Editor, Model, Plan, Runtime};
 

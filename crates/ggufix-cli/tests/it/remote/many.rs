@@ -32,11 +32,11 @@ fn a_folder_ends_with_a_table() {
     let sound = sound["verdicts"]["llama.cpp"].as_str().unwrap();
     let table = format!(
         "
-model                        llama.cpp   faults
+model                        llama.cpp  faults
 up/Q8/m-00001-of-00003.gguf  {sound}
 up/a.GGUF                    {sound}
-up/b.gguf                    fails       not-gguf
-up/c.gguf                    fails       duplicate-tensor and short-vocabulary
+up/b.gguf                    fails      not-gguf
+up/c.gguf                    fails      duplicate-tensor and short-vocabulary
 4 models: 2 without a fault, 2 with faults
 "
     );
@@ -75,7 +75,7 @@ fn a_file_that_cannot_be_read_does_not_end_the_run() {
     put(&folder, "empty/README.md", "");
     let run = folder.run(&["check", "absent.gguf", "empty", "sound.gguf"]).exits(2);
     let run = run.complains("cannot open absent.gguf").complains("no .gguf file");
-    run.says("absent.gguf  -           could not be checked").says("3 models: 1 without a fault, 2 not checked");
+    run.says("absent.gguf  -          could not be checked").says("3 models: 1 without a fault, 2 not checked");
 }
 
 #[cfg(unix)]
@@ -107,6 +107,7 @@ fn an_adapter_is_held_to_the_one_model_named_with_it() {
     let adapter = Gguf::default().key("general.architecture", "gpt2").key("general.type", "adapter");
     folder.write("lora.gguf", adapter.key("adapter.type", "lora").bytes());
     folder.run(&["check", "lora.gguf", "sound.gguf"]).exits(1).says("does not fit sound.gguf");
+    folder.run(&["check", "lora.gguf", "--base", "sound.gguf"]).exits(1).says("does not fit sound.gguf");
     for others in [&[][..], &["sound.gguf", "broken.gguf"], &["."]] {
         let run = folder.run(&[&["check", "lora.gguf"], others].concat());
         assert!(!run.stdout.contains("base-model-fit"), "{}", run.stdout);

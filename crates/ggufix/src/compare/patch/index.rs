@@ -10,9 +10,9 @@ use crate::write::envelope::Envelope;
 use crate::{Error, Result};
 
 const ENVELOPE: Envelope = Envelope { magic: *b"GGUFIXP\n", version: 1, noun: "patch" };
-/// The most bytes in an index before it is compressed.
-pub(super) const LARGEST: usize = 128 << 20;
-const PRINT_BYTES: usize = 16;
+/// The largest size of an index before it is compressed.
+pub(super) const MAX_INDEX_BYTES: usize = 128 << 20;
+const FINGERPRINT_BYTES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -27,24 +27,26 @@ pub(super) struct Index {
 pub(super) struct Base {
     pub(super) len: u64,
     pub(super) head_len: u64,
-    pub(super) print: Vec<u8>,
+    pub(super) fingerprint: Vec<u8>,
 }
 
 /// A file of the result.
 pub(super) struct Target {
-    pub(super) print: Vec<u8>,
+    pub(super) fingerprint: Vec<u8>,
     pub(super) pieces: Vec<Piece>,
 }
 
+/// A stretch of a file of the result.
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
-    pub(super) source: Source,
+    pub(super) kind: PieceKind,
     pub(super) start: u64,
     pub(super) len: u64,
 }
 
+/// Where the bytes of a piece come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum PieceKind {
     Zeros,
     Inline,
     Tail,
@@ -62,7 +64,7 @@ impl Index {
     pub(super) fn used_ranges(&self, bases: usize) -> Vec<Vec<(u64, u64)>> {
         let mut used = vec![Vec::new(); bases];
         for piece in self.targets.iter().flat_map(|target| &target.pieces) {
-            if let Source::Base(base) = piece.source {
+            if let PieceKind::Base(base) = piece.kind {
                 used[base].push((piece.start, piece.len));
             }
         }
@@ -73,56 +75,70 @@ impl Index {
         let numbers = |numbers: &[u64]| numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<u8>>();
         let mut bytes = numbers(&[self.bases.len() as u64, self.targets.len() as u64]);
         for base in &self.bases {
-            bytes.extend(base.print.iter().chain(&numbers(&[base.len, base.head_len])));
+            bytes.extend(base.fingerprint.iter().chain(&numbers(&[base.len, base.head_len])));
         }
         for target in &self.targets {
-            bytes.extend(target.print.iter().chain(&numbers(&[target.pieces.len() as u64])));
-            for &Piece { source, start, len } in &target.pieces {
-                let source = match source {
-                    Source::Zeros => 0,
-                    Source::Inline => 1,
-                    Source::Tail => 2,
-                    Source::Base(base) => 3 + base as u64,
+            bytes.extend(target.fingerprint.iter().chain(&numbers(&[target.pieces.len() as u64])));
+            for &Piece { kind, start, len } in &target.pieces {
+                let kind = match kind {
+                    PieceKind::Zeros => 0,
+                    PieceKind::Inline => 1,
+                    PieceKind::Tail => 2,
+                    PieceKind::Base(base) => 3 + base as u64,
                 };
-                bytes.extend(numbers(&[source, start, len]));
+                bytes.extend(numbers(&[kind, start, len]));
             }
         }
         bytes.extend(&self.inline);
-        if bytes.len() > LARGEST {
+        if bytes.len() > MAX_INDEX_BYTES {
             return Err(Error::Usage("the models differ in too many places for a patch".into()));
         }
         ENVELOPE.seal(&zstd::encode_all(&bytes[..], 9).cannot("write", path)?)
     }
 
-    /// The index and the tail of a patch. Every piece is known to lie inside its source.
+    /// The index and the tail of a patch. Every piece is checked to lie inside the bytes that it copies.
     pub(super) fn read(file: &Data, path: &Path) -> Result<(Self, Data)> {
         let (body, tail) = ENVELOPE.open(file, path)?;
         let mut bytes = Vec::new();
-        let unpacked = zstd::Decoder::new(&body[..]).and_then(|it| it.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
-        let index = unpacked.ok().filter(|len| *len <= LARGEST).and_then(|_| Self::parse(Cursor(&bytes)));
-        Ok((index.filter(|index| index.is_sound(tail.len())).ok_or_else(|| ENVELOPE.damaged(path))?, tail))
+        let unpacked =
+            zstd::Decoder::new(&body[..]).and_then(|it| it.take(MAX_INDEX_BYTES as u64 + 1).read_to_end(&mut bytes));
+        if unpacked.is_err() || bytes.len() > MAX_INDEX_BYTES {
+            return Err(ENVELOPE.damaged(path));
+        }
+        match Self::parse(Cursor(&bytes)) {
+            Some(index) if index.is_sound(tail.len()) => Ok((index, tail)),
+            _ => Err(ENVELOPE.damaged(path)),
+        }
     }
 
     fn parse(mut cursor: Cursor) -> Option<Self> {
-        let mut files = || cursor.number().filter(|files| (1..=MAX_FILES as u64).contains(files));
-        let (bases, targets) = (files()?, files()?);
-        let base = |_| Some(Base { print: cursor.print()?, len: cursor.number()?, head_len: cursor.number()? });
-        let bases = (0..bases).map(base).collect::<Option<_>>()?;
-        let target = |_| {
-            let (print, pieces) = (cursor.print()?, cursor.number()?);
-            Some(Target { print, pieces: (0..pieces).map(|_| cursor.piece()).collect::<Option<_>>()? })
-        };
-        let targets = (0..targets).map(target).collect::<Option<_>>()?;
-        Some(Self { bases, targets, inline: cursor.0.into() })
+        let base_count = cursor.file_count()?;
+        let target_count = cursor.file_count()?;
+        let mut index = Self::default();
+        for _ in 0..base_count {
+            index.bases.push(Base {
+                fingerprint: cursor.fingerprint()?,
+                len: cursor.number()?,
+                head_len: cursor.number()?,
+            });
+        }
+        for _ in 0..target_count {
+            let fingerprint = cursor.fingerprint()?;
+            let piece_count = cursor.number()?;
+            let pieces = (0..piece_count).map(|_| cursor.piece()).collect::<Option<_>>()?;
+            index.targets.push(Target { fingerprint, pieces });
+        }
+        index.inline = cursor.0.into();
+        Some(index)
     }
 
     fn is_sound(&self, tail_len: u64) -> bool {
         let is_inside = |piece: &Piece| {
-            let available = match piece.source {
-                Source::Zeros => Some(u64::MAX),
-                Source::Inline => Some(self.inline.len() as u64),
-                Source::Tail => Some(tail_len),
-                Source::Base(base) => self.bases.get(base).map(|base| base.len),
+            let available = match piece.kind {
+                PieceKind::Zeros => Some(u64::MAX),
+                PieceKind::Inline => Some(self.inline.len() as u64),
+                PieceKind::Tail => Some(tail_len),
+                PieceKind::Base(base) => self.bases.get(base).map(|base| base.len),
             };
             piece.start.checked_add(piece.len).is_some_and(|end| Some(end) <= available)
         };
@@ -138,17 +154,21 @@ impl Cursor<'_> {
         self.0.split_off(..8)?.try_into().ok().map(u64::from_le_bytes)
     }
 
-    fn print(&mut self) -> Option<Vec<u8>> {
-        self.0.split_off(..PRINT_BYTES).map(Vec::from)
+    fn file_count(&mut self) -> Option<u64> {
+        self.number().filter(|count| (1..=MAX_FILES as u64).contains(count))
+    }
+
+    fn fingerprint(&mut self) -> Option<Vec<u8>> {
+        self.0.split_off(..FINGERPRINT_BYTES).map(Vec::from)
     }
 
     fn piece(&mut self) -> Option<Piece> {
-        let source = match self.number()? {
-            0 => Source::Zeros,
-            1 => Source::Inline,
-            2 => Source::Tail,
-            base => Source::Base((base - 3).try_into().ok()?),
+        let kind = match self.number()? {
+            0 => PieceKind::Zeros,
+            1 => PieceKind::Inline,
+            2 => PieceKind::Tail,
+            base => PieceKind::Base((base - 3).try_into().ok()?),
         };
-        Some(Piece { source, start: self.number()?, len: self.number()? })
+        Some(Piece { kind, start: self.number()?, len: self.number()? })
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::Patch;
-use super::index::{Base, Index, LARGEST, Piece, Source, Target};
+use super::index::{Base, Index, MAX_INDEX_BYTES, Piece, PieceKind, Target};
 use crate::compare::tensors;
 use crate::compare::twins::{Twins, beginning};
 use crate::data::{Buffer, CHUNK_BYTES, Data, first_difference};
@@ -19,15 +19,16 @@ use crate::{Error, Model, Progress, Result, Stage, WriteOptions, write};
 /// The shortest stretch of a header that is looked for in the other.
 const WINDOW: usize = 64;
 /// A tensor that has changed is compared in blocks of at least this size, and in no more than so many.
-const SMALLEST_BLOCK: u64 = 4096;
+const MIN_BLOCK_BYTES: u64 = 4096;
 const MAX_BLOCKS: u64 = 1024;
-/// The most tensors of the base that are looked for in one of the result.
+/// A tensor of the result is searched for at most this many tensors of the base.
 const MAX_STACKED: usize = 4096;
 
 impl Patch {
     /// Writes the patch that turns `base` into `result`, and returns its size. It is tried before it is saved.
     pub fn create(base: &Model, result: &Model, out: impl AsRef<Path>, options: &WriteOptions) -> Result<u64> {
-        let (out, progress) = (out.as_ref(), options.progress());
+        let out = out.as_ref();
+        let progress = options.progress();
         base.ensure_readable()?;
         result.ensure_readable()?;
         if result.files.storage == Storage::Joined || [base, result].iter().any(|model| model.is_edited) {
@@ -60,9 +61,9 @@ fn make(base: &Model, result: &Model, out: &Path, progress: &dyn Progress) -> Re
     let mut maker = Maker { base, twins, index: Index::default(), tail: Vec::new(), tail_len: 0, pieces: Vec::new() };
     progress.begin(Stage::Reading, result.files.parts.iter().map(|part| part.file.len()).sum());
     for (shard, (part, spans)) in result.files.parts.iter().zip(spans).enumerate() {
-        maker.file(shard, part, spans).cannot("compare", &part.path)?;
-        let print = fingerprint(&part.file, &part.path, progress)?;
-        maker.index.targets.push(Target { print, pieces: std::mem::take(&mut maker.pieces) });
+        maker.add_file(shard, part, spans).cannot("compare", &part.path)?;
+        let fingerprint = fingerprint(&part.file, &part.path, progress)?;
+        maker.index.targets.push(Target { fingerprint, pieces: std::mem::take(&mut maker.pieces) });
     }
     let Maker { mut index, tail, .. } = maker;
     let bases = base.files.parts.iter().zip(index.used_ranges(base.files.parts.len()));
@@ -81,33 +82,35 @@ struct Maker<'a> {
     index: Index,
     tail: Vec<Data>,
     tail_len: u64,
-    /// Those of the file being described.
+    /// The pieces of the file that is being described.
     pieces: Vec<Piece>,
 }
 
 impl Maker<'_> {
-    fn file(&mut self, shard: usize, part: &Part, mut spans: Vec<(u64, u64, Option<Place>)>) -> io::Result<()> {
+    fn add_file(&mut self, shard: usize, part: &Part, mut spans: Vec<(u64, u64, Option<Place>)>) -> io::Result<()> {
         let mut done = head_len(part);
-        self.head(shard.min(self.base.files.parts.len() - 1), &part.file.read_up_to(0, done as usize)?)?;
+        self.add_head(shard.min(self.base.files.parts.len() - 1), &part.file.read_up_to(0, done as usize)?)?;
         spans.sort_by_key(|(start, ..)| *start);
         // A tensor that overlaps an earlier one is left to the gap after that.
         for (start, len, old) in spans.into_iter().filter(|(_, len, _)| *len > 0) {
             let Some(gap) = start.checked_sub(done) else { continue };
-            self.gap(part.file.slice(done, gap))?;
-            self.tensor(&part.file.slice(start, len), old)?;
+            self.add_gap(part.file.slice(done, gap))?;
+            self.add_tensor(&part.file.slice(start, len), old)?;
             done = start + len;
         }
-        self.gap(part.file.slice(done, u64::MAX))
+        self.add_gap(part.file.slice(done, u64::MAX))
     }
 
     /// Keys and entries move when an earlier one changes its size, so stretches are looked for at any position.
-    fn head(&mut self, base: usize, new: &[u8]) -> io::Result<()> {
+    fn add_head(&mut self, base: usize, new: &[u8]) -> io::Result<()> {
         let part = &self.base.files.parts[base];
         let old = part.file.read_up_to(0, head_len(part) as usize)?;
         let windows: HashMap<&[u8], usize> =
             old.chunks_exact(WINDOW).enumerate().rev().map(|(at, window)| (window, at * WINDOW)).collect();
         // `done` bytes of `new` are described, and the last stretch copied ended at `old_done`.
-        let (mut at, mut done, mut old_done) = (0, 0, 0);
+        let mut done = 0;
+        let mut old_done = 0;
+        let mut at = 0;
         while let Some(window) = new.get(at..at + WINDOW) {
             let in_step = Some(old_done + at - done).filter(|&from| old.get(from..from + WINDOW) == Some(window));
             let Some(from) = in_step.or_else(|| windows.get(window).copied()) else {
@@ -117,35 +120,38 @@ impl Maker<'_> {
             let before = old[..from].iter().rev().zip(new[done..at].iter().rev()).take_while(|(a, b)| a == b).count();
             let after = old[from..].iter().zip(&new[at..]).take_while(|(a, b)| a == b).count();
             self.add_inline(&new[done..at - before]);
-            self.add(Source::Base(base), (from - before) as u64, (before + after) as u64);
-            (at, done, old_done) = (at + after, at + after, from + after);
+            self.add(PieceKind::Base(base), (from - before) as u64, (before + after) as u64);
+            at += after;
+            done = at;
+            old_done = from + after;
         }
         self.add_inline(&new[done..]);
         Ok(())
     }
 
     /// A tensor that does not begin as its `counterpart` does may be a copy of another, or a stack of others.
-    fn tensor(&mut self, new: &Data, counterpart: Option<Place>) -> io::Result<()> {
+    fn add_tensor(&mut self, new: &Data, counterpart: Option<Place>) -> io::Result<()> {
         let in_base = |place: Place| self.base.files.parts[place.part].file.slice(place.start, new.len());
         let begins_alike = counterpart.map(|place| beginning(&in_base(place))).transpose()? == Some(beginning(new)?);
         let mut done = 0;
-        for _ in (0..MAX_STACKED).take_while(|_| !begins_alike) {
+        let max_parts = if begins_alike { 0 } else { MAX_STACKED };
+        for _ in 0..max_parts {
             let twin = self.twins.at_start_of(&new.slice(done, u64::MAX))?;
             let Some((twin, place)) = twin.and_then(|twin| Some((twin, twin.place?))) else { break };
-            self.add(Source::Base(place.part), place.start, twin.data.len());
+            self.add(PieceKind::Base(place.part), place.start, twin.data.len());
             done += twin.data.len();
         }
         let rest = new.slice(done, u64::MAX);
         match counterpart {
-            Some(place) => self.blocks(&rest, Place { start: place.start.saturating_add(done), ..place }),
-            None => self.gap(rest),
+            Some(place) => self.add_blocks(&rest, Place { start: place.start.saturating_add(done), ..place }),
+            None => self.add_gap(rest),
         }
     }
 
-    /// Copies the blocks that are as in the base, so that a few mended weights cost a few blocks.
-    fn blocks(&mut self, new: &Data, place: Place) -> io::Result<()> {
+    /// Copies the blocks that are as in the base, so that a few changed weights cost a few blocks.
+    fn add_blocks(&mut self, new: &Data, place: Place) -> io::Result<()> {
         let old = self.base.files.parts[place.part].file.slice(place.start, new.len());
-        let block = (new.len() / MAX_BLOCKS).next_power_of_two().clamp(SMALLEST_BLOCK, CHUNK_BYTES as u64);
+        let block = (new.len() / MAX_BLOCKS).next_power_of_two().clamp(MIN_BLOCK_BYTES, CHUNK_BYTES as u64);
         let [left, right] = &mut <[Buffer; 2]>::default();
         for start in (0..old.len()).step_by(CHUNK_BYTES) {
             let range = start..old.len().min(start + CHUNK_BYTES as u64);
@@ -156,7 +162,7 @@ impl Maker<'_> {
             for run in equal.chunk_by(|a, b| a == b) {
                 let len = (run.len() as u64 * block).min(range.end - at);
                 if run[0] {
-                    self.add(Source::Base(place.part), place.start + at, len)
+                    self.add(PieceKind::Base(place.part), place.start + at, len)
                 } else {
                     self.add_new(new.slice(at, len))
                 }
@@ -168,13 +174,13 @@ impl Maker<'_> {
     }
 
     /// Padding mostly follows in the base too, which keeps a run of unchanged tensors one piece.
-    fn gap(&mut self, gap: Data) -> io::Result<()> {
-        if let Some(&Piece { source: source @ Source::Base(base), start, len }) = self.pieces.last()
+    fn add_gap(&mut self, gap: Data) -> io::Result<()> {
+        if let Some(&Piece { kind: kind @ PieceKind::Base(base), start, len }) = self.pieces.last()
             && first_difference(&self.base.files.parts[base].file.slice(start + len, gap.len()), &gap)?.is_none()
         {
-            self.add(source, start + len, gap.len());
+            self.add(kind, start + len, gap.len());
         } else if gap.is_zero()? {
-            self.add(Source::Zeros, 0, gap.len());
+            self.add(PieceKind::Zeros, 0, gap.len());
         } else {
             self.add_new(gap);
         }
@@ -182,24 +188,24 @@ impl Maker<'_> {
     }
 
     fn add_inline(&mut self, bytes: &[u8]) {
-        if self.index.inline.len() + bytes.len() > LARGEST / 2 {
+        if self.index.inline.len() + bytes.len() > MAX_INDEX_BYTES / 2 {
             return self.add_new(Data::new(bytes.to_vec()));
         }
-        self.add(Source::Inline, self.index.inline.len() as u64, bytes.len() as u64);
+        self.add(PieceKind::Inline, self.index.inline.len() as u64, bytes.len() as u64);
         self.index.inline.extend(bytes);
     }
 
     fn add_new(&mut self, bytes: Data) {
-        self.add(Source::Tail, self.tail_len, bytes.len());
+        self.add(PieceKind::Tail, self.tail_len, bytes.len());
         self.tail_len += bytes.len();
         self.tail.push(bytes);
     }
 
-    fn add(&mut self, source: Source, start: u64, len: u64) {
+    fn add(&mut self, kind: PieceKind, start: u64, len: u64) {
         match self.pieces.last_mut() {
             _ if len == 0 => {}
-            Some(last) if last.source == source && last.start + last.len == start => last.len += len,
-            _ => self.pieces.push(Piece { source, start, len }),
+            Some(last) if last.kind == kind && last.start + last.len == start => last.len += len,
+            _ => self.pieces.push(Piece { kind, start, len }),
         }
     }
 }

@@ -5,7 +5,7 @@ mod make;
 
 use std::path::{Path, PathBuf};
 
-use self::index::{Base, Index, Piece, Source};
+use self::index::{Base, Index, Piece, PieceKind};
 use crate::data::Data;
 use crate::error::IoContext;
 use crate::plan::{Checksum, PlannedFile};
@@ -38,35 +38,36 @@ impl Patch {
     /// verifies the rest before it keeps anything.
     pub fn apply(&self, base: &Model) -> Result<Plan> {
         base.ensure_settled()?;
-        if let Some(why) = self.mismatch(base)? {
+        if let Some(why) = self.why_not_base(base)? {
             let why = if self.is_result(base)? { "it has been patched already".into() } else { why };
             return Err(Error::input(
                 &self.path,
                 format!("it is for another file than {}: {why}", quote_path(base.path())),
             ));
         }
-        let doubt = format!(
+        let mismatch = format!(
             "the result is not the one that the patch was made for: the weights of {} are not those of its base, or the patch is damaged",
             quote_path(base.path())
         );
         let inline = Data::new(self.index.inline.clone());
-        let piece = |&Piece { source, start, len }: &Piece| match source {
-            Source::Zeros => Data::zeros(len),
-            Source::Inline => inline.slice(start, len),
-            Source::Tail => self.tail.slice(start, len),
-            Source::Base(part) => base.files.parts[part].file.slice(start, len),
+        let piece = |&Piece { kind, start, len }: &Piece| match kind {
+            PieceKind::Zeros => Data::zeros(len),
+            PieceKind::Inline => inline.slice(start, len),
+            PieceKind::Tail => self.tail.slice(start, len),
+            PieceKind::Base(part) => base.files.parts[part].file.slice(start, len),
         };
         let files = self.index.targets.iter().map(|target| {
             let bytes = Data::chain(target.pieces.iter().map(piece));
-            PlannedFile::checked(bytes, Checksum::Fingerprint(target.print.clone()), &doubt)
+            PlannedFile::checked(bytes, Checksum::Fingerprint(target.fingerprint.clone()), &mismatch)
         });
         let mut plan = crate::compare::exact_plan(base, files.collect())?;
         plan.protect(std::slice::from_ref(&self.path));
         Ok(plan)
     }
 
-    fn mismatch(&self, base: &Model) -> Result<Option<String>> {
-        let (parts, expected) = (&base.files.parts, &self.index.bases);
+    fn why_not_base(&self, base: &Model) -> Result<Option<String>> {
+        let parts = &base.files.parts;
+        let expected = &self.index.bases;
         if parts.len() != expected.len() {
             return Ok(Some(format!("its base is in {}", count(expected.len(), "file"))));
         }
@@ -90,17 +91,17 @@ impl Patch {
         let mut same = model.files.parts.len() == self.index.targets.len()
             && pairs().all(|(part, target)| target.len() == Some(part.file.len()));
         for (part, target) in pairs() {
-            same = same && fingerprint(&part.file, &part.path, &())? == target.print;
+            same = same && fingerprint(&part.file, &part.path, &())? == target.fingerprint;
         }
         Ok(same)
     }
 }
 
 impl Base {
-    /// The checksum of the result vouches for the ranges that it `used`, so only the rest is read in full.
+    /// The checksum of the result covers the ranges that it `used`, so only the rest is read in full.
     fn of(file: &Data, head_len: u64, used: Vec<(u64, u64)>, path: &Path) -> Result<Self> {
         let probes = [Data::new(sample(file, path)?), file.slice(0, head_len)];
-        let print = fingerprint(&Data::chain(probes.into_iter().chain(super::outside(file, used))), path, &())?;
-        Ok(Self { len: file.len(), head_len, print })
+        let fingerprint = fingerprint(&Data::chain(probes.into_iter().chain(super::outside(file, used))), path, &())?;
+        Ok(Self { len: file.len(), head_len, fingerprint })
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn trim_tokens(editor: &mut Editor, embedding: &Text) -> Outcome {
     editor.changes.push(Change::removed(format!("{} without a row in {embedding}", count(surplus, "token")), dropped));
     for name in [TOKENS, SCORES, TOKEN_TYPES] {
         if editor.model.get(name).and_then(Value::as_array).is_some_and(|array| array.len() > rows) {
-            keys::trim_items(editor, &name.into(), rows)?;
+            editor.make(&crate::Edit::TrimItems { name: name.into(), len: rows })?;
         }
     }
     Ok(())

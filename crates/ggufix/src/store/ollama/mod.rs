@@ -48,9 +48,11 @@ impl Layer {
 /// The file that `path` stands for, if it is the name of a model in the store.
 pub(crate) fn resolve(path: &Path) -> Result<Option<PathBuf>> {
     let Some(given) = name::after_scheme(path) else { return Ok(None) };
-    let wanted = name::parts(given)
-        .ok_or_else(|| Error::Usage(format!("{} is no Ollama name, such as ollama://gemma3:4b", quote_path(path))))?;
-    let (wanted, stores) = (name::shortest(wanted), stores());
+    let wanted = name::parts(given).ok_or_else(|| {
+        Error::Usage(format!("{} is not an Ollama name, such as ollama://gemma3:4b", quote_path(path)))
+    })?;
+    let wanted = name::shortest(wanted);
+    let stores = stores();
     let mut known = Vec::new();
     for store in &stores {
         let models = models_in(store);
@@ -61,7 +63,8 @@ pub(crate) fn resolve(path: &Path) -> Result<Option<PathBuf>> {
         }
         known.extend(models.into_iter().map(|(name, _)| name));
     }
-    let (stores, nearest) = (list(stores.iter().map(|store| quote_path(store))), suggestion(&wanted, &known));
+    let stores = list(stores.iter().map(|store| quote_path(store)));
+    let nearest = suggestion(&wanted, &known);
     let hint = if known.is_empty() { "; if Ollama keeps its models elsewhere, set OLLAMA_MODELS" } else { &nearest };
     Err(Error::input(path, format!("there is no model {} in {stores}{hint}", quote(&wanted))))
 }
@@ -76,15 +79,20 @@ pub(crate) fn local_name(path: &Path) -> Option<PathBuf> {
 pub(crate) fn companions(blob: &Path) -> Vec<(&'static str, PathBuf)> {
     let store = blob.parent().filter(|folder| folder.ends_with("blobs")).and_then(Path::parent);
     let Some(store) = store else { return Vec::new() };
-    let is_it = |layer: &Layer| layer.media_type == MODEL_LAYER && layer.blob(store).is_some_and(|it| it == blob);
-    let companion = |layer: &Layer| {
+    let is_this_model = |layer: &Layer| layer.media_type == MODEL_LAYER && layer.blob(store).as_deref() == Some(blob);
+    let as_companion = |layer: &Layer| {
         let (_, flag) = COMPANION_LAYERS.iter().find(|(media_type, _)| layer.media_type == *media_type)?;
         Some((*flag, layer.blob(store)?))
     };
-    let models = models_in(store).into_iter().filter_map(|(_, manifest)| layers_of(&manifest).ok());
-    let each = models.filter(|layers| layers.iter().any(is_it)).map(|it| it.iter().filter_map(companion).collect());
-    let shared = |first: Vec<_>, next: Vec<_>| first.into_iter().filter(|it| next.contains(it)).collect();
-    each.reduce(shared).unwrap_or_default()
+    let mut shared: Option<Vec<_>> = None;
+    for (_, manifest) in models_in(store) {
+        let layers = layers_of(&manifest).unwrap_or_default();
+        if layers.iter().any(is_this_model) {
+            let companions: Vec<_> = layers.iter().filter_map(as_companion).collect();
+            shared.get_or_insert_with(|| companions.clone()).retain(|companion| companions.contains(companion));
+        }
+    }
+    shared.unwrap_or_default()
 }
 
 /// Refuses an output that is a name, or would lie among the blobs or manifests of a store.
@@ -131,7 +139,7 @@ fn layers_of(manifest: &Path) -> Result<Vec<Layer>> {
     let bytes =
         store::open_file(manifest).and_then(|file| file.read_up_to(0, MAX_MANIFEST_BYTES)).cannot("read", manifest)?;
     let parsed: Manifest = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|error| Error::input(manifest, format!("it is no Ollama manifest (line {})", error.line())))?;
+        .map_err(|error| Error::input(manifest, format!("it is not an Ollama manifest (line {})", error.line())))?;
     Ok(parsed.layers.unwrap_or_default())
 }
 
@@ -139,9 +147,9 @@ fn blob_of(store: &Path, manifest: &Path, given: &Path) -> Result<PathBuf> {
     let layer = layers_of(manifest)?.into_iter().find(|layer| layer.media_type == MODEL_LAYER);
     let layer =
         layer.ok_or_else(|| Error::input(given, "it has no GGUF file: it is a cloud or a safetensors model"))?;
-    let blob = layer.blob(store).ok_or_else(|| Error::input(manifest, "the digest of its model is no SHA-256"))?;
-    match blob.try_exists().cannot("open", &blob)? {
-        true => Ok(blob),
-        false => Err(Error::input(given, format!("the store lacks {}; pull the model again", quote_path(&blob)))),
+    let blob = layer.blob(store).ok_or_else(|| Error::input(manifest, "the digest of its model is not a SHA-256"))?;
+    if !blob.try_exists().cannot("open", &blob)? {
+        return Err(Error::input(given, format!("the store lacks {}; pull the model again", quote_path(&blob))));
     }
+    Ok(blob)
 }

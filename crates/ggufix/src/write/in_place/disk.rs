@@ -8,9 +8,10 @@ use std::path::Path;
 use crate::Result;
 use crate::error::IoContext;
 use crate::store::folder_of;
+use crate::write::sync::{sync_file, sync_folder};
 use crate::write::temp::{self, Temp};
 
-/// The least that a file system moves or shares.
+/// The smallest block that a file system moves or shares.
 const SMALLEST_BLOCK: u64 = 4096;
 
 /// A stretch of an old file that reappears in a new one.
@@ -21,7 +22,7 @@ pub(super) struct Shared {
     pub(super) len: u64,
 }
 
-/// The methods are the real system's. Tests override some.
+/// What the file system can do. The default methods ask the real system, and tests override them.
 pub(super) trait Disk {
     /// Makes one change, named by a verb.
     fn change(&self, _verb: &'static str, _path: &Path, make: &mut dyn FnMut() -> Result<()>) -> Result<()> {
@@ -46,6 +47,12 @@ pub(super) trait Disk {
     fn try_write_head(&self, file: &File, head: &[u8]) -> io::Result<()> {
         temp::write_at(file, 0, head)
     }
+
+    /// Takes up room on the disk by writing `bytes` to the empty `file`.
+    fn try_reserve(&self, file: &File, bytes: &[u8]) -> io::Result<()> {
+        temp::write_at(file, 0, bytes)?;
+        sync_file(file)
+    }
 }
 
 pub(super) struct System;
@@ -61,9 +68,22 @@ impl dyn Disk + '_ {
         if from == to { Ok(()) } else { self.io("move the data of", path, || self.try_shift(file, from, to)) }
     }
 
+    /// Holds the room that writing `head` into the file `path` may need, until the result is dropped.
+    ///
+    /// The reported free space is no proof, because quotas, compression and reserved blocks change it in either
+    /// direction. So the bytes are really written. Even overwriting needs room where a file system copies on write.
+    pub(super) fn reserve(&self, path: &Path, head: &[u8]) -> Result<Temp> {
+        /// For the file system's own records of where the blocks lie.
+        const SPARE_BYTES: usize = 32 << 10;
+        let room = Temp::beside(path, path)?;
+        let bytes: Vec<u8> = head.iter().copied().cycle().take(head.len() + SPARE_BYTES).collect();
+        self.try_reserve(&room.file, &bytes).cannot("reserve room for the header of", path)?;
+        Ok(room)
+    }
+
     pub(super) fn write_head(&self, file: &File, path: &Path, head: &[u8]) -> Result<()> {
         self.io("write", path, || self.try_write_head(file, head))?;
-        self.io("sync", path, || file.sync_all())
+        self.io("sync", path, || sync_file(file))
     }
 
     pub(super) fn truncate(&self, file: &File, path: &Path, len: u64) -> Result<()> {
@@ -72,7 +92,8 @@ impl dyn Disk + '_ {
 
     /// Gives a complete file its name, durably.
     pub(super) fn persist(&self, temp: Temp) -> Result<()> {
-        let (path, mut temp) = (temp.target.clone(), Some(temp));
+        let path = temp.target.clone();
+        let mut temp = Some(temp);
         self.change("create", &path, &mut || temp.take().map_or(Ok(()), |temp| temp.persist(false)))
     }
 
@@ -96,10 +117,10 @@ impl dyn Disk + '_ {
     }
 
     fn sync_folder(&self, of: &Path) -> Result<()> {
-        self.io("sync the folder of", of, || temp::sync_folder(folder_of(of)))
+        self.io("sync the folder of", of, || sync_folder(folder_of(of)))
     }
 
-    /// Whether the file system of `path` inserts and collapses blocks, going by a trial on an empty file.
+    /// Whether the file system of `path` inserts and collapses blocks, as tried on an empty file.
     pub(super) fn can_shift(&self, path: &Path) -> bool {
         let block = block_size(path);
         Temp::beside(path, path).is_ok_and(|Temp { file, .. }| {
@@ -124,9 +145,18 @@ pub(super) fn block_size(path: &Path) -> u64 {
 
 #[cfg(target_os = "linux")]
 fn shift(file: &File, from: u64, to: u64) -> io::Result<()> {
-    use rustix::fs::FallocateFlags;
-    let mode = if to > from { FallocateFlags::INSERT_RANGE } else { FallocateFlags::COLLAPSE_RANGE };
-    Ok(rustix::fs::fallocate(file, mode, 0, from.abs_diff(to))?)
+    use rustix::fs::{FallocateFlags, fallocate};
+    let distance = from.abs_diff(to);
+    if to < from {
+        return Ok(fallocate(file, FallocateFlags::COLLAPSE_RANGE, 0, distance)?);
+    }
+    fallocate(file, FallocateFlags::INSERT_RANGE, 0, distance)?;
+    // The inserted range is a hole. If the disk has no blocks for it, take it out again while the old header is whole.
+    if let Err(error) = fallocate(file, FallocateFlags::empty(), 0, distance) {
+        fallocate(file, FallocateFlags::COLLAPSE_RANGE, 0, distance)?;
+        return Err(error.into());
+    }
+    Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -6,7 +6,7 @@ use ggufix_format::limits::HEADER_BYTES;
 use ggufix_format::{Header, Key};
 
 use super::disk::{Disk, Shared, block_size};
-use super::guard::Locked;
+use super::locks::Locked;
 use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::keys::PADDING;
@@ -15,7 +15,7 @@ use crate::plan::{Origin, Plan, PlannedFile, header_bytes};
 use crate::write::verify;
 use crate::{Error, Progress, Result, Stage, Tensor};
 
-/// Where the data cannot move, a header that shrinks by up to this much is padded, to spare the copy.
+/// Where the data cannot move, a header that shrinks by up to this much is padded, to avoid a copy.
 const MAX_SLACK: u64 = 1 << 20;
 
 pub(super) enum Method {
@@ -37,7 +37,7 @@ pub(super) struct Job<'a> {
 
 const DATA_CHANGES: &str = "its tensor data changes or is laid out anew";
 const CANNOT_MOVE: &str = "its header changes size, and this file system cannot move the data after it";
-const ODD_STEP: &str = "its header must change size by other than whole disk blocks";
+const NOT_WHOLE_BLOCKS: &str = "its header changes size by an amount that is not a whole number of disk blocks";
 
 /// Whether a shard's file stays as it is, as far as that shows without reading any data.
 pub(super) fn stays(plan: &Plan, shard: usize) -> bool {
@@ -60,15 +60,19 @@ fn old_head_len(part: &Part) -> u64 {
 /// Whether all that follows the old head is, as it stands, the data that `header` describes.
 fn data_stays(plan: &Plan, shard: usize, header: &Header, tensors: &[Tensor]) -> bool {
     let part = &plan.model.files.parts[shard];
-    let (start, placed) = (old_head_len(part), || tensors.iter().zip(&header.tensors));
+    let start = old_head_len(part);
+    let placed = || tensors.iter().zip(&header.tensors);
     let in_place = placed().all(|(tensor, entry)| {
         tensor.place.is_some_and(|place| place.part == shard && Some(place.start) == start.checked_add(entry.offset))
     });
     let end = placed().next_back().map_or(0, |(tensor, entry)| entry.offset + tensor.size);
-    let (found, padded_end) = (part.file.len() - start, end.next_multiple_of(header.alignment()));
+    let found = part.file.len() - start;
+    let padded_end = end.next_multiple_of(header.alignment());
     // Some writers leave out the last padding. Only an edit of the layout is worth a copy to add it.
-    let lenient = plan.changes.iter().all(|change| change.subject != "layout");
-    plan.model.files.storage != Storage::Joined && in_place && (found == padded_end || (lenient && found == end))
+    let may_lack_padding = plan.changes.iter().all(|change| change.subject != "layout");
+    plan.model.files.storage != Storage::Joined
+        && in_place
+        && (found == padded_end || (may_lack_padding && found == end))
 }
 
 impl Job<'_> {
@@ -92,7 +96,8 @@ impl Job<'_> {
         if !data_stays(self.plan, self.shard, header, tensors) {
             return self.replace(self.planned().clone(), DATA_CHANGES);
         }
-        let (old_len, block) = (old_head_len(self.part()), block_size(self.path));
+        let old_len = old_head_len(self.part());
+        let block = block_size(self.path);
         // An edit that removes the padding key by name does not want it back.
         let may_pad = self.plan.unpadded || self.part().parsed.header.get(PADDING).is_none();
         let fitted = |step| Ok::<_, Error>(fit(header, old_len, step)?.filter(|fitted| may_pad || fitted == header));
@@ -108,11 +113,13 @@ impl Job<'_> {
             return Ok(Method::NewHead { old_len, head, padded: fitted != *header });
         }
         // Blocks can be shared only if the data moves by whole blocks, which is worth the padding.
-        let file = match fitted(Some(block))?.filter(|_| self.disk.can_reflink(self.locked.file(), self.path)) {
-            Some(fitted) => PlannedFile::laid_out(fitted, tensors.into())?,
-            None => self.planned().clone(),
+        let file = match fitted(Some(block))? {
+            Some(fitted) if self.disk.can_reflink(self.locked.file(), self.path) => {
+                PlannedFile::laid_out(fitted, tensors.into())?
+            }
+            _ => self.planned().clone(),
         };
-        self.replace(file, if can_shift { ODD_STEP } else { CANNOT_MOVE })
+        self.replace(file, if can_shift { NOT_WHOLE_BLOCKS } else { CANNOT_MOVE })
     }
 
     fn replace(&self, file: PlannedFile, why: &'static str) -> Result<Method> {
@@ -138,16 +145,19 @@ impl Job<'_> {
 
     /// Nothing says how exact bytes relate to the old ones, so the data is compared.
     fn for_exact_bytes(&self) -> Result<Option<Method>> {
-        let (planned, old) = (self.planned(), self.locked.contents(self.path)?);
+        let planned = self.planned();
+        let old = self.locked.contents(self.path)?;
         let replace = |shared, why| Ok(Some(self.replace_sharing(planned.clone(), shared, why)));
         let new = Part::read(self.path, planned.bytes.clone()).cannot("read", self.path)?;
-        let (old_len, new_len, block) = (old_head_len(self.part()), old_head_len(&new), block_size(self.path));
+        let old_len = old_head_len(self.part());
+        let new_len = old_head_len(&new);
+        let block = block_size(self.path);
         let [old_data, new_data] = [old.slice(old_len, u64::MAX), new.file.slice(new_len, u64::MAX)];
         if old_data.len() != new_data.len() || old_len.min(new_len) == 0 || old_len.max(new_len) > HEADER_BYTES {
             return replace(vec![], DATA_CHANGES);
         }
         if !old_len.abs_diff(new_len).is_multiple_of(block) {
-            return replace(vec![], ODD_STEP);
+            return replace(vec![], NOT_WHOLE_BLOCKS);
         }
         if !self.are_equal(&old_data, &new_data)? {
             return replace(vec![], DATA_CHANGES);
@@ -156,10 +166,10 @@ impl Job<'_> {
             return replace(whole_blocks(old_len, new_len, old_data.len(), block).into_iter().collect(), CANNOT_MOVE);
         }
         let head = new.file.read_up_to(0, new_len as usize).cannot("read", self.path)?;
-        if let Origin::Exact(Some((checksum, doubt))) = &planned.origin {
+        if let Origin::Exact(Some((checksum, mismatch))) = &planned.origin {
             self.progress.begin(Stage::Verifying, new.file.len());
             if !checksum.fits(&Data::chain([Data::new(head.clone()), old_data]), self.path, self.progress)? {
-                return Err(Error::Verification(doubt.clone()));
+                return Err(Error::Verification(mismatch.clone()));
             }
         }
         let is_same = old.read_up_to(0, old_len as usize).cannot("read", self.path)? == head;
@@ -182,28 +192,32 @@ impl Job<'_> {
 
 /// `header`, padded if need be, so that the data begins at `start` or a whole number of `step`s from there.
 fn fit(header: &Header, start: u64, step: Option<u64>) -> Result<Option<Header>> {
-    let (bare, alignment) = (header_bytes(header)?.len() as u64, header.alignment());
-    if bare.next_multiple_of(alignment) > HEADER_BYTES {
+    let alignment = header.alignment();
+    let len = header_bytes(header)?.len() as u64;
+    if len.next_multiple_of(alignment) > HEADER_BYTES {
         return Ok(None);
     }
-    let distance = bare.next_multiple_of(alignment).abs_diff(start);
-    if distance == 0 || step.is_some_and(|step| distance.is_multiple_of(step)) {
+    let can_begin_at = |position: u64| match step {
+        Some(step) => position.abs_diff(start).is_multiple_of(step),
+        None => position == start,
+    };
+    if can_begin_at(len.next_multiple_of(alignment)) {
         return Ok(Some(header.clone()));
     }
-    let padded = |len: u64| {
-        let mut padded = header.clone();
-        padded.keys.push(Key::new(PADDING, " ".repeat(len as usize)));
-        padded
-    };
-    // The name and the value each have a length before them, and a type tag stands between.
-    let least = bare + PADDING.len() as u64 + if header.version == 1 { 12 } else { 20 };
+    // The name and the value of the key each have a length before them, and a type tag stands between them.
+    let overhead = if header.version == 1 { 12 } else { 20 };
+    let with_empty_padding = len + PADDING.len() as u64 + overhead;
     let end = match step.map(|step| step.max(alignment)) {
-        Some(step) => least + (start % step + step - least % step) % step,
+        Some(step) => with_empty_padding + (start % step + step - with_empty_padding % step) % step,
         None => start,
     };
-    let slack = end.checked_sub(least).filter(|slack| *slack <= MAX_SLACK);
-    let reachable = end.is_multiple_of(alignment) && step.is_none_or(|step| end.abs_diff(start).is_multiple_of(step));
-    Ok(slack.filter(|_| reachable).map(padded))
+    let Some(slack) = end.checked_sub(with_empty_padding) else { return Ok(None) };
+    if slack > MAX_SLACK || !end.is_multiple_of(alignment) || !can_begin_at(end) {
+        return Ok(None);
+    }
+    let mut padded = header.clone();
+    padded.keys.push(Key::new(PADDING, " ".repeat(slack as usize)));
+    Ok(Some(padded))
 }
 
 /// The whole blocks among `len` bytes that move from `from` to `to`, if they move by whole blocks.

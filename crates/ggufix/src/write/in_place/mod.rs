@@ -1,31 +1,35 @@
 //! Editing a model's own files, so that `undo` can restore them after a kill at any moment.
 //!
-//! All that takes long, and all that is likely to fail, comes first and touches nothing. Then the undo file is synced
+//! The steps that are slow or likely to fail come first, and touch nothing. Then the undo file is synced
 //! under its pending name, the files are changed, and the undo file gets its number.
 
 mod disk;
 mod guard;
 mod journal;
+mod locks;
 mod method;
+mod replacement;
 #[cfg(test)]
 mod tests;
 mod undo;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use foldhash::HashSet;
 pub use undo::{Undone, forget_undo, undo};
 
-use self::disk::{Disk, Shared, System};
-use self::guard::{Locked, Locks};
+use self::disk::{Disk, System};
 use self::journal::{FileSwap, HeadSwap, Journal};
+use self::locks::{Locked, Locks};
 use self::method::{Job, Method};
+use self::replacement::Replacement;
 use super::temp::Temp;
 use super::{Padding, WriteOptions, Written, copy, target, verify};
-use crate::data::{Data, each_chunk};
+use crate::data::Data;
 use crate::error::IoContext;
 use crate::model::Storage;
 use crate::model::keys::PADDING;
-use crate::plan::{Origin, Plan, PlannedFile};
+use crate::plan::{Origin, Plan};
 use crate::store::undo_files::{self, interrupted};
 use crate::words::{bytes, quote_path};
 use crate::write::checksum::{fingerprint, sample};
@@ -64,30 +68,32 @@ impl<'a> InPlace<'a> {
         let paths: Vec<PathBuf> = plan.model.paths().iter().map(|path| undo_files::resolve(path)).collect();
         let changing: Vec<usize> = (0..paths.len()).filter(|&shard| !method::stays(plan, shard)).collect();
         let mut edit = Self { plan, progress, disk, paths, locks: Locks::default(), targets: Vec::new(), number: 0 };
-        // The first file's lock is that of the set.
+        // The lock of the first file stands for the whole set.
         edit.lock(0)?;
         if interrupted(plan.model.path()) {
             return Err(Error::Interrupted(plan.model.path().into()));
         }
         for shard in changing {
-            let (locked, path) = (edit.lock(shard)?, edit.paths[shard].clone());
-            guard::check_ownership(&locked, &path)?;
+            let locked = edit.lock(shard)?;
+            let path = edit.paths[shard].clone();
+            guard::check_ownership(locked.file(), &path)?;
             let method = Job { plan, shard, path: &path, locked: &locked, disk, progress }.choose()?;
             edit.targets.extend(method.map(|method| Target { shard, path, locked, method }));
         }
         guard::check_unmapped(edit.targets.iter().map(|target| &*target.path))?;
-        target::check_space(&edit.paths[0], edit.targets.iter().map(Target::space_needed).sum())?;
         edit.number = edit.free_number()?;
         Ok(edit)
     }
 
     /// Locks a file, and makes sure that it is still the one that was read.
     fn lock(&mut self, shard: usize) -> Result<Locked> {
-        let (path, files) = (&self.paths[shard], &self.plan.model.files);
+        let path = &self.paths[shard];
+        let files = &self.plan.model.files;
         guard::check_place(path)?;
         let changed = || Error::in_place(path, "it has changed since it was read");
         let locked = self.locks.hold(path)?.ok_or_else(changed)?;
-        let (part, now) = (&files.parts[shard], locked.contents(path)?);
+        let part = &files.parts[shard];
+        let now = locked.contents(path)?;
         let is_same = files.storage == Storage::Joined
             || (now.len() == part.file.len()
                 && ggufix_format::read(&*now).cannot("read", path)?.header == part.parsed.header
@@ -106,15 +112,24 @@ impl<'a> InPlace<'a> {
         (last..=u32::MAX).skip(1).find(is_free).ok_or_else(|| Error::in_place(&self.paths[0], "no undo number is left"))
     }
 
-    /// For each file that has to be written anew, which takes time and space: that it does, and why.
+    /// A sentence for each file that has to be written anew, which takes time and space, with the reason.
     pub fn notices(&self) -> Vec<String> {
-        let notice = |target: &Target| {
-            let Method::Replace { file, shared, why } = &target.method else { return None };
-            let (path, kept) = (quote_path(&target.path), quote_path(&undo_files::kept(&target.path, self.number)));
-            let size = format!("{}{}", bytes(file.bytes.len()), if shared.is_empty() { "" } else { ", with reflinks" });
-            Some(format!("{path} is written anew ({size}), because {why}; the old file is kept as {kept}"))
-        };
-        self.targets.iter().filter_map(notice).collect()
+        let mut notices = Vec::new();
+        for target in &self.targets {
+            let Method::Replace { file, shared, why } = &target.method else { continue };
+            let path = quote_path(&target.path);
+            let kept = quote_path(&undo_files::kept(&target.path, self.number));
+            let size = bytes(file.bytes.len());
+            let how = if shared.is_empty() { "" } else { ", with reflinks" };
+            notices
+                .push(format!("{path} is written anew ({size}{how}), because {why}; the old file is kept as {kept}"));
+        }
+        notices
+    }
+
+    /// Fails with [`Error::NoSpace`] if the disk has no room for the edit now.
+    pub fn check_space(&self) -> Result<()> {
+        target::check_space(&self.paths[0], self.targets.iter().map(Target::space_needed).sum())
     }
 
     /// Makes the edit. If that fails, the files are restored, or else the error says that `undo` has to do so.
@@ -123,6 +138,7 @@ impl<'a> InPlace<'a> {
         if self.targets.is_empty() {
             return Ok(written);
         }
+        self.check_space()?;
         let temps = self.fill_replacements()?;
         let journal = self.describe(&temps)?;
         let undo_file = Temp::beside(&undo_files::pending(&self.paths[0]), &self.paths[0])?;
@@ -133,29 +149,45 @@ impl<'a> InPlace<'a> {
         if let Err(error) = self.commit(&journal, undo_file, temps) {
             return Err(self.roll_back(error));
         }
+        self.count_not_rewritten(&mut written);
         written.undo = Some(undo_files::finished(&self.paths[0], self.number));
         written.padding = self.targets.iter().any(Target::is_padded).then_some(Padding::Present);
         Ok(written)
     }
 
-    fn replacements(&self) -> impl Iterator<Item = (&Target, &PlannedFile, &[Shared])> {
-        self.targets.iter().filter_map(|target| match &target.method {
-            Method::Replace { file, shared, .. } => Some((target, file, &shared[..])),
-            Method::NewHead { .. } => None,
-        })
+    /// Only the tensors of files that were written anew have been compared in full.
+    fn count_not_rewritten(&self, written: &mut Written) {
+        let replaced: HashSet<usize> = self.replacements().iter().map(|replacement| replacement.shard).collect();
+        // Exact bytes are compared in full, whichever way they are written.
+        if !written.exact {
+            let tensors = self.plan.model.tensors().iter();
+            written.not_rewritten =
+                tensors.filter(|tensor| tensor.place.is_some() && !replaced.contains(&tensor.shard)).count();
+            written.identical = written.identical.saturating_sub(written.not_rewritten);
+        }
+    }
+
+    fn replacements(&self) -> Vec<Replacement<'_>> {
+        let mut replacements = Vec::new();
+        for Target { shard, path, locked, method } in &self.targets {
+            if let Method::Replace { file, shared, .. } = method {
+                replacements.push(Replacement { shard: *shard, path, old: locked, new: file, shared });
+            }
+        }
+        replacements
     }
 
     /// Writes and verifies the new files, which have no names yet.
     fn fill_replacements(&mut self) -> Result<Vec<Temp>> {
-        let stand_in = |(target, ..): (&Target, _, _)| stand_in(&target.path, &target.locked, self.number);
-        let temps: Vec<Temp> = self.replacements().map(stand_in).collect::<Result<_>>()?;
-        let (input, files) = (self.plan.model.path(), self.replacements().map(|(_, file, _)| file).collect::<Vec<_>>());
+        let replacements = self.replacements();
+        let mut temps = Vec::new();
+        for Replacement { path, old, .. } in &replacements {
+            temps.push(replacement::empty_file(path, old, self.number)?);
+        }
+        let input = self.plan.model.path();
+        let files: Vec<_> = replacements.iter().map(|replacement| replacement.new).collect();
         copy::while_syncing(&temps, || {
-            if self.replacements().all(|(.., shared)| shared.is_empty()) {
-                copy::fill(&temps, files.iter().map(|file| &file.bytes), input, self.progress)?;
-            } else {
-                self.fill_sharing(&temps)?;
-            }
+            replacement::fill(&temps, &replacements, input, self.disk, self.progress)?;
             verify::verify(&files, &temps, input, self.progress)
         })?;
         for temp in &temps {
@@ -164,31 +196,7 @@ impl<'a> InPlace<'a> {
         Ok(temps)
     }
 
-    /// Shares what the file system agrees to share, and writes the rest.
-    fn fill_sharing(&self, temps: &[Temp]) -> Result<()> {
-        let mut gaps: Vec<(&Temp, u64, Data)> = Vec::new();
-        for (temp, (target, file, shared)) in temps.iter().zip(self.replacements()) {
-            temp.file.set_len(file.bytes.len()).cannot("write", &temp.target)?;
-            let mut start = 0;
-            for shared in
-                shared.iter().filter(|it| self.disk.try_reflink(target.locked.file(), &temp.file, **it).is_ok())
-            {
-                gaps.push((temp, start, file.bytes.slice(start, shared.to - start)));
-                start = shared.to + shared.len;
-            }
-            gaps.push((temp, start, file.bytes.slice(start, u64::MAX)));
-        }
-        self.progress.begin(Stage::Writing, gaps.iter().map(|(.., gap)| gap.len()).sum());
-        each_chunk(
-            gaps.iter().map(|gap| (gap, gap.2.len())),
-            self.progress,
-            |(temp, start, gap), range, [buffer, _]| {
-                let chunk = buffer.read(gap, range).cannot("read", self.plan.model.path())?;
-                temp.write_at(start + range.start, chunk).cannot("write", &temp.target)
-            },
-        )
-    }
-
+    /// What `undo` needs to know to take the edit back.
     fn describe(&self, temps: &[Temp]) -> Result<Journal> {
         let mut journal = Journal { number: self.number, shards: self.paths.len() as u32, ..Journal::default() };
         for Target { shard, path, locked, method } in &self.targets {
@@ -199,21 +207,23 @@ impl<'a> InPlace<'a> {
                 shard: *shard as u32,
                 old_head: old.read_up_to(0, *old_len as usize).cannot("read", path)?,
                 new_head_len: head.len() as u64,
-                new_head_print: fingerprint(&Data::new(head.clone()), path, &())?,
+                new_head_fingerprint: fingerprint(&Data::new(head.clone()), path, &())?,
                 data_len: data.len(),
-                data_print: sample(&data, path)?,
+                data_sample: sample(&data, path)?,
             });
         }
-        for (temp, (Target { shard, path, locked, .. }, ..)) in temps.iter().zip(self.replacements()) {
-            let (old, new) = (locked.contents(path)?, temp.contents()?);
+        for (temp, Replacement { shard, path, old, .. }) in temps.iter().zip(self.replacements()) {
+            let old = old.contents(path)?;
+            let new = temp.contents()?;
             self.progress.begin(Stage::Reading, old.len() + new.len());
-            let old_print = fingerprint(&old, path, self.progress)?;
-            let new_print = fingerprint(&new, &temp.target, self.progress)?;
-            journal.files.push(FileSwap { shard: *shard as u32, old_print, new_print });
+            let old_fingerprint = fingerprint(&old, path, self.progress)?;
+            let new_fingerprint = fingerprint(&new, &temp.target, self.progress)?;
+            journal.files.push(FileSwap { shard: shard as u32, old_fingerprint, new_fingerprint });
         }
         Ok(journal)
     }
 
+    /// Changes the files. The undo file is on the disk before the first change, and gets its number after the last.
     fn commit(&self, journal: &Journal, undo_file: Temp, temps: Vec<Temp>) -> Result<()> {
         // A long copy leaves time for a runtime to load the model.
         if !temps.is_empty() {
@@ -221,7 +231,8 @@ impl<'a> InPlace<'a> {
         }
         let pending = undo_file.target.clone();
         self.disk.persist(undo_file)?;
-        let (mut temps, mut swaps) = (temps.into_iter(), journal.heads.iter());
+        let mut temps = temps.into_iter();
+        let mut swaps = journal.heads.iter();
         for Target { path, locked, method, .. } in &self.targets {
             if let Method::NewHead { old_len, head, .. } = method {
                 self.disk.shift(locked.file(), path, *old_len, head.len() as u64)?;
@@ -268,27 +279,14 @@ impl Target {
     }
 }
 
-/// An empty file that is to take the place of `old`, with its permissions and, if that is allowed, its owner.
-fn stand_in(path: &Path, old: &Locked, number: u32) -> Result<Temp> {
-    let temp = Temp::beside(&undo_files::staged(path, number), path)?;
-    let metadata = old.file().metadata().cannot("read", path)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        let _ = fchown(&temp.file, Some(metadata.uid()), Some(metadata.gid()));
-    }
-    // File systems such as exFAT have no permissions to set.
-    let _ = temp.file.set_permissions(metadata.permissions());
-    Ok(temp)
-}
-
+/// Refuses a plan that does not turn each file of the model into exactly one file.
 fn check_files_correspond(plan: &Plan) -> Result<()> {
     let model = &plan.model;
     guard::check_place(model.path())?;
     let why = if plan.projector.is_some() {
         "the result is two files, a model and a projector"
     } else if model.files.storage == Storage::Slices || plan.files.len() != model.paths().len() {
-        "the result is another number of files"
+        "the result has a different number of files"
     } else if !model.files.missing.is_empty() {
         "some of its shards are missing"
     } else {

@@ -276,3 +276,24 @@ fn an_interrupted_edit_refuses_a_file_with_other_weights() {
         assert_eq!(now, state);
     }
 }
+
+#[test]
+fn undo_on_a_full_disk_touches_nothing() {
+    for scene in [Scene::overwrite(), Scene::grow(), Scene::shrink(), Scene::set()] {
+        let after = scene.finished(FileSystem::Shifting);
+        let (undone, state) = scene.undo(&after, &Rig::new(FileSystem::Full, None));
+        assert!(undone.unwrap_err().to_string().contains("cannot reserve room"));
+        assert_eq!(state, after);
+    }
+}
+
+#[test]
+fn only_tensors_that_were_read_back_in_full_are_called_identical() {
+    let counts = |scene: Scene, file_system| {
+        let written = scene.edit(&Rig::new(file_system, None)).0.unwrap();
+        [written.identical, written.not_rewritten, written.converted]
+    };
+    assert_eq!(counts(Scene::grow(), FileSystem::Shifting), [0, 3, 0]);
+    assert_eq!(counts(Scene::grow(), FileSystem::Portable), [3, 0, 0]);
+    assert_eq!(counts(Scene::set(), FileSystem::Shifting), [0, 2, 1]);
+}

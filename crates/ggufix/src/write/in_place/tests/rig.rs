@@ -26,6 +26,8 @@ pub(super) enum FileSystem {
     Portable,
     /// Has not even those, as exFAT.
     Bare,
+    /// Shifts, and has no free block.
+    Full,
 }
 
 /// How much of a failing change is made.
@@ -102,7 +104,7 @@ impl Disk for Rig {
         match self.file_system {
             _ if to > from && self.failing.get() == Some(Extent::Beginning) => file.set_len(len + to - from),
             FileSystem::Real => System.try_shift(file, from, to),
-            FileSystem::Shifting => {
+            FileSystem::Shifting | FileSystem::Full => {
                 assert!(from.abs_diff(to).is_multiple_of(4096), "a shift from {from} to {to}");
                 let (hole, rest) =
                     (vec![0; to.saturating_sub(from) as usize], read(file, from.saturating_sub(to), len)?);
@@ -133,7 +135,14 @@ impl Disk for Rig {
         }
     }
 
+    fn try_reserve(&self, _: &File, _: &[u8]) -> io::Result<()> {
+        if self.file_system == FileSystem::Full { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+    }
+
     fn try_write_head(&self, file: &File, head: &[u8]) -> io::Result<()> {
+        if self.file_system == FileSystem::Full {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         let middle = head.len() / 2;
         match self.failing.get() {
             Some(Extent::Beginning) => write_at(file, 0, &head[..middle]),
