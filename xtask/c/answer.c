@@ -26,6 +26,7 @@ static int quantize(const char *model, const char *out, int file_type) {
     struct llama_model_quantize_params params = llama_model_quantize_default_params();
     params.ftype = file_type;
     params.nthread = 1;
+    params.allow_requantize = true;
     return llama_model_quantize(model, out, &params) != 0;
 }
 

@@ -125,6 +125,9 @@ SPECIMENS = {
     "glm4moe": Specimen("Glm4MoeForCausalLM", HEAD | ROUTED_EXPERTS | {"attention_bias": True, "use_qk_norm": True}),
     "glm4moe-lite": Specimen("Glm4MoeLiteForCausalLM", LATENT | ROUTED_EXPERTS | {"q_lora_rank": 160}),
     "gpt-oss": Specimen("GptOssForCausalLM", HEAD | LOCAL_EXPERTS | WINDOWS),
+    "gpt-oss-mxfp4": Specimen(
+        "GptOssForCausalLM", HEAD | LOCAL_EXPERTS | WINDOWS, {"quantization_config": {"quant_method": "mxfp4"}}
+    ),
     "granite": Specimen("GraniteForCausalLM", BIASES),
     "granitemoe": Specimen("GraniteMoeSharedForCausalLM", LOCAL_EXPERTS | {"shared_intermediate_size": 64}),
     "granitehybrid": Specimen(
@@ -216,6 +219,14 @@ def tokens() -> list[str]:
     return known + [f"[PAD{token}]" for token in range(len(known), VOCABULARY)]
 
 
+def pack_experts(weights: dict[str, Any]) -> None:
+    """Puts random MXFP4 codes and scales in the place of the experts' matrices, as gpt-oss is published."""
+    for name in [name for name in weights if name.endswith(("gate_up_proj", "down_proj"))]:
+        experts, inputs, outputs = weights.pop(name).shape
+        weights[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        weights[f"{name}_scales"] = torch.randint(120, 123, (experts, outputs, inputs // 32), dtype=torch.uint8)
+
+
 def write_checkpoint(specimen: Specimen, folder: Path) -> None:
     model_class = getattr(transformers, specimen.model_class)
     settings = SIZES | specimen.settings
@@ -234,6 +245,8 @@ def write_checkpoint(specimen: Specimen, folder: Path) -> None:
         if weight.is_floating_point():
             mean = float(weight.float().mean().round().clamp(0, 1)) if weight.ndim == 1 else 0.0
             weights[name] = torch.randn(weight.shape).mul(0.05).add(mean).bfloat16()
+    if specimen.published.get("quantization_config") == {"quant_method": "mxfp4"}:
+        pack_experts(weights)
     save_file(weights, folder / "model.safetensors")
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | specimen.published))

@@ -98,6 +98,11 @@ def try_specimen(tools: Tools, source: Path, file_type: Any, with_faults: Any) -
     tally = Tally()
     converted = source.parent / f"{source.name}.f16.gguf"
     try:
+        if source.name == "bert-reranker":
+            # The converter drops its pooler, which is a true fault.
+            with_pooler = source.parent / f"{source.name}.pooler.gguf"
+            tools.json("fix", converted, "--source", source, "--only", "missing-pooler", "-o", with_pooler)
+            converted = with_pooler
         sound = tools.quantize(converted, source.parent / f"{source.name}.q8_0.gguf", with_faults)
         other = tools.quantize(converted, source.parent / f"{source.name}.{file_type.name}.gguf", file_type)
         for model in converted, sound, other:

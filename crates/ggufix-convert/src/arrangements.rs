@@ -17,6 +17,8 @@ pub(crate) const ARRANGEMENTS: &[(&str, Arrange)] = &[
     ("transposed-second-half", |view, _| half_of_rows(transpose(view)?, 1)),
     ("even-columns", |view, _| every_second(view, 0, 0)),
     ("odd-columns", |view, _| every_second(view, 0, 1)),
+    ("even-rows", |view, _| every_second(view, 1, 0)),
+    ("odd-rows", |view, _| every_second(view, 1, 1)),
     ("transposed-even-rows", |view, _| every_second(transpose(view)?, 1, 0)),
     ("transposed-odd-rows", |view, _| every_second(transpose(view)?, 1, 1)),
     ("ungroup-heads", |view, settings| ungroup_heads(view, heads(settings)?, heads(settings)?)),

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ggufix_format::ReadAt;
+
 use crate::Stored;
+use crate::mxfp4::{self, Bytes};
 
 /// What classes put before the names of the same tensors, depending on the head and on other parts beside the text.
 const WRAPPERS: [&str; 10] = [
@@ -24,6 +27,8 @@ const WRAPPERS: [&str; 10] = [
 pub struct Checkpoint {
     /// By pattern, and then by numbers.
     pub(crate) tensors: BTreeMap<String, BTreeMap<Vec<u64>, Entry>>,
+    /// The tensors of plain bytes, by their own names.
+    bytes: BTreeMap<String, Bytes>,
 }
 
 #[derive(Clone)]
@@ -39,6 +44,22 @@ impl Checkpoint {
         let Pattern { text, numbers } = Pattern::of(&plain_name(name));
         let entry = Entry { name: name.into(), stored: stored.map(Arc::new) };
         self.tensors.entry(text).or_default().entry(numbers).or_insert(entry);
+    }
+
+    /// Adds a tensor of plain bytes. `X_blocks` and `X_scales` together are MXFP4 weights, which go by the first name.
+    pub fn insert_bytes(&mut self, name: &str, shape: Vec<u64>, data: Arc<dyn ReadAt>) {
+        self.insert(name, None);
+        self.bytes.insert(name.into(), Bytes { shape, data });
+        let Some(stem) = name.strip_suffix("_blocks").or(name.strip_suffix("_scales")) else { return };
+        let codes_name = format!("{stem}_blocks");
+        let (Some(codes), Some(scales)) = (self.bytes.get(&codes_name), self.bytes.get(&format!("{stem}_scales")))
+        else {
+            return;
+        };
+        let pattern = Pattern::of(&plain_name(&codes_name));
+        if let Some(entry) = self.tensors.get_mut(&pattern.text).and_then(|entries| entries.get_mut(&pattern.numbers)) {
+            entry.stored = mxfp4::widen(codes, scales).map(Arc::new);
+        }
     }
 
     /// The patterns of its tensors' names.

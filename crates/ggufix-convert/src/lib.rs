@@ -25,6 +25,7 @@
 mod arrangements;
 mod checkpoint;
 mod conversion;
+mod mxfp4;
 mod recipe;
 mod stored;
 #[cfg(test)]

@@ -64,7 +64,10 @@ fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
     for (name, entry) in table {
         let Entry { dtype, shape, data_offsets: (start, end) } = serde_json::from_value(entry)?;
         let bytes = Arc::new(data[start..end].to_vec());
-        checkpoint.insert(&name, TensorType::from_name(&dtype).and_then(|ty| Stored::new(ty, shape, bytes)));
+        match dtype.as_str() {
+            "U8" => checkpoint.insert_bytes(&name, shape, bytes),
+            _ => checkpoint.insert(&name, TensorType::from_name(&dtype).and_then(|ty| Stored::new(ty, shape, bytes))),
+        }
     }
     Ok(checkpoint)
 }

@@ -41,9 +41,18 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Contents {
     /// The F32, F16 and BF16 tensors, with their shapes in ggml's order. Of two with one name, the first file's counts.
     pub(crate) tensors: BTreeMap<String, Tensor>,
-    /// The names of the tensors of any other type, such as quantized ones.
-    pub(crate) packed: Vec<String>,
+    /// The tensors of any other type, such as quantized ones.
+    pub(crate) packed: Vec<Packed>,
     paths: Vec<PathBuf>,
+}
+
+pub(crate) struct Packed {
+    pub(crate) name: String,
+    /// The format's name for its type, such as `U8`.
+    pub(crate) dtype: String,
+    /// With the length of a row last.
+    pub(crate) shape: Vec<u64>,
+    pub(crate) data: Data,
 }
 
 fn ends_with(path: &Path, ending: &str) -> bool {
@@ -180,13 +189,14 @@ fn read_file(path: &Path, file: &Data, contents: &mut Contents) -> Result<()> {
         let Some(Entry { dtype: Some(dtype), shape: Some(shape), data_offsets: Some((start, end)) }) = entry else {
             continue;
         };
-        let dims: Vec<u64> = shape.into_iter().rev().collect();
+        let dims: Vec<u64> = shape.iter().rev().copied().collect();
+        let bytes = data.slice(start, end.saturating_sub(start));
         let ty = [TensorType::F32, TensorType::F16, TensorType::BF16].into_iter().find(|ty| ty.to_string() == dtype);
         let Some((ty, size)) = ty.and_then(|ty| Some((ty, ty.size_of(&dims)?))) else {
-            contents.packed.push(name);
+            contents.packed.push(Packed { name, dtype, shape, data: bytes });
             continue;
         };
-        let mut tensor = Tensor::new(&name, dims, ty, data.slice(start, end.saturating_sub(start)));
+        let mut tensor = Tensor::new(&name, dims, ty, bytes);
         // As in a model, a tensor whose bytes are not those of its shape is not whole.
         tensor.size = size;
         contents.tensors.entry(name).or_insert(tensor);

@@ -14,7 +14,7 @@ use super::restore::encoded;
 use super::row_order::{self, RowOrder};
 use super::{dims_of, is_matrix, kind_of, stored_of, weights_of};
 use crate::error::IoContext;
-use crate::{Result, Tensor};
+use crate::{Model, Result, Tensor};
 
 /// Matrices that are further apart than this have nothing to do with each other. Fine-tuning changes far less.
 pub(crate) const UNRELATED: f64 = 0.7;
@@ -66,11 +66,14 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(reader: Reader<'a>, original: &'a Original, proof: Extent) -> Self {
+    pub(super) fn new(reader: Reader<'a>, original: &'a Original, model: &'a Model, proof: Extent) -> Self {
         let mut by_shape: BTreeMap<Vec<u64>, Vec<&str>> = BTreeMap::new();
-        for (name, weights) in &original.converted.tensors {
-            if let Some(weights) = weights {
-                by_shape.entry(dims_of(weights)).or_default().push(name);
+        // The model's own names add those of the tensors that it has joined.
+        let own_names = model.tensors().iter().filter_map(|tensor| tensor.name.as_str());
+        let joined = own_names.filter(|name| original.converted.parts_of(name).len() > 1);
+        for name in original.converted.tensors.keys().map(String::as_str).chain(joined) {
+            if let Some(weights) = original.weights(name) {
+                by_shape.entry(dims_of(&weights)).or_default().push(name);
             }
         }
         Self {

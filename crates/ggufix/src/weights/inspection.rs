@@ -229,7 +229,10 @@ fn explain(
     depth: Depth,
 ) -> Result<()> {
     let proof = if depth.deep || depth.for_writing { Extent::Whole } else { samples(depth) };
-    let mut search = Search::new(reader, original, proof);
+    if tensors.iter().all(Inspected::agrees) {
+        return Ok(());
+    }
+    let mut search = Search::new(reader, original, model, proof);
     let differing: BTreeSet<Text> = tensors.iter().filter(|it| !it.agrees()).map(|it| it.tensor.name.clone()).collect();
     let is_vacant = |name: &&str| model.tensor(name).is_none() || differing.contains(&Text::from(*name));
     let vacant: BTreeSet<&str> = original.converted.tensors.keys().map(String::as_str).filter(is_vacant).collect();

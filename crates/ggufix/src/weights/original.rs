@@ -195,8 +195,11 @@ fn checkpoint_of(source: &Source) -> Result<Checkpoint, String> {
         for (name, tensor) in &contents.tensors {
             checkpoint.insert(name, stored_of(tensor));
         }
-        for name in &contents.packed {
-            checkpoint.insert(name, None);
+        for packed in &contents.packed {
+            match packed.dtype.as_str() {
+                "U8" => checkpoint.insert_bytes(&packed.name, packed.shape.clone(), packed.data.shared()),
+                _ => checkpoint.insert(&packed.name, None),
+            }
         }
     }
     if checkpoint.patterns().next().is_none() {

@@ -22,6 +22,9 @@ impl Cache {
 impl Context<'_> {
     /// What the weights hold, and how they stand to the source's. After a repair, only what it changed is read again.
     pub(super) fn inspection(&self) -> Result<Arc<Inspection>> {
+        if !self.options.deep && self.source.is_none() {
+            return Ok(Arc::default());
+        }
         let architecture = self.model.architecture().map(String::from);
         let mut earlier = match self.weights.0.take() {
             Some((inspection, then)) if then == architecture => Some(inspection),
