@@ -55,6 +55,14 @@ impl Conversion {
         })
     }
 
+    /// The name of a few tensors depends on the model: Granite's shared expert is the plain feed-forward layer where
+    /// there are no other experts. Of such names, this keeps those whose [`Pattern`](crate::Pattern) `is_used`.
+    pub fn with_names(mut self, is_used: impl Fn(&str) -> bool) -> Self {
+        let all = self.recipes.clone();
+        self.recipes.retain(|recipe| !all.iter().any(|other| other.is_twin_of(recipe)) || is_used(&recipe.target));
+        self
+    }
+
     /// Describes the GGUF tensors that the converter makes of `checkpoint`. No weight is read.
     pub fn convert(&self, checkpoint: &Checkpoint, settings: Settings) -> Converted {
         let mut converted = Converted::default();

@@ -40,6 +40,11 @@ impl Recipe {
         all.into_iter().map(|steps| Self { target: target.into(), source: source.into(), steps }).collect()
     }
 
+    /// Whether the two make the same tensor under different names.
+    pub(crate) fn is_twin_of(&self, other: &Self) -> bool {
+        self.source == other.source && self.steps == other.steps && self.target != other.target
+    }
+
     /// Reads `TARGET = SOURCE STEP...`.
     pub(crate) fn parse(line: &str) -> Option<Self> {
         let (target, rest) = line.split_once(" = ")?;

@@ -69,6 +69,14 @@ fn experts_are_stacked_by_number_and_fused_one_by_one() {
 }
 
 #[test]
+fn a_tensor_with_two_possible_names_gets_the_one_in_use() {
+    let mut checkpoint = Checkpoint::default();
+    checkpoint.insert("model.layers.0.shared_mlp.output_linear.weight", counting(&[2, 2], 0, &Arc::default()));
+    let granite = Conversion::find("granitehybrid", None).unwrap().with_names(|kind| kind == "blk.#.ffn_down.weight");
+    assert!(granite.convert(&checkpoint, &|_| None).tensors.keys().eq(["blk.0.ffn_down.weight"]));
+}
+
+#[test]
 fn a_few_rows_of_a_large_matrix_take_few_reads() {
     let reads = Arc::default();
     let converted = llama(&[("model.layers.0.self_attn.q_proj.weight", &[8192, 8192])], 64, &reads);

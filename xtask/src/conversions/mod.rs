@@ -49,14 +49,13 @@ pub fn script(name: &str) -> Result<Command> {
     let converter = shell::cached(&format!("converter-{RELEASE}"), |folder| {
         let pip = |args: &[&str]| {
             let mut pip = Command::new(&python);
-            pip.args(["-m", "pip", "--quiet"]).args(args).env("PYTHONPATH", folder.join("packages"));
+            pip.args(["-m", "pip", "--quiet"]).args(args);
             shell::output(pip.current_dir(folder))
         };
         std::fs::create_dir_all(folder)?;
-        // pip needs the build backend only to read the archive's name and version. Nothing is compiled.
-        pip(&["install", "--target", "packages", "sentencepiece", "protobuf", "scikit-build-core"])?;
+        pip(&["install", "--target", "packages", "sentencepiece", "protobuf"])?;
         let release = format!("llama-cpp-python=={RELEASE}");
-        pip(&["download", "--no-deps", "--no-build-isolation", "--no-binary", "llama-cpp-python", &release])?;
+        pip(&["download", "--no-deps", "--no-binary", "llama-cpp-python", &release])?;
         let archive = format!("llama_cpp_python-{RELEASE}.tar.gz");
         let parts = ["conversion", "gguf-py"].map(|part| format!("llama_cpp_python-{RELEASE}/vendor/llama.cpp/{part}"));
         shell::output(

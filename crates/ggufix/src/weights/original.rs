@@ -1,5 +1,6 @@
 //! The tensors that a model should have, going by its source.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ggufix_convert::{Buffers, Checkpoint, Conversion, Converted, Weights};
@@ -7,7 +8,7 @@ use ggufix_format::{Escaped, TensorType};
 
 use super::pass::{Extent, Reader};
 use super::tolerance::{Tolerance, quantization_error};
-use super::{dims_of, stored_of, weights_of};
+use super::{dims_of, kind_of, stored_of, weights_of};
 use crate::error::IoContext;
 use crate::runtime::dialects;
 use crate::source::Identity;
@@ -231,7 +232,8 @@ fn convert(source: &Source, settings: Option<TextConfig>, model: &Model) -> Resu
         (None, "num_key_value_heads") => largest_own(model, "attention.head_count_kv"),
         (value, _) => value,
     };
-    let mut converted = conversion.convert(&checkpoint, &setting);
+    let kinds: BTreeSet<String> = model.tensors().iter().map(kind_of).collect();
+    let mut converted = conversion.with_names(|kind| kinds.contains(kind)).convert(&checkpoint, &setting);
     add_pooler(&mut converted, &checkpoint);
     Ok(converted)
 }
