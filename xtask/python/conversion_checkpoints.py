@@ -51,7 +51,7 @@ T5 = {"d_model": 256, "d_kv": 32, "d_ff": 96, "num_layers": 2, "num_heads": 4, "
 # The converter then reads config.json as it stands, with the fields that transformers would rename.
 UNKNOWN_TO_TRANSFORMERS = {"model_type": "unknown"}
 MROPE = UNKNOWN_TO_TRANSFORMERS | {"rope_parameters": {"rope_theta": 1e6, "mrope_section": [8, 12, 12]}}
-VISION = {"vision_config": {"deepstack_visual_indexes": []}}
+VISION: dict[str, Any] = {"vision_config": {"deepstack_visual_indexes": []}}
 SIGMOID = {"scoring_func": "sigmoid"}
 HYBRID = {"layer_types": ["mamba", "attention"]}
 RERANKER = {"id2label": {0: "relevant"}}

@@ -29,7 +29,8 @@ pub fn run() -> Result<()> {
     let (model, source) = (folder.path().join("model.gguf"), folder.path().join("source"));
 
     for (ty, blocks) in [(TensorType::F16, 9), (TensorType::Q8_0, 17), (TensorType::Q4_0, 32)] {
-        let header = samples::llama(4096, if is_trial { 1 } else { blocks }, 32_768, ty);
+        let header =
+            if is_trial { samples::llama(1024, 1, 1024, ty) } else { samples::llama(4096, blocks, 32_768, ty) };
         let shards = write_original(&source, &header, true)?;
         samples::write_repeating(&model, header, &repeating)?;
         let deep = || cost(Command::new(&ggufix).args(["check", "--deep", "--source"]).args([&source, &model]));
