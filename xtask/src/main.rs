@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod conversions;
 mod docs;
+mod engine;
 mod ggml;
 mod llama;
 mod models;
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Measure what a llama.cpp build accepts, and write its profile
     Profile(profile::Args),
+    /// Measure what a template engine accepts, and write its description
+    Engine(engine::Args),
     /// Measure what llama.cpp's converter does with each class of checkpoint
     Conversions(conversions::Args),
     /// Write docs/rules.md and docs/errors.md from the rules
@@ -62,6 +65,7 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance { suites } => run_jobs(conformance::SUITES, &suites),
         Task::Bench { benchmarks } => run_jobs(bench::BENCHMARKS, &benchmarks),
         Task::Profile(args) => profile::run(&args),
+        Task::Engine(args) => engine::run(&args),
         Task::Conversions(args) => conversions::run(&args),
         Task::Docs(args) => docs::run(&args),
     }

@@ -9,6 +9,7 @@ mod hub;
 mod install;
 mod ollama;
 mod repairs;
+mod templates;
 mod tokenizers;
 
 pub use diffusers::torch_python;
@@ -18,6 +19,7 @@ pub const SUITES: &[crate::Job] = &[
     ("repairs", repairs::run),
     ("architectures", architectures::run),
     ("tokenizers", tokenizers::run),
+    ("templates", templates::run),
     ("editing", editing::run),
     ("diffusers", diffusers::run),
     ("ollama", ollama::run),
