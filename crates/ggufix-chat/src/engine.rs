@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use crate::{Feature, Kind};
+use crate::{Conversation, Feature, Kind};
 
 /// Jinja2, then the builds of llama.cpp, the newest first.
 const SHIPPED: [&str; 3] = [
@@ -14,8 +14,9 @@ const SHIPPED: [&str; 3] = [
 
 /// The description of a template engine.
 ///
-/// Each line is `words: words`. `runtimes`, `features` and `functions` list names. Every other line lists the kinds of
-/// value that the engine accepts in one place, or says `all`:
+/// Each line is `words: words`. `runtimes`, `features` and `functions` list names, and `start-needs` the conversations
+/// that llama-server renders as it starts. Every other line lists the kinds of value that the engine accepts in one
+/// place, or says `all`:
 ///
 /// | Line | Lists the kinds that |
 /// |---|---|
@@ -28,6 +29,7 @@ const SHIPPED: [&str; 3] = [
 #[derive(Debug, Default)]
 pub struct Engine {
     runtimes: Vec<&'static str>,
+    start_needs: Vec<&'static str>,
     features: Vec<bool>,
     functions: Vec<&'static str>,
     accepted: BTreeMap<[&'static str; 3], Kinds>,
@@ -128,6 +130,7 @@ impl Engine {
             let Some((subject, words)) = line.rsplit_once(':') else { continue };
             match subject {
                 "runtimes" => engine.runtimes.extend(words.split_whitespace()),
+                "start-needs" => engine.start_needs.extend(words.split_whitespace()),
                 "functions" => engine.functions.extend(words.split_whitespace()),
                 "features" => {
                     for word in words.split_whitespace() {
@@ -154,6 +157,11 @@ impl Engine {
     /// Whether the engine has `feature`.
     pub fn has(&self, feature: Feature) -> bool {
         self.features[feature as usize]
+    }
+
+    /// Whether llama-server refuses to start with a template that cannot render `conversation`.
+    pub fn needs_to_start(&self, conversation: Conversation) -> bool {
+        conversation == Conversation::Plain || self.start_needs.contains(&format!("{conversation:?}").as_str())
     }
 
     pub(crate) fn has_function(&self, name: &str) -> bool {

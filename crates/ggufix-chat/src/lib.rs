@@ -36,8 +36,9 @@ pub use conversation::{ANSWER, Conversation, Message, QUESTION, Request, SECOND_
 pub use engine::{Engine, Form};
 pub use failure::{Cause, Failure};
 pub use feature::Feature;
-pub use outcomes::Outcomes;
+pub use outcomes::{Fault, Outcomes};
 pub use rewrite::{Rewrite, rewrite, without_training_tags};
 pub use server::{CHATML, Server, Tokens};
+pub use syntax::quote;
 pub use template::Template;
 pub use value::Kind;

@@ -7,15 +7,28 @@ use crate::{Cause, Conversation, Engine, Failure, Server, Tokens};
 pub struct Outcomes {
     prompts: Vec<Result<String, Failure>>,
     missing_builtin: Option<Failure>,
+    needed_to_start: Vec<Conversation>,
+}
+
+/// A conversation that a template cannot serve.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault<'a> {
+    /// The first such conversation.
+    pub conversation: Conversation,
+    /// Why it fails.
+    pub failure: &'a Failure,
+    /// The server does not start, so there is no chat at all.
+    pub is_fatal: bool,
 }
 
 impl Outcomes {
     /// Tries `source` on every sample.
     pub fn of(source: &str, engine: &Engine, tokens: Tokens) -> Self {
         let count = Conversation::ALL.len();
+        let needed_to_start = Conversation::ALL.into_iter().filter(|&sample| engine.needs_to_start(sample)).collect();
         let server = match Server::new(source, engine, tokens) {
             Ok(server) => server,
-            Err(failure) => return Self { prompts: vec![Err(failure); count], missing_builtin: None },
+            Err(failure) => return Self { prompts: vec![Err(failure); count], missing_builtin: None, needed_to_start },
         };
         let mut prompts = Vec::new();
         for conversation in Conversation::ALL {
@@ -28,7 +41,7 @@ impl Outcomes {
                 outcome => prompts.push(outcome),
             }
         }
-        Self { prompts, missing_builtin: server.template().first_missing_builtin() }
+        Self { prompts, missing_builtin: server.template().first_missing_builtin(), needed_to_start }
     }
 
     /// The prompt for `conversation`, if there is one.
@@ -46,19 +59,22 @@ impl Outcomes {
         Conversation::ALL.into_iter().filter_map(|conversation| Some((conversation, self.prompt(conversation)?)))
     }
 
-    /// The first common conversation that the template cannot serve, and why.
+    /// The gravest way in which the template fails on the common conversations.
     ///
-    /// A template may refuse a conversation on purpose. That is only a fault if it refuses even one question.
-    pub fn fault(&self) -> Option<(Conversation, &Failure)> {
-        Conversation::COMMON.into_iter().find_map(|conversation| {
-            let failure = self.failure(conversation)?;
-            let is_fault = match failure.cause {
-                Cause::Syntax | Cause::Error => true,
-                Cause::Refused => conversation == Conversation::Plain,
-                Cause::Unchecked => false,
-            };
-            is_fault.then_some((conversation, failure))
-        })
+    /// A template may refuse a conversation on purpose. That is only a fault if it keeps the server from starting.
+    pub fn fault(&self) -> Option<Fault<'_>> {
+        let mut first = None;
+        for conversation in Conversation::COMMON {
+            let Some(failure) = self.failure(conversation) else { continue };
+            let fault = Fault { conversation, failure, is_fatal: self.needed_to_start.contains(&conversation) };
+            match failure.cause {
+                Cause::Unchecked => {}
+                _ if fault.is_fatal => return Some(fault),
+                Cause::Refused => {}
+                Cause::Syntax | Cause::Error => first = first.or(Some(fault)),
+            }
+        }
+        first
     }
 
     /// The first common conversation that could not be tried, and why.

@@ -126,7 +126,8 @@ fn replacement(template: &Template, site: &Site, failure: &Failure) -> Option<St
         Construct::Builtin(form, name) => {
             let is_in_block_tag = *form == Form::Filter && parts.first()?.is_empty();
             // `is sameas true` becomes `is true`, which only works for these three.
-            let is_other_test = *form == Form::Test && !["true", "false", "none"].contains(&&*parts.last()?.to_lowercase());
+            let is_other_test =
+                *form == Form::Test && !["true", "false", "none"].contains(&&*parts.last()?.to_lowercase());
             if is_in_block_tag || is_other_test {
                 return None;
             }
@@ -162,8 +163,11 @@ fn one_end_at_a_time(template: &Template, site: &Site, method: &str) -> Option<S
             && bare(&other.span) == bare(argument)
     })?;
     let subject = &template.source[subject.clone()];
-    let calls: Vec<String> =
-        choices.parts.iter().map(|choice| format!("{subject}.{method}({})", &template.source[choice.clone()])).collect();
+    let calls: Vec<String> = choices
+        .parts
+        .iter()
+        .map(|choice| format!("{subject}.{method}({})", &template.source[choice.clone()]))
+        .collect();
     Some(format!("({})", calls.join(" or ")))
 }
 

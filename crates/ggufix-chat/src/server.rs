@@ -134,8 +134,10 @@ impl Layout {
 
         // llama.cpp knows some families by the words in their templates.
         let mentions = |words: &[&str]| words.iter().all(|word| template.source.contains(word));
-        layout.has_parts_in_answers = mentions(&["[SYSTEM_PROMPT]", "[TOOL_CALLS]", "[ARGS]"]) && !mentions(&["[CALL_ID]"]);
-        layout.has_languages = has(Feature::AdaptsToTranslation) && mentions(&["[source_lang_code]", "[target_lang_code]"]);
+        layout.has_parts_in_answers =
+            mentions(&["[SYSTEM_PROMPT]", "[TOOL_CALLS]", "[ARGS]"]) && !mentions(&["[CALL_ID]"]);
+        layout.has_languages =
+            has(Feature::AdaptsToTranslation) && mentions(&["[source_lang_code]", "[target_lang_code]"]);
         Ok(layout)
     }
 

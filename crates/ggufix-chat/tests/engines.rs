@@ -12,7 +12,7 @@ fn outcomes(source: &str, engine: &Engine) -> Outcomes {
 }
 
 fn failure(source: &str, engine: &Engine) -> String {
-    outcomes(source, engine).fault().unwrap().1.to_string()
+    outcomes(source, engine).fault().unwrap().failure.to_string()
 }
 
 #[test]
@@ -55,7 +55,10 @@ fn a_failure_names_the_construct_and_its_line() {
         ("{{ 'a' in ('a',) }}", "line 1: the engine does not support a tuple that is empty or ends with a comma"),
         ("\n\n{{ 'a' | uper }}", "line 3: the engine has no filter `uper`"),
         ("{{ [1] | unique }}", "line 1: the engine has no filter `unique` for a list"),
-        ("{{ {} | tojson(sort_keys=True) }}", "line 1: the engine's filter `tojson` does not take true as `sort_keys=`"),
+        (
+            "{{ {} | tojson(sort_keys=True) }}",
+            "line 1: the engine's filter `tojson` does not take true as `sort_keys=`",
+        ),
         ("{{ 1 ~ 2 }}", "line 1: the engine cannot apply `~` to an integer and an integer"),
         ("{{ len([]) }}", "line 1: there is no function or macro len()"),
         ("{% if a %}\n{% endfor %}", "line 2: {% endfor %} stands where the {% if %} of line 1 must end"),
@@ -69,13 +72,15 @@ fn a_failure_names_the_construct_and_its_line() {
 #[test]
 fn a_fault_is_tied_to_the_conversations_that_reach_it() {
     let only_tools = outcomes("{% if tools %}{{ tools | groupby('type') }}{% endif %}", Engine::newest());
-    assert_eq!(only_tools.fault().unwrap().0, Conversation::ToolOffer);
+    assert_eq!(only_tools.fault().unwrap().conversation, Conversation::ToolOffer);
 
     let unreached = outcomes("{% if false %}\n{{ a | groupby('type') }}{% endif %}", Engine::newest());
     assert!(unreached.fault().is_none());
     assert_eq!(unreached.missing_builtin().unwrap().line, 2);
 
-    let refusal = outcomes("{% if messages | length > 1 %}{{ raise_exception('One.') }}{% endif %}", Engine::newest());
+    let one_turn = "{{ messages[0].content }}{% if messages | length > 1 %}{{ raise_exception('One.') }}{% endif %}";
+    assert!(outcomes(one_turn, build_9222()).fault().unwrap().is_fatal);
+    let refusal = outcomes(one_turn, Engine::newest());
     assert!(refusal.fault().is_none());
     assert_eq!(refusal.failure(Conversation::MultiTurn).unwrap().cause, Cause::Refused);
 }
@@ -139,7 +144,8 @@ fn training_tags_become_comments() {
 
 #[test]
 fn depth_time_and_memory_are_bounded_on_a_small_stack() {
-    let grow = |step: &str| format!("{{% set n = namespace(a='a') %}}{{% for i in range(60000) %}}{step}{{% endfor %}}");
+    let grow =
+        |step: &str| format!("{{% set n = namespace(a='a') %}}{{% for i in range(60000) %}}{step}{{% endfor %}}");
     let sources = [
         format!("{{{{ {} }}}}", "(".repeat(10_000)),
         format!("{{{{ {} }}}}", "f(".repeat(10_000)),

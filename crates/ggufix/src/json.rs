@@ -167,7 +167,15 @@ pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: 
 pub fn chat(sample: &ChatSample) -> Json {
     let pieces =
         sample.pieces.iter().map(|piece| json!({ "text": piece.text, "token": piece.token, "stops": piece.stops }));
-    json!({ "pieces": pieces.collect::<Json>(), "fallback": sample.is_fallback, "problem": sample.problem })
+    let refusals =
+        sample.refusals.iter().map(|refusal| json!({ "conversation": refusal.conversation, "reason": refusal.reason }));
+    json!({
+        "pieces": pieces.collect::<Json>(),
+        "fallback": sample.is_fallback,
+        "notes": sample.notes,
+        "refusals": refusals.collect::<Json>(),
+        "problem": sample.problem,
+    })
 }
 
 /// How the models at two paths differ.

@@ -51,8 +51,6 @@ mod plan;
 
 mod runtime;
 
-mod chat;
-
 mod tokenizer;
 
 mod source;
@@ -108,7 +106,7 @@ pub use runtime::{Kind, Pooling, Runtime, intended_key};
 pub use source::Source;
 #[cfg(feature = "fs")]
 pub use store::fixed_name;
-pub use tokenizer::{ChatPiece, ChatSample};
+pub use tokenizer::{ChatPiece, ChatRefusal, ChatSample};
 #[cfg(feature = "hub")]
 pub use update::{Fetched, Update};
 #[cfg(feature = "fs")]

@@ -9,7 +9,7 @@ use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LIBRARIES: &[&str] =
-    &["ggufix-format", "ggufix-quant", "ggufix-convert", "ggufix-profile", "ggufix-hub", "ggufix"];
+    &["ggufix-format", "ggufix-quant", "ggufix-convert", "ggufix-profile", "ggufix-chat", "ggufix-hub", "ggufix"];
 
 type Install = fn(&Path) -> Result<PathBuf>;
 

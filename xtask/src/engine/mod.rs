@@ -38,10 +38,12 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = RealEngine::of(&args.runtime)?;
     let path = shell::root().join(format!("crates/ggufix-chat/data/{}.txt", args.runtime));
     let old = std::fs::read_to_string(&path).unwrap_or_default();
-    let runtimes = old.lines().find_map(|line| line.strip_prefix("runtimes: ")).unwrap_or(&args.runtime);
+    let is_by_hand = |line: &&str| line.starts_with("runtimes:") || line.starts_with("start-needs:");
+    let by_hand: Vec<&str> = old.lines().filter(is_by_hand).collect();
 
-    let mut text = String::from("# Measured by `cargo xtask engine`. Only `runtimes` is written by hand.\n");
-    writeln!(text, "runtimes: {runtimes}")?;
+    let mut text =
+        String::from("# Measured by `cargo xtask engine`. Only `runtimes` and `start-needs` are set by hand.\n");
+    writeln!(text, "{}", if by_hand.is_empty() { format!("runtimes: {}", args.runtime) } else { by_hand.join("\n") })?;
     for names in features(&engine)?.chunks(6) {
         writeln!(text, "features: {}", names.join(" "))?;
     }
@@ -136,7 +138,8 @@ fn subject_probes(builtin: &Builtin) -> Vec<Probe> {
     }
     if !builtin.is_test {
         let check = format!("{{% if x.{} is undefined %}}{{{{ nothing() }}}}{{% endif %}}", builtin.name);
-        probes.extend(for_each_kind(format!("attribute {}", builtin.name), |kind| statement_probe(sample(kind), &check)));
+        probes
+            .extend(for_each_kind(format!("attribute {}", builtin.name), |kind| statement_probe(sample(kind), &check)));
     }
     probes
 }
@@ -145,7 +148,8 @@ fn subject_probes(builtin: &Builtin) -> Vec<Probe> {
 fn detail_probes(builtin: &Builtin, lines: &Lines) -> Vec<Probe> {
     let mut probes = Vec::new();
     for &form in builtin.forms() {
-        let [function_line, count_line, argument_line] = form.line_names().map(|word| format!("{word} {}", builtin.name));
+        let [function_line, count_line, argument_line] =
+            form.line_names().map(|word| format!("{word} {}", builtin.name));
         let Some(subjects) = lines.get(&function_line) else { continue };
         if builtin.is_free_form {
             continue;

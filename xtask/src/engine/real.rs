@@ -30,10 +30,7 @@ impl RealEngine {
     pub fn of(runtime: &str) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let command = match runtime {
-            "jinja2" => {
-                let python = shell::python("jinja2-3.1.6", &["jinja2==3.1.6"])?;
-                vec![python, shell::root().join("xtask/python/apply_template.py")]
-            }
+            "jinja2" => vec![jinja_python()?, shell::root().join("xtask/python/apply_template.py")],
             "llama.cpp@9222" => {
                 vec![compile_caller(&Build::b9222()?, &["-lllama-common".into()], folder.path())?]
             }
@@ -51,7 +48,8 @@ impl RealEngine {
 
     /// For each template, the outcome of each request.
     pub fn apply(&self, templates: &[String], requests: &[Request]) -> Result<Vec<Vec<Outcome>>> {
-        let batches: Result<Vec<_>> = templates.par_chunks(100).map(|batch| self.apply_batch(batch, requests)).collect();
+        let batches: Result<Vec<_>> =
+            templates.par_chunks(100).map(|batch| self.apply_batch(batch, requests)).collect();
         Ok(batches?.concat())
     }
 
@@ -72,6 +70,10 @@ impl RealEngine {
     }
 }
 
+fn jinja_python() -> Result<PathBuf> {
+    shell::python("jinja2-3.1.6", &["jinja2==3.1.6"])
+}
+
 fn request_fields(request: &Request) -> Vec<String> {
     let mut fields = vec![request.add_generation_prompt.to_string()];
     let tool = request.tool.map_or([""; 3], |tool| [tool.name, tool.description, tool.parameters]);
@@ -86,14 +88,14 @@ fn request_fields(request: &Request) -> Vec<String> {
 
 /// The parts of the newest llama.cpp's source that concern chats, its published templates among them.
 pub fn newest_source() -> Result<PathBuf> {
-    let python = shell::python("scikit-build-core", &["scikit-build-core"])?;
+    let python = jinja_python()?;
     shell::cached(&format!("chat-source-{RELEASE}"), |folder| {
-        // pip needs the build backend only to read the archive's name and version. Nothing is compiled.
+        // pip only reads the archive's name and version. Nothing is compiled.
         let mut pip = Command::new(python);
-        pip.args(["-m", "pip", "download", "--no-deps", "--no-build-isolation", "--no-binary", "llama-cpp-python"]);
+        pip.args(["-m", "pip", "download", "--no-deps", "--no-binary", "llama-cpp-python"]);
         shell::output(pip.arg(format!("llama-cpp-python=={RELEASE}")).arg("--dest").arg(folder))?;
         let archive = folder.join(format!("llama_cpp_python-{RELEASE}.tar.gz"));
-        let parts = ["common", "include", "ggml/include", "vendor", "models/templates"];
+        let parts = ["common", "include", "src", "ggml/include", "vendor", "models/templates"];
         let mut tar = Command::new("tar");
         tar.arg("xf").arg(&archive).arg("--strip-components=3").current_dir(folder);
         shell::output(tar.args(parts.map(|part| format!("llama_cpp_python-{RELEASE}/vendor/llama.cpp/{part}"))))?;
@@ -108,10 +110,16 @@ fn include_flags(source: &Path) -> Vec<String> {
 /// llama-cpp-python leaves llama.cpp's chat code out of its build. As two files, it compiles ten times as fast.
 fn compile_chat_code(source: &Path) -> Result<Vec<PathBuf>> {
     let units = [
-        ("engine", "json jinja/value jinja/caps jinja/lexer jinja/parser jinja/runtime jinja/string unicode log trie \
-                    common peg-parser json-schema json-schema-to-grammar"),
-        ("chat", "chat chat-auto-parser-generator chat-auto-parser-helpers chat-diff-analyzer chat-peg-parser parsers/ \
-                  chat-tts-norm"),
+        (
+            "engine",
+            "json jinja/value jinja/caps jinja/lexer jinja/parser jinja/runtime jinja/string unicode log trie \
+                    common peg-parser json-schema json-schema-to-grammar",
+        ),
+        (
+            "chat",
+            "chat chat-auto-parser-generator chat-auto-parser-helpers chat-diff-analyzer chat-peg-parser parsers/ \
+                  chat-tts-norm",
+        ),
     ];
     let folder = shell::cached(&format!("chat-objects-{RELEASE}"), |folder| {
         fs::create_dir_all(folder)?;

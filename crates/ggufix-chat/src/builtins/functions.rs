@@ -36,7 +36,9 @@ impl Run<'_> {
     fn range(&self, bounds: &[Value]) -> Result<Value> {
         let numbers: Option<Vec<i64>> = bounds.iter().map(Value::as_int).collect();
         let (start, stop, step) = match numbers.as_deref() {
-            _ if !matches!(bounds.first(), Some(Value::Int(_))) => return Err(Failure::error("range() needs integers")),
+            _ if !matches!(bounds.first(), Some(Value::Int(_))) => {
+                return Err(Failure::error("range() needs integers"));
+            }
             Some(&[stop]) => (0, stop, 1),
             Some(&[start, stop]) => (start, stop, 1),
             Some(&[start, stop, step]) if step != 0 => (start, stop, step),

@@ -110,7 +110,8 @@ fn select(call: &Call, items: Vec<Value>) -> Result<Value> {
         let is_test = |value: &Value| value.as_str().is_some_and(|name| run.engine.has_builtin(Form::Test, name));
         is_by_attribute = count != 2;
         let has_other_items = items.iter().any(|item| item.as_entries().is_none());
-        let is_accepted = if is_by_attribute { count % 2 == 1 && !has_other_items } else { is_test(&call.argument(0, "")) };
+        let is_accepted =
+            if is_by_attribute { count % 2 == 1 && !has_other_items } else { is_test(&call.argument(0, "")) };
         if !is_accepted {
             run.require(Feature::SelectByTest)?;
         }

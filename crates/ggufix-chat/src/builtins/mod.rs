@@ -61,7 +61,8 @@ impl Run<'_> {
         if !self.engine.accepts([function_line, name, ""], subject.kind()) {
             return Err(self.lacks_builtin(form, name, subject));
         }
-        let refusal = |what: String| Failure::error(format!("the engine's {} does not take {what}", form.describe(name)));
+        let refusal =
+            |what: String| Failure::error(format!("the engine's {} does not take {what}", form.describe(name)));
 
         if arguments.keywords.is_empty()
             && let Some(count) = NUMBERS.get(arguments.positional.len())
@@ -79,7 +80,8 @@ impl Run<'_> {
             }
         }
         for (keyword, value) in &arguments.keywords {
-            let kinds = self.engine.line([argument_line, name, keyword]).or(self.engine.line([argument_line, name, "*"]));
+            let kinds =
+                self.engine.line([argument_line, name, keyword]).or(self.engine.line([argument_line, name, "*"]));
             if kinds.is_some_and(|kinds| !kinds.contains(value.kind())) {
                 return Err(refusal(format!("{} as `{keyword}=`", value.kind().describe())));
             }

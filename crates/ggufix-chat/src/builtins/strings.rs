@@ -20,14 +20,20 @@ pub(super) fn apply(call: &Call) -> Option<Result<Value>> {
         "replace" => replace,
         "indent" => indent,
         "format" => format,
-        "wordcount" => |_, text| Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).count().into()),
+        "wordcount" => |_, text| {
+            Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).count().into())
+        },
         // llama.cpp has this only for an undefined value.
         "truncate" if call.subject.is_undefined() => |call, text| call.run.string(text),
         "isdigit" | "isalpha" | "isalnum" | "isspace" => has_class,
         "find" | "rfind" | "index" | "rindex" if is_string_method => find,
         "count" if is_string_method => |call, text| Ok(text.matches(&*call.text_argument(0, "sub")?).count().into()),
-        "join" if is_string_method => |call, text| super::lists::join(call.run, call.run.items(&call.argument(0, ""))?, text),
-        "reverse" if call.subject.as_str().is_some() => |call, text| call.run.string(&String::from_iter(text.chars().rev())),
+        "join" if is_string_method => {
+            |call, text| super::lists::join(call.run, call.run.items(&call.argument(0, ""))?, text)
+        }
+        "reverse" if call.subject.as_str().is_some() => {
+            |call, text| call.run.string(&String::from_iter(text.chars().rev()))
+        }
         _ => return None,
     };
     Some(call.run.text(call.subject).and_then(|text| function(call, &text)))

@@ -49,8 +49,11 @@ fn length(call: &Call) -> Value {
 
 fn tojson(call: &Call) -> Result<Value> {
     let run = call.run;
-    let mut style =
-        JsonStyle { is_ascii: call.flag(0, "ensure_ascii"), sorts_keys: call.flag(3, "sort_keys"), ..Default::default() };
+    let mut style = JsonStyle {
+        is_ascii: call.flag(0, "ensure_ascii"),
+        sorts_keys: call.flag(3, "sort_keys"),
+        ..Default::default()
+    };
     if matches!(call.argument(1, "indent"), Value::Int(0..)) {
         style.indent = call.count(1, "indent");
         style.item_separator = ",".into();

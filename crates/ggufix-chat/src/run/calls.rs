@@ -98,7 +98,8 @@ impl Run<'_> {
         let is_python = self.has(Feature::PythonArguments);
         for (position, (name, default)) in definition.parameters.iter().enumerate() {
             self.spend(arguments.keywords.len().saturating_mul(name.len()))?;
-            let is_given = if is_python { arguments.find(position, name).is_some() } else { position < arguments.count() };
+            let is_given =
+                if is_python { arguments.find(position, name).is_some() } else { position < arguments.count() };
             let value = match default {
                 _ if is_given => arguments.get(position, name),
                 Some(default) => self.evaluate(default)?,

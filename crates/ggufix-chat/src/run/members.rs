@@ -104,7 +104,8 @@ impl Run<'_> {
         }
         if let Value::Str(text) = subject {
             let units = self.units(text)?;
-            let bytes: Vec<u8> = slice_indexes(units.len(), start, stop, step).flat_map(|at| units[at]).copied().collect();
+            let bytes: Vec<u8> =
+                slice_indexes(units.len(), start, stop, step).flat_map(|at| units[at]).copied().collect();
             return self.string(&String::from_utf8_lossy(&bytes));
         }
         let items = self.items(subject)?;

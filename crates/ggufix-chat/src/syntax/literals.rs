@@ -101,7 +101,7 @@ pub(super) fn number(text: &str) -> Option<Literal> {
 }
 
 /// `text` as a string that every engine reads.
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     let mut quoted = String::from('\'');
     for character in text.chars() {
         match character {

@@ -13,7 +13,7 @@ mod steps;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub(crate) use literals::quote;
+pub use literals::quote;
 pub(crate) use parser::{parse, parse_expression};
 
 use crate::value::Value;
@@ -70,7 +70,11 @@ pub(crate) enum Node {
     Operations(Box<Expr>, Vec<Operation>),
     /// Attributes, calls, filters and tests, applied from left to right.
     Steps(Box<Expr>, Vec<Step>),
-    Conditional { value: Box<Expr>, condition: Box<Expr>, otherwise: Option<Box<Expr>> },
+    Conditional {
+        value: Box<Expr>,
+        condition: Box<Expr>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// The text that the body of `{% set %}` or `{% filter %}` writes.
     Captured(Vec<Statement>),
     /// Something that the engine parses but cannot run, with the message for it.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use ggufix::format::Key;
 use ggufix::words::quote_path;
-use ggufix::{Glob, Kind, Model, Tensor, json};
+use ggufix::{Glob, Kind, Model, Runtime, Tensor, json};
 
 use crate::Status;
 use crate::render::style::{WARNING, paint};
@@ -31,6 +31,9 @@ pub struct Args {
     /// Print a sample conversation as the model would receive it, with special tokens marked
     #[arg(long)]
     chat: bool,
+    /// The runtime whose template engine --chat follows
+    #[arg(long = "for", value_name = "RUNTIME", default_value = "llama.cpp", requires = "chat")]
+    runtime: Runtime,
     /// Print one line of JSON, with values in full
     #[arg(long)]
     json: bool,
@@ -48,7 +51,7 @@ impl Args {
         let overview = model.overview();
         let keys = chosen(&self.keys, model.keys(), |key: &Key| &key.name);
         let tensors = chosen(&self.tensors, model.tensors(), |tensor: &Tensor| tensor.name());
-        let sample = self.chat.then(|| model.chat_sample());
+        let sample = self.chat.then(|| model.chat_sample_for(self.runtime));
         let has_no_sample = sample.as_ref().is_some_and(|sample| sample.problem.is_some());
         let status = if overview.kind == Kind::NotGguf || has_no_sample { Status::Found } else { Status::Success };
         if self.json {

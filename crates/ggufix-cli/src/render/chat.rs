@@ -12,8 +12,8 @@ pub fn print(out: &mut dyn Write, sample: &ChatSample) -> io::Result<()> {
     if let Some(problem) = &sample.problem {
         return writeln!(out, "{} {problem}", paint(WARNING, "no sample:"));
     }
-    if sample.is_fallback {
-        writeln!(out, "{} the file has no chat template, so llama.cpp uses ChatML\n", paint(NOTE, "note:"))?;
+    for note in &sample.notes {
+        writeln!(out, "{} {note}\n", paint(NOTE, "note:"))?;
     }
     // The brackets mark a token where there is no colour.
     let marked = |text: &str| paint(NOTE, format!("⟦{}⟧", Escaped(text.as_bytes())));
@@ -31,7 +31,14 @@ pub fn print(out: &mut dyn Write, sample: &ChatSample) -> io::Result<()> {
     if legend.is_empty() {
         writeln!(out, "no special token: all of it is split as ordinary text")?;
     }
-    legend.into_iter().try_for_each(|(id, piece)| {
-        writeln!(out, "{id:>7}  {}{}", marked(&piece.text), if piece.stops { "  stops generation" } else { "" })
-    })
+    for (id, piece) in legend {
+        writeln!(out, "{id:>7}  {}{}", marked(&piece.text), if piece.stops { "  stops generation" } else { "" })?;
+    }
+    if !sample.refusals.is_empty() {
+        writeln!(out, "\n{}", paint(WARNING, "the template refuses a conversation with"))?;
+    }
+    for refusal in &sample.refusals {
+        writeln!(out, "  {} ({})", refusal.conversation, refusal.reason)?;
+    }
+    Ok(())
 }

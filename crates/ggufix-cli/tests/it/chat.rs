@@ -1,3 +1,4 @@
+use ggufix_testkit::Gguf;
 use serde_json::json;
 
 use crate::support::Folder;
@@ -5,8 +6,8 @@ use crate::support::Folder;
 /// A folder with `chat.gguf`, which has this template.
 fn with(template: &str) -> Folder {
     let folder = Folder::new();
-    let setting = format!("tokenizer.chat_template={template}");
-    folder.run(&["edit", "sound.gguf", "-o", "chat.gguf", "--allow-errors", "--set", &setting]).exits(0);
+    let model = Gguf::parse(&folder.read("sound.gguf")).key("tokenizer.chat_template", template);
+    folder.write("chat.gguf", model.bytes());
     folder
 }
 
@@ -22,8 +23,35 @@ fn show_chat_marks_the_special_tokens() {
 
 #[test]
 fn a_template_cannot_write_to_the_terminal() {
-    let shown = with("a{{ '\\u001b[2J' }}").run(&["show", "chat.gguf", "--chat"]).exits(0).says("[2J");
+    let shown = with("a\x1b[2J{{ raise_exception('\x1b[2J') if tools }}")
+        .run(&["show", "chat.gguf", "--chat"])
+        .exits(0)
+        .says("[2J");
     assert!(!shown.stdout.contains('\x1b'));
+}
+
+#[test]
+fn show_chat_names_the_conversations_that_a_template_refuses() {
+    let folder = with(
+        "{% for m in messages %}\n{% if m.role == 'system' and not loop.first %}\
+         {{ raise_exception('System must come first.') }}{% endif %}{{ m.content }}{{ [1] | sum }}{% endfor %}",
+    );
+    let shown = folder.run(&["show", "chat.gguf", "--chat"]).exits(0);
+    shown.says("refuses a conversation with\n  a second system message (line 2: System must come first.)\n");
+    let refusals = &folder.run(&["show", "chat.gguf", "--chat", "--json"]).json()["chat"]["refusals"];
+    let refusal = json!({ "conversation": "a second system message", "reason": "line 2: System must come first." });
+    assert_eq!(*refusals, json!([refusal]));
+    folder.run(&["show", "chat.gguf", "--chat", "--for", "llama.cpp@9222"]).exits(1).says("no filter `sum`");
+}
+
+#[test]
+fn edit_refuses_a_saved_error_page_as_a_template() {
+    let folder = Folder::new();
+    folder.write("page.jinja", "Entry not found");
+    for key in ["tokenizer.chat_template", "tokenizer.chat_template.tool_use"] {
+        let edit = folder.run(&["edit", "sound.gguf", "--set-file", &format!("{key}=page.jinja"), "-o", "out.gguf"]);
+        edit.exits(1).says("error[template-without-messages]").complains("nothing written");
+    }
 }
 
 #[test]

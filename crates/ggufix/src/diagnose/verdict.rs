@@ -34,9 +34,10 @@ impl fmt::Display for Verdict {
 /// The verdict of `runtime` on `model` as it was given, without any repair.
 pub(super) fn of(runtime: Runtime, model: &Model, pass: &Pass) -> Verdict {
     let concerning = pass.findings.iter().filter(|finding| finding.runtimes.contains(&runtime));
+    let is_open = pass.doubtful.contains(&runtime) || concerning.clone().any(|finding| finding.is_inconclusive);
     match concerning.map(|finding| finding.severity).max() {
         Some(Severity::Error) => Verdict::Fails,
-        _ if pass.doubtful.contains(&runtime) || !covers(runtime, model) => Verdict::Unknown,
+        _ if is_open || !covers(runtime, model) => Verdict::Unknown,
         Some(Severity::Warning) => Verdict::Misbehaves,
         _ => Verdict::Runs,
     }

@@ -35,6 +35,11 @@ pub trait Store: Send + Sync {
         Vec::new()
     }
 
+    /// Whether the store's owner keeps a chat template of its own for the model at `path`, and ignores the file's.
+    fn has_own_template(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Says that the files are about to be read twice, and that `folder` has room for a copy of them.
     fn keep_reads_in(&self, _folder: &Path) {}
 }

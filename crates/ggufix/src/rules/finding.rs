@@ -61,6 +61,8 @@ pub struct Finding {
     hides: Vec<Hidden>,
     /// A runtime that it does not concern, but for which it hides those rules too.
     also_hides_for: Option<Runtime>,
+    /// Something that could stop its runtimes was not judged, so their verdict is not `runs`.
+    pub(crate) is_inconclusive: bool,
 }
 
 impl Finding {
@@ -76,6 +78,7 @@ impl Finding {
             runtimes: Runtime::all().to_vec(),
             hides: Vec::new(),
             also_hides_for: None,
+            is_inconclusive: false,
         }
     }
 
@@ -142,6 +145,12 @@ impl Finding {
     /// Limits it to these runtimes; if none of them was asked about, it is not reported.
     pub(crate) fn only_for(mut self, runtimes: &[Runtime]) -> Self {
         self.runtimes = runtimes.to_vec();
+        self
+    }
+
+    /// Makes the verdict of its runtimes `unknown`, unless they fail anyway.
+    pub(crate) fn leaves_verdict_open(mut self) -> Self {
+        self.is_inconclusive = true;
         self
     }
 

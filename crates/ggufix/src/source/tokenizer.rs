@@ -28,6 +28,8 @@ pub(crate) struct Tokenizer {
     pub(super) settings: Vec<Key>,
     /// By name. The one that runtimes use unasked is `default`.
     pub(crate) templates: BTreeMap<String, Text>,
+    /// Templates in files that another file takes precedence over. A converter may have taken any of them.
+    pub(crate) other_templates: Vec<Text>,
     /// What was passed over while reading.
     pub(crate) remarks: Vec<String>,
 }

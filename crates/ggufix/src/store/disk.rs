@@ -33,4 +33,8 @@ impl Store for Disk {
     fn companions(&self, path: &Path) -> Vec<(&'static str, PathBuf)> {
         ollama::companions(path)
     }
+
+    fn has_own_template(&self, path: &Path) -> bool {
+        ollama::has_own_template(path)
+    }
 }

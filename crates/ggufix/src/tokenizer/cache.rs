@@ -7,15 +7,15 @@ use ggufix_format::Value;
 
 use super::index::Index;
 use super::merges::MergeAnalysis;
+use super::templates::Renderings;
 use crate::Model;
-use crate::chat::Trial;
 
 /// Lives for one pass over the rules.
 #[derive(Default)]
 pub(crate) struct Cache {
     pub(super) index: Memo<Index>,
     pub(super) survey: Memo<MergeAnalysis>,
-    pub(super) trial: Memo<Trial>,
+    pub(super) renderings: Renderings,
 }
 
 /// An answer, with the values that it was worked out from.

@@ -1,12 +1,13 @@
 //! A conversation as the model receives it.
 
-use super::{Cache, End, Loaded, Role, SpecialTokens};
-use crate::chat::{Conversation, Failure, is_format_name};
-use crate::{Model, Runtime};
+use std::sync::Arc;
 
-/// What llama.cpp uses for a model without a template.
-const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n\
-                      {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+use ggufix_chat::{Cause, Conversation, Engine, Failure, Outcomes};
+use ggufix_format::Escaped;
+
+use super::templates::{Fallback, TOOL_TEMPLATE};
+use super::{Cache, End, Loaded, SpecialTokens};
+use crate::{Model, Runtime};
 
 /// A short conversation, laid out by a model's chat template.
 #[derive(Clone, Debug, Default)]
@@ -14,8 +15,12 @@ const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }
 pub struct ChatSample {
     /// The prompt, with the BOS token that llama.cpp adds. It is empty if there is a `problem`.
     pub pieces: Vec<ChatPiece>,
-    /// The model has no template, so this is ChatML, which llama.cpp uses then.
+    /// The model has no default template, so llama.cpp uses another. A note says which.
     pub is_fallback: bool,
+    /// What llama.cpp does that the template does not show. They are safe to print.
+    pub notes: Vec<String>,
+    /// The sample conversations that give no prompt.
+    pub refusals: Vec<ChatRefusal>,
     /// Why there is no prompt. It is safe to print.
     pub problem: Option<String>,
 }
@@ -28,54 +33,110 @@ pub struct ChatPiece {
     pub text: String,
     /// The id of a special token; `None` for text, which the tokenizer splits further.
     pub token: Option<u32>,
-    /// Whether the newest llama.cpp ends generation at this token.
+    /// Whether llama.cpp ends generation at this token.
     pub stops: bool,
 }
 
+/// A kind of conversation for which a template gives no prompt. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChatRefusal {
+    /// Such as "a second system message".
+    pub conversation: String,
+    /// The line of the template, and what happens there.
+    pub reason: String,
+}
+
 impl Model {
-    /// A sample conversation as llama.cpp would give it to the model.
+    /// A sample conversation as the newest llama.cpp would give it to the model.
     pub fn chat_sample(&self) -> ChatSample {
+        self.chat_sample_for(Runtime::LLAMA_CPP)
+    }
+
+    /// A sample conversation as `runtime` would give it to the model.
+    pub fn chat_sample_for(&self, runtime: Runtime) -> ChatSample {
         let cache = Cache::default();
-        let sample =
-            Loaded::of(self, &cache).ok_or("the file has no tokenizer".into()).and_then(|loaded| sample(&loaded));
-        sample.unwrap_or_else(|problem| ChatSample { problem: Some(problem), ..ChatSample::default() })
+        let problem = match (Loaded::of(self, &cache), Engine::of_runtime(runtime.name()).first()) {
+            (Some(loaded), Some(engine)) => return sample(&loaded, engine, runtime),
+            (None, _) => "the file has no tokenizer".into(),
+            (_, None) => format!("{runtime} does not run chat templates"),
+        };
+        ChatSample { problem: Some(problem), ..ChatSample::default() }
     }
 }
 
-fn sample(loaded: &Loaded) -> Result<ChatSample, String> {
-    let template = match loaded.template() {
-        None | Some(b"chatml") => CHATML.as_bytes(),
-        Some(name) if is_format_name(name) => {
-            return Err("the template only names a format built into llama.cpp".into());
-        }
-        Some(template) => template,
-    };
-    let trial = loaded.try_template(template);
-    let richest = [Conversation::System, Conversation::MultiTurn, Conversation::Plain];
-    let prompt = richest.into_iter().find_map(|conversation| trial.prompt(conversation)).ok_or_else(|| match trial
-        .outcomes()
-        .find_map(|(_, outcome)| outcome.as_ref().err())
-    {
-        Some(failure @ Failure::Syntax { .. }) => format!("the chat template is broken: {failure}"),
-        Some(failure) => format!("the sample cannot be rendered: {failure}"),
-        None => String::new(),
-    })?;
+fn sample(loaded: &Loaded, engine: &Engine, runtime: Runtime) -> ChatSample {
+    let (template, fallback) = loaded.template_in_use();
+    let outcomes = loaded.outcomes(&template, engine);
+    let mut sample =
+        ChatSample { is_fallback: fallback.is_some() && loaded.template().is_none(), ..Default::default() };
+    sample.notes.extend(fallback.map(|fallback| describe(fallback, sample.is_fallback)));
 
-    let mut pieces = SpecialTokens::of(loaded).split(prompt);
-    // llama.cpp does not double a BOS token that the template wrote.
-    if let Some(bos) = loaded.id(Role::BOS).filter(|_| loaded.adds(End::Front))
-        && pieces.first().is_none_or(|(_, first)| *first != Some(bos))
-    {
-        pieces.insert(0, (str::from_utf8(loaded.vocabulary.text(bos)).unwrap_or_default(), Some(bos)));
+    if let Some(fault) = outcomes.fault().filter(|fault| fault.is_fatal) {
+        sample.problem = Some(format!("{runtime} cannot run the chat template: {}", printable(fault.failure)));
+        return sample;
     }
+    let richest = [Conversation::System, Conversation::MultiTurn, Conversation::Plain];
+    let Some(prompt) = richest.into_iter().find_map(|conversation| outcomes.prompt(conversation)) else {
+        let reason = outcomes.failure(Conversation::Plain).map(printable).unwrap_or_default();
+        sample.problem = Some(format!("the sample cannot be rendered: {reason}"));
+        return sample;
+    };
+    sample.pieces = pieces(loaded, prompt, runtime);
+    if super::omits_question(&outcomes) {
+        sample.notes.push("this is the whole prompt: the template leaves out what the user says".into());
+    }
+
+    // llama.cpp ignores a template for tools that it cannot parse.
+    let is_parsed = |outcomes: &Arc<Outcomes>| {
+        outcomes.failure(Conversation::Plain).is_none_or(|failure| failure.cause != Cause::Syntax)
+    };
+    let for_tools = loaded.template_at(TOOL_TEMPLATE).map(|text| loaded.outcomes(&text, engine)).filter(is_parsed);
+    for conversation in Conversation::ALL {
+        let used = if conversation.has_tool() { for_tools.as_ref().unwrap_or(&outcomes) } else { &outcomes };
+        if let Some(failure) = used.failure(conversation).filter(|failure| failure.cause != Cause::Unchecked) {
+            let reason = format!("line {}: {}", failure.line, Escaped(failure.message.as_bytes()));
+            sample.refusals.push(ChatRefusal { conversation: conversation.to_string(), reason });
+        }
+    }
+    sample
+}
+
+fn describe(fallback: Fallback, has_no_template: bool) -> String {
+    let cause = if has_no_template { "the file has no chat template" } else { "the chat template is the word chatml" };
+    let replacement = match fallback {
+        Fallback::ChatMl => "ChatML",
+        Fallback::ToolTemplate => "the file's template for tools",
+        Fallback::MistralName => "the name of Mistral's format as its template",
+    };
+    format!("{cause}, so llama.cpp uses {replacement}")
+}
+
+fn pieces(loaded: &Loaded, mut prompt: &str, runtime: Runtime) -> Vec<ChatPiece> {
+    // llama.cpp drops a special token at either end of the prompt if its tokenizer is going to add that token.
+    let tokens = loaded.template_tokens();
+    let added = |end: End| if loaded.adds(end) { loaded.id(end.role()) } else { None };
+    let first = added(End::Front);
+    let last = added(End::Back);
+    if first.is_some() {
+        prompt = prompt.strip_prefix(tokens.bos).unwrap_or(prompt);
+    }
+    if last.is_some() {
+        prompt = prompt.strip_suffix(tokens.eos).unwrap_or(prompt);
+    }
+    let mut pieces = Vec::from_iter(first.map(|id| (tokens.bos, Some(id))));
+    pieces.extend(SpecialTokens::of(loaded).split(prompt));
+    pieces.extend(last.map(|id| (tokens.eos, Some(id))));
+
     let piece = |(text, token): (&str, Option<u32>)| ChatPiece {
         text: text.into(),
         token,
-        stops: token.is_some_and(|id| loaded.stops_at(id, Runtime::LLAMA_CPP)),
+        stops: token.is_some_and(|id| loaded.stops_at(id, runtime)),
     };
-    Ok(ChatSample {
-        pieces: pieces.into_iter().map(piece).collect(),
-        is_fallback: loaded.template().is_none(),
-        problem: None,
-    })
+    pieces.into_iter().map(piece).collect()
+}
+
+/// A failure in words that are safe to print.
+pub(crate) fn printable(failure: &Failure) -> String {
+    Escaped(failure.to_string().as_bytes()).to_string()
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use ggufix_chat::{ANSWER, Conversation, SECOND_QUESTION};
 use ggufix_format::{Strings, Value};
 
 use super::index::Index;
 use super::merges::{self, MergeAnalysis};
 use super::{Cache, End, Role, SpecialTokens, Vocabulary, label, markers, splitting, token_type};
-use crate::chat::{ANSWER, Conversation, SECOND_QUESTION, Trial};
 use crate::model::keys::{CHAT_TEMPLATE, MERGES, PRE_TOKENIZER, TOKEN_TYPES, TOKENIZER_MODEL, TOKENS};
 use crate::{Model, Runtime};
 
@@ -20,7 +20,7 @@ pub(crate) struct Loaded<'a> {
     /// The pre-tokenizer; empty if there is none, or the label has no use for one.
     pub(crate) pre: &'a str,
     pub(crate) vocabulary: Vocabulary<'a>,
-    cache: &'a Cache,
+    pub(super) cache: &'a Cache,
 }
 
 pub(crate) struct TurnEnd {
@@ -67,19 +67,6 @@ impl<'a> Loaded<'a> {
     /// The default chat template. llama.cpp takes an empty one for none.
     pub(crate) fn template(&self) -> Option<&'a [u8]> {
         Some(self.model.get(CHAT_TEMPLATE)?.as_text()?.as_bytes()).filter(|template| !template.is_empty())
-    }
-
-    /// What the default chat template makes of the sample conversations.
-    pub(crate) fn trial(&self) -> Option<Arc<Trial>> {
-        let template = self.template()?;
-        let keys = [CHAT_TEMPLATE, TOKENIZER_MODEL, TOKENS, Role::BOS.key, Role::EOS.key];
-        Some(self.cache.trial.get(self.model, &keys, || self.try_template(template)))
-    }
-
-    /// What another template would make of them.
-    pub(crate) fn try_template(&self, template: &[u8]) -> Trial {
-        let text = |role| String::from_utf8_lossy(self.id(role).map_or(&[][..], |id| self.vocabulary.text(id)));
-        Trial::of(template, &text(Role::BOS), &text(Role::EOS))
     }
 
     /// The token that the file gives this role, if it exists.

@@ -11,13 +11,16 @@ mod role;
 mod special_tokens;
 pub(crate) mod spelling;
 pub(crate) mod splitting;
+mod templates;
 mod vocabulary;
 
 pub(crate) use cache::Cache;
-pub use chat_sample::{ChatPiece, ChatSample};
+pub(crate) use chat_sample::printable;
+pub use chat_sample::{ChatPiece, ChatRefusal, ChatSample};
 pub(crate) use loaded::Loaded;
 pub(crate) use role::{End, Role};
 pub(crate) use special_tokens::SpecialTokens;
+pub(crate) use templates::{Fallback, TOOL_TEMPLATE, is_format_name, omits_question};
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::Model;

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["data"],
     &["model"],
     &["edit"],
-    &["plan", "runtime", "chat"],
+    &["plan", "runtime"],
     &["tokenizer"],
     &["source"],
     &["weights"],
@@ -88,7 +88,7 @@ fn the_core_uses_no_system() {
     let system = Regex::new(system).unwrap();
     for (module, path, code) in source_files() {
         let without_tests = code.split("#[test]").next().unwrap();
-        let is_core = layer_of(&module) < layer_of("store") && module != "chat";
+        let is_core = layer_of(&module) < layer_of("store");
         assert!(!is_core || !system.is_match(without_tests), "{path} uses the system");
     }
 }

@@ -29,7 +29,8 @@ const OPERATORS: &[&str] = &[
 
 pub fn templates(seed: u64, count: usize) -> Vec<String> {
     let patterns = include_str!("pieces.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let mut generator = Generator { rng: Rng::with_seed(seed), builtins: catalog::builtins(), patterns: patterns.collect() };
+    let mut generator =
+        Generator { rng: Rng::with_seed(seed), builtins: catalog::builtins(), patterns: patterns.collect() };
     (0..count).map(|_| generator.template()).collect()
 }
 

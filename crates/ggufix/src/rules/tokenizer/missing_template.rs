@@ -1,7 +1,7 @@
-use super::{for_llama, repairs};
+use super::{repairs, templates};
 use crate::model::keys::{CHAT_TEMPLATE, CHAT_TEMPLATE_NAMES, NAME};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::Loaded;
+use crate::tokenizer::{Fallback, Loaded, TOOL_TEMPLATE};
 use crate::words::list;
 use crate::{Finding, Runtime};
 
@@ -12,7 +12,8 @@ rule! {
     /// that is kept in `chat_template.jinja`. A base model has none, so without a source this is only a note, for a
     /// model whose name says that it chats.
     ///
-    /// Repair, exact, with `--source`: the templates that the file lacks are taken from it.
+    /// Repair, exact, with `--source`: the templates that the file lacks are taken from it, if the runtimes can run
+    /// them.
     name: "missing-template",
     family: Tokenizer,
     messages: ["The chat template that comes with this model is not yet supported, falling back to chatml"],
@@ -21,22 +22,33 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
-    let mut theirs = cx.original(&loaded).map(|original| original.template_keys()).unwrap_or_default();
-    if theirs.is_empty() {
-        return for_llama(by_name(&loaded).filter(|_| cx.source.is_none()));
-    }
-    theirs.retain(|key| cx.model.get(&key.name).is_none_or(|own| own.as_text().is_some_and(|text| text.is_empty())));
-    let names: Vec<_> = theirs.iter().map(|key| key.name.clone()).filter(|name| *name != CHAT_TEMPLATE_NAMES).collect();
-    let finding = match names.iter().any(|name| *name == CHAT_TEMPLATE) {
-        true => Finding::warning("the file has no chat template, and the source has one")
-            .symptom(Runtime::LLAMA_CPP, "lays out conversations as ChatML"),
-        false if names.iter().any(|name| name.ends_with(b".tool_use")) => {
-            Finding::warning("the file lacks the source's template for tools")
-        }
-        false => return NOTHING,
+    let finding = if cx.source.is_some() { by_source(cx, &loaded) } else { by_name(&loaded) };
+    Ok(Vec::from_iter(finding.map(|finding| finding.only_for(&templates::template_runtimes(cx)))))
+}
+
+fn by_source(cx: &Context, loaded: &Loaded) -> Option<Finding> {
+    let mut missing = cx.original(loaded)?.template_keys();
+    missing.retain(|key| cx.model.get(&key.name).is_none_or(|own| own.as_text().is_some_and(|text| text.is_empty())));
+    let lacks = |name: &str| missing.iter().any(|key| key.name == name);
+    // A file may have the source's template for tools as its only one.
+    let has_it_as_default =
+        templates::source_template(cx, loaded, TOOL_TEMPLATE).map(|text| text.as_bytes()) == loaded.template();
+    let finding = if lacks(CHAT_TEMPLATE) {
+        let is_chatml = loaded.template_in_use().1 == Some(Fallback::ChatMl);
+        let layout = if is_chatml { "as ChatML" } else { "with the template for tools" };
+        Finding::warning("the file has no chat template, and the source has one")
+            .symptom(Runtime::LLAMA_CPP, format!("lays out conversations {layout}"))
+    } else if lacks(TOOL_TEMPLATE) && !has_it_as_default {
+        Finding::warning("the file lacks the source's template for tools")
+    } else {
+        return None;
     };
-    let finding = finding.evidence(format!("missing: {}", list(&names))).only_for(crate::Runtime::builds());
-    for_llama([finding.exact("take it from the source", repairs::set_keys(theirs))])
+    let names = missing.iter().map(|key| &key.name).filter(|name| **name != CHAT_TEMPLATE_NAMES);
+    let finding = finding.evidence(format!("missing: {}", list(names)));
+    Some(match templates::make_installable(cx, &mut missing) {
+        Ok(()) => finding.exact("take it from the source", repairs::set_keys(missing)),
+        Err(obstacle) => finding.evidence(obstacle),
+    })
 }
 
 fn by_name(loaded: &Loaded) -> Option<Finding> {
@@ -44,10 +56,10 @@ fn by_name(loaded: &Loaded) -> Option<Finding> {
     let mut words = names.flat_map(|name| name.split(|c: char| !c.is_alphanumeric()));
     let chats = words.any(|word| ["instruct", "chat", "it"].iter().any(|sign| word.eq_ignore_ascii_case(sign)));
     let has_any = loaded.model.keys().iter().any(|key| key.name.starts_with(CHAT_TEMPLATE.as_bytes()));
-    (chats && !has_any).then(|| {
-        Finding::note("the file has no chat template, but its name says that it chats")
-            .symptom(Runtime::LLAMA_CPP, "lays out conversations as ChatML")
-            .advice("give --source the model's tokenizer_config.json or chat_template.jinja")
-            .only_for(crate::Runtime::builds())
-    })
+    if !chats || has_any {
+        return None;
+    }
+    let finding = Finding::note("the file has no chat template, but its name says that it chats")
+        .symptom(Runtime::LLAMA_CPP, "lays out conversations as ChatML");
+    Some(finding.advice(templates::GIVE_SOURCE))
 }

@@ -11,6 +11,7 @@ mod foreign_tokenizer;
 mod invalid_token;
 mod long_vocabulary;
 mod missing_byte_tokens;
+mod missing_generation_prompt;
 mod missing_merges;
 mod missing_pre_tokenizer;
 mod missing_special_token;
@@ -21,6 +22,8 @@ mod normal_marker;
 mod repairs;
 mod replace_tokenizer;
 mod short_vocabulary;
+mod template_without_messages;
+mod templates;
 mod token_arrays;
 mod token_id_range;
 mod tokenizer_key_type;
@@ -30,6 +33,7 @@ mod unknown_marker;
 mod unknown_pre_tokenizer;
 mod unknown_tokenizer;
 mod unreachable_tokens;
+mod unsupported_template;
 mod wrong_bos_flag;
 mod wrong_pre_tokenizer;
 mod wrong_special_token;
@@ -66,7 +70,10 @@ pub(super) const RULES: &[Rule] = &[
     // A template must be the right one before it can tell what the special tokens should be.
     token_id_range::RULE,
     broken_template::RULE,
+    unsupported_template::RULE,
+    template_without_messages::RULE,
     missing_template::RULE,
+    missing_generation_prompt::RULE,
     different_template::RULE,
     wrong_bos_flag::RULE,
     normal_marker::RULE,

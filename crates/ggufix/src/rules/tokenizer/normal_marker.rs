@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
+use ggufix_chat::Conversation;
+
 use super::{endless_turn, for_llama, repairs};
-use crate::chat::Conversation;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, label, markers, token_type};
 use crate::words::list;
@@ -71,8 +72,8 @@ fn in_template(loaded: &Loaded) -> BTreeMap<u32, i32> {
     for (conversation, prompt) in prompts {
         for (marker, id) in markers::within(prompt).filter_map(|marker| Some((marker, vocabulary.id(marker)?))) {
             if !token_type::is_special(vocabulary.ty(id)) && !loaded.is_ordinary(id) {
-                let must_show = conversation == Conversation::Tools
-                    || ["think", "tool", "channel"].iter().any(|word| marker.contains(word));
+                let must_show =
+                    conversation.has_tool() || ["think", "tool", "channel"].iter().any(|word| marker.contains(word));
                 wanted.entry(id).or_insert(if must_show { token_type::USER_DEFINED } else { token_type::CONTROL });
             }
         }

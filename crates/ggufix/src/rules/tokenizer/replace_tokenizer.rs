@@ -1,6 +1,6 @@
 use ggufix_format::Key;
 
-use super::{for_llama, repairs};
+use super::{for_llama, repairs, templates};
 use crate::model::keys::{self, CHAT_TEMPLATE, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::source::Identity;
@@ -36,7 +36,8 @@ fn check(cx: &Context) -> Found {
             return Err(refusal(&format!("the source is another model's: {}", differences.join("; "))));
         }
     }
-    let new = source.tokenizer_keys(model).map_err(|why| refusal(&why))?;
+    let mut new = source.tokenizer_keys(model).map_err(|why| refusal(&why))?;
+    templates::make_installable(cx, &mut new).map_err(|why| refusal(&why))?;
     let is_replaced = |old: &Key| new.iter().any(|key| key.name == old.name);
     let stale: Vec<_> = model.keys().iter().filter(|old| !is_replaced(old) && is_stale(old, model, &new)).collect();
     let changed: Vec<Key> = new.iter().filter(|key| model.get(&key.name) != Some(&key.value)).cloned().collect();

@@ -1,7 +1,7 @@
 use super::for_llama;
 use crate::model::keys::CHAT_TEMPLATE;
-use crate::rules::{Context, Found};
-use crate::{Edit, Finding, chat};
+use crate::rules::{Context, Found, NOTHING};
+use crate::{Edit, Finding};
 
 rule! {
     /// The chat template has `{% generation %}` tags, which only transformers needs.
@@ -17,9 +17,12 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let template = cx.model.get_str(CHAT_TEMPLATE).filter(|_| cx.loads_tokenizer());
-    for_llama(template.and_then(chat::without_training_tags).map(|plain| {
-        Finding::note("the chat template has {% generation %} tags, which older llama-cpp-python refuses")
-            .exact("turn them into comments", [Edit::set_key(CHAT_TEMPLATE, plain)])
-    }))
+    if !cx.loads_tokenizer() {
+        return NOTHING;
+    }
+    let Some(plain) = cx.model.get_str(CHAT_TEMPLATE).and_then(ggufix_chat::without_training_tags) else {
+        return NOTHING;
+    };
+    let finding = Finding::note("the chat template has {% generation %} tags, which older llama-cpp-python refuses");
+    for_llama([finding.exact("turn them into comments", [Edit::set_key(CHAT_TEMPLATE, plain)])])
 }

@@ -1,13 +1,16 @@
-use super::for_llama;
-use crate::Finding;
-use crate::chat::Failure;
+use ggufix_chat::Engine;
+
+use super::templates::{self, UsedTemplate};
 use crate::rules::{Context, Found, NOTHING};
+use crate::tokenizer::{Loaded, printable};
+use crate::{Finding, Runtime};
 
 rule! {
-    /// The chat template could not be tried, or not on every conversation.
+    /// ggufix cannot tell whether the runtime runs the chat template.
     ///
-    /// It uses a construct that ggufix's engine lacks, takes more time or memory than ggufix allows, or refuses all the
-    /// sample conversations, as templates for speech and translation do. That says nothing against it.
+    /// The template takes more time, memory or depth than ggufix allows. Or the runtime's own build of llama.cpp was
+    /// not measured, and the builds before and after it disagree. That says nothing against the template, but the
+    /// verdict is `unknown`.
     ///
     /// Repair: none is needed.
     name: "unchecked-template",
@@ -17,17 +20,34 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(trial) = cx.working_tokenizer().and_then(|loaded| loaded.trial()) else { return NOTHING };
-    let gave_none = trial.prompts().next().is_none();
-    let unchecked = trial.outcomes().find_map(|(conversation, outcome)| match outcome {
-        Err(failure @ Failure::NotChecked(_)) => Some((conversation, failure)),
-        Err(failure @ Failure::Refused(_)) if gave_none => Some((conversation, failure)),
-        _ => None,
-    });
-    for_llama(unchecked.map(|(conversation, why)| {
-        let extent = if gave_none { String::new() } else { format!(" with {conversation}") };
-        Finding::note(format!("the chat template is not checked{extent}"))
-            .evidence(why.to_string())
-            .only_for(crate::Runtime::builds())
-    }))
+    let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
+    let mut findings: Vec<Finding> = Vec::new();
+    for template in templates::used_templates(&loaded) {
+        for runtime in templates::template_runtimes(cx) {
+            let Some(reason) = why_unchecked(&loaded, &template, runtime) else { continue };
+            cx.skip(template.title());
+            let finding = Finding::note(format!("{} is not checked", template.title())).evidence(reason);
+            match findings
+                .iter_mut()
+                .find(|known| known.message == finding.message && known.evidence == finding.evidence)
+            {
+                Some(known) => known.runtimes.push(runtime),
+                None => findings.push(finding.only_for(&[runtime]).leaves_verdict_open()),
+            }
+        }
+    }
+    Ok(findings)
+}
+
+fn why_unchecked(loaded: &Loaded, template: &UsedTemplate, runtime: Runtime) -> Option<String> {
+    let engines = Engine::of_runtime(runtime.name());
+    for engine in &engines {
+        if let Some((conversation, failure)) = loaded.outcomes(&template.text, engine).unchecked() {
+            return Some(format!("with {conversation}, {}", printable(failure)));
+        }
+    }
+    let running = engines.iter().find(|engine| template.fault_in(loaded, engine).is_none())?;
+    let (failing, fault) = engines.iter().find_map(|engine| Some((engine, template.fault_in(loaded, engine)?)))?;
+    let (running, failing) = (running.name(), failing.name());
+    Some(format!("{runtime} lies between {running}, which runs it, and {failing}: {}", printable(&fault.failure)))
 }

@@ -3,7 +3,6 @@ use std::collections::BTreeSet;
 use ggufix_format::Value;
 
 use super::{endless_turn, for_llama};
-use crate::chat::Conversation;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::markers;
 use crate::words::list;
@@ -27,7 +26,7 @@ fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
     let Some(trial) = loaded.trial() else { return NOTHING };
     let is_single = |marker: &str| markers::known().single_tokens.iter().any(|known| known == marker);
-    let prompts = trial.prompts().filter(|(conversation, _)| *conversation != Conversation::Tools);
+    let prompts = trial.prompts().filter(|(conversation, _)| !conversation.has_tool());
     let used = prompts
         .flat_map(|(_, prompt)| markers::within(prompt))
         .filter(|marker| markers::is_fenced(marker) || is_single(marker));
@@ -49,5 +48,5 @@ fn check(cx: &Context) -> Found {
             .hides([endless_turn::RULE]),
         false => Finding::note(message).evidence("that is right only if the model was trained with them as plain text"),
     };
-    for_llama([finding.only_for(crate::Runtime::builds())])
+    for_llama([finding.only_for(&super::templates::template_runtimes(cx))])
 }

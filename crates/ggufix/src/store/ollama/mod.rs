@@ -4,11 +4,13 @@
 //! `blobs/sha256-DIGEST`.
 
 mod name;
+mod template;
 
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
+pub(crate) use template::has_own_template;
 use walkdir::WalkDir;
 
 use crate::error::IoContext;
