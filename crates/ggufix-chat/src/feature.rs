@@ -126,6 +126,9 @@ features! {
         "{% set a = messages[0].content[0] %}{% if tools and tools[0] is none %}{{ raise_exception('') }}{% endif %}\
          {{ messages[0].content is string }}{% if messages[0].content is string %}{{ messages[0].content }}{% endif %}"
         => "False";
-    AdaptsToTranslation: "language codes for TranslateGemma",
+    AnyToolCallText: "tool calls that look like JSON and are not",
+        "{% for m in messages %}{{ m.content if not loop.first }}{% for call in m.tool_calls %}\
+         {\"name\": \"{{ call.function.name }}\", }{% endfor %}{% endfor %}1" => "1";
+    AdaptsToNewerFamilies: "the layouts that TranslateGemma and K2 Horizon need",
         "{# [source_lang_code] [target_lang_code] #}{{ messages[0].content[0].source_lang_code is defined }}" => "True";
 }

@@ -30,6 +30,7 @@ mod run;
 mod server;
 mod syntax;
 mod template;
+mod tool_calls;
 mod value;
 
 pub use conversation::{ANSWER, Conversation, Message, QUESTION, Request, SECOND_QUESTION, Tool, ToolCall};

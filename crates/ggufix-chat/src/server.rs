@@ -4,7 +4,7 @@
 //! and a call's arguments as a dict. It then adapts each request. transformers passes a request on as it is.
 
 use crate::syntax::quote;
-use crate::{Cause, Engine, Failure, Feature, Message, Request, Template, Tool, ToolCall};
+use crate::{Cause, Engine, Failure, Feature, Message, Request, Template, Tool, ToolCall, tool_calls};
 
 /// The template that llama.cpp uses for a model without one.
 pub const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n\
@@ -20,6 +20,12 @@ pub struct Tokens<'a> {
     pub bos: &'a str,
     /// `eos_token`
     pub eos: &'a str,
+}
+
+impl Tokens<'_> {
+    fn as_variables(self) -> String {
+        format!("'bos_token': {}, 'eos_token': {}", quote(self.bos), quote(self.eos))
+    }
 }
 
 /// A template as a server holds it, ready for requests.
@@ -40,6 +46,8 @@ struct Layout {
     has_parts_in_answers: bool,
     /// What the user says is a part with language codes, as for TranslateGemma.
     has_languages: bool,
+    /// Each answer has an empty `reasoning_content`, as for K2 Horizon.
+    has_reasoning: bool,
     /// A call's arguments are a text in JSON rather than a dict.
     has_text_arguments: bool,
 }
@@ -49,6 +57,9 @@ impl<'a> Server<'a> {
     pub fn new(source: &str, engine: &'a Engine, tokens: Tokens<'a>) -> Result<Self, Failure> {
         let template = Template::parse(source, engine)?;
         let layout = if engine.has(Feature::AdaptsMessages) { Layout::of(&template)? } else { Layout::default() };
+        if !engine.has(Feature::AnyToolCallText) {
+            tool_calls::check(&template, &tokens.as_variables())?;
+        }
         Ok(Self { template, tokens, layout })
     }
 
@@ -68,10 +79,8 @@ impl<'a> Server<'a> {
     }
 
     pub(crate) fn variables(&self, request: &Request, add_generation_prompt: bool) -> String {
-        let mut variables = vec![
-            format!("'messages': {}", self.layout.messages(&request.messages)),
-            format!("'bos_token': {}, 'eos_token': {}", quote(self.tokens.bos), quote(self.tokens.eos)),
-        ];
+        let mut variables =
+            vec![format!("'messages': {}", self.layout.messages(&request.messages)), self.tokens.as_variables()];
         if self.template.engine.has(Feature::AdaptsMessages) {
             variables.push("'enable_thinking': true, 'date_string': '26 Jul 2024', 'datetime': 'Jul 26 2024'".into());
         } else {
@@ -96,8 +105,12 @@ fn tools(tool: &Tool) -> String {
 impl Layout {
     fn of(template: &Template) -> Result<Self, Failure> {
         let has = |feature| template.engine.has(feature);
+        // llama.cpp knows some families by the words in their templates.
+        let mentions = |words: &[&str]| words.iter().all(|word| template.source.contains(word));
+        let has_reasoning = has(Feature::AdaptsToNewerFamilies) && mentions(&["<|ifm|im_start|>", "<ifm|tool_calls>"]);
+        let plain = Self { has_reasoning, ..Self::default() };
         let try_out = |messages: &[Message], tools: &str| {
-            let messages = Self::default().messages(messages);
+            let messages = plain.messages(messages);
             let others = "'bos_token': '', 'eos_token': '', 'add_generation_prompt': true";
             let variables = format!("{{'messages': {messages}, 'tools': {tools}, {others}}}");
             match template.render_watching(&variables, Some(MARKER)) {
@@ -106,7 +119,7 @@ impl Layout {
             }
         };
         let question = Message::new("user", "User message");
-        let mut layout = Self::default();
+        let mut layout = plain;
 
         let no_tools = if has(Feature::AdaptsWithNullTool) { "[none]" } else { "[]" };
         let (prompt, usage) = try_out(&[Message::new("user", MARKER)], no_tools)?;
@@ -132,12 +145,10 @@ impl Layout {
         let (prompt, usage) = try_out(&messages, &tools(&tool))?;
         layout.has_text_arguments = prompt.is_none() || !usage.is_used;
 
-        // llama.cpp knows some families by the words in their templates.
-        let mentions = |words: &[&str]| words.iter().all(|word| template.source.contains(word));
         layout.has_parts_in_answers =
             mentions(&["[SYSTEM_PROMPT]", "[TOOL_CALLS]", "[ARGS]"]) && !mentions(&["[CALL_ID]"]);
         layout.has_languages =
-            has(Feature::AdaptsToTranslation) && mentions(&["[source_lang_code]", "[target_lang_code]"]);
+            has(Feature::AdaptsToNewerFamilies) && mentions(&["[source_lang_code]", "[target_lang_code]"]);
         Ok(layout)
     }
 
@@ -163,6 +174,9 @@ impl Layout {
             text
         };
         let mut fields = format!("'role': {}, 'content': {content}", quote(message.role));
+        if self.has_reasoning && message.role == "assistant" {
+            fields += ", 'reasoning_content': ''";
+        }
         if let Some(call) = &message.call {
             let (id, name) = (quote(call.id), quote(call.name));
             let arguments = if self.has_text_arguments { quote(call.arguments) } else { call.arguments.into() };

@@ -95,6 +95,21 @@ fn llama_cpp_moves_a_system_message_that_the_template_never_reads() {
 }
 
 #[test]
+fn a_tool_call_that_is_almost_json_stops_every_chat() {
+    let with_arguments = |filter: &str| {
+        let call =
+            format!(r#"{{"name": "{{{{ c.function.name }}}}", "arguments": {{{{ c.function.arguments{filter} }}}} }}"#);
+        format!(
+            "{{% for m in messages %}}{{{{ m.content }}}}{{% for c in m.tool_calls %}}{call}{{% endfor %}}{{% endfor %}}"
+        )
+    };
+    assert!(outcomes(&with_arguments(" | tojson"), Engine::newest()).fault().is_none());
+    // llama.cpp prints nothing for a dict.
+    let broken = outcomes(&with_arguments(""), Engine::newest());
+    assert!(broken.fault().is_some_and(|fault| fault.is_fatal && fault.failure.message.contains("JSON")));
+}
+
+#[test]
 fn a_runtime_between_two_measured_builds_gets_both() {
     let names: Vec<_> = Engine::of_runtime("ollama").iter().map(|engine| engine.name()).collect();
     assert_eq!(names, ["llama.cpp", "llama.cpp@9222"]);

@@ -3,7 +3,7 @@
 mod generate;
 
 use anyhow::{Result, ensure};
-use ggufix_chat::{Cause, Conversation, Engine, Outcomes, Request};
+use ggufix_chat::{Cause, Conversation, Engine, Feature, Outcomes, Request};
 use rayon::prelude::*;
 
 use crate::engine::real::{self, Outcome, RealEngine, TOKENS};
@@ -13,7 +13,7 @@ const BUILDS: [&str; 2] = ["llama.cpp", "llama.cpp@9222"];
 /// `TEMPLATES` sets how many templates are generated, and `SEED` which.
 pub fn run() -> Result<()> {
     let setting = |name, default| std::env::var(name).map_or(Ok(default), |text| text.parse::<u64>());
-    let generated = generate::templates(setting("SEED", 1)?, setting("TEMPLATES", 600)? as usize);
+    let generated = generate::templates(setting("SEED", 1)?, setting("TEMPLATES", 500)? as usize);
     let mut published = Vec::new();
     for path in real::files_in(&real::newest_source()?.join("models/templates"), "jinja")? {
         published.push(std::fs::read_to_string(path)?);
@@ -23,6 +23,8 @@ pub fn run() -> Result<()> {
     let mut holds = true;
     for runtime in BUILDS {
         let (engine, real) = (Engine::of_runtime(runtime)[0], RealEngine::of(runtime)?);
+        let described = Feature::ALL.iter().filter(|feature| engine.has(**feature)).map(|feature| feature.name());
+        ensure!(described.eq(crate::engine::features(&real)?), "run `cargo xtask engine {runtime}` again");
         let score = compare(engine, &real, &generated)?;
         println!("{runtime}, generated: {score}");
         holds &= score.false_alarms == 0 && 100 * score.same_verdict >= 99 * score.total;

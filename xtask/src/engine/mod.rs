@@ -73,7 +73,8 @@ fn outcomes(engine: &RealEngine, templates: &[String]) -> Result<Vec<Outcome>> {
     Ok(engine.apply(templates, &[Conversation::Plain.request()])?.concat())
 }
 
-fn features(engine: &RealEngine) -> Result<Vec<&'static str>> {
+/// The names of the features that the engine has.
+pub fn features(engine: &RealEngine) -> Result<Vec<&'static str>> {
     let templates: Vec<String> = Feature::ALL.iter().map(|feature| feature.probe().0.into()).collect();
     let results = Feature::ALL.iter().zip(outcomes(engine, &templates)?);
     let present = results.filter(|(feature, outcome)| outcome.as_deref() == Ok(feature.probe().1));
@@ -178,7 +179,10 @@ fn argument_probes(builtin: &Builtin, form: Form, line: &str, parameters: &[Para
             let mut arguments = Vec::new();
             for (index, mut argument) in parameters.iter().copied().enumerate() {
                 if index == position && kind != kind_of(argument.value) {
-                    argument.value = sample(kind);
+                    argument.value = match (kind_of(argument.value), kind) {
+                        (Kind::Str, Kind::Tuple) => "('b', 'a')",
+                        _ => sample(kind),
+                    };
                 }
                 argument.is_by_keyword |= is_by_keyword && index >= position;
                 if index == position || !argument.is_optional || (index < position && !is_by_keyword) {

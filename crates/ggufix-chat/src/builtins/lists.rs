@@ -103,6 +103,9 @@ fn map(call: &Call, items: Vec<Value>) -> Result<Value> {
 fn select(call: &Call, items: Vec<Value>) -> Result<Value> {
     let run = call.run;
     let count = call.arguments.positional.len();
+    if count == 0 && call.arguments.count() > 0 && !call.subject.is_undefined_or_none() {
+        return Err(Failure::error(format!("`{}` does not take its first argument by keyword", call.name)));
+    }
     let mut is_by_attribute = call.name.ends_with("attr");
     // Older engines have one function for all four names, and tell its forms apart by the count of arguments.
     let goes_by_count = !run.has(Feature::SelectByTest) && !call.subject.is_undefined_or_none();

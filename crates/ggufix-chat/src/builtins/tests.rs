@@ -60,6 +60,9 @@ impl Run<'_> {
             return Ok(self.operate(operator, left, right)?.is_true());
         }
         let order = match (left, right) {
+            (Value::Bool(_), Value::Bool(_)) if !matches!(operator, "==" | "!=") => {
+                return Err(Failure::error("the engine cannot put booleans in order"));
+            }
             (Value::Bool(_), Value::Bool(_)) | (Value::Int(_) | Value::Float(_), Value::Int(_) | Value::Float(_)) => {
                 self.order(left, right)?
             }

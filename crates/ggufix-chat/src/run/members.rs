@@ -45,6 +45,7 @@ impl Run<'_> {
             // Loops never recurse here.
             (Value::Loop(..), "depth") => Value::Int(1),
             (Value::Loop(..), "depth0") => Value::Int(0),
+            (Value::Loop(items, index), "first" | "last" | "index" | "length") => loop_attribute(items, *index, name),
             _ => Value::Function(Rc::new(Function::Method(subject.clone(), name.clone()))),
         }
     }
@@ -79,11 +80,13 @@ impl Run<'_> {
 
     pub(super) fn slice(&mut self, subject: &Value, bounds: &[Option<Expr>; 3]) -> Result<Value> {
         let mut numbers = [None; 3];
-        for (number, bound) in numbers.iter_mut().zip(bounds) {
+        for (position, (number, bound)) in numbers.iter_mut().zip(bounds).enumerate() {
             let Some(bound) = bound else { continue };
             match self.evaluate(bound)? {
                 Value::None => self.require(Feature::NoneInSlice)?,
                 Value::Int(bound) => *number = Some(bound),
+                // llama.cpp only looks at the type of the start.
+                other @ (Value::Bool(_) | Value::Float(_)) if position > 0 => *number = other.as_int(),
                 other => return Err(Failure::error(format!("{} cannot bound a slice", other.kind().describe()))),
             }
         }

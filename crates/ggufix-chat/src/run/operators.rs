@@ -63,12 +63,15 @@ impl Run<'_> {
     }
 
     fn concatenate(&self, left: &Value, right: &Value) -> Result<Value> {
+        // llama.cpp does not count this as a use of what a list or a dict holds.
+        let usage = self.usage.get();
         let mut joined = String::new();
         for side in [left, right] {
             if !matches!(side, Value::None) || self.has(Feature::PythonText) {
                 self.write(&mut joined, &self.text(side)?)?;
             }
         }
+        self.usage.set(usage);
         Ok(joined.as_str().into())
     }
 

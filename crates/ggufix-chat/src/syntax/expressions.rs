@@ -91,6 +91,8 @@ impl Parser<'_> {
             match operator {
                 "//" => self.require(Feature::FloorDivision, offset)?,
                 "**" => self.require(Feature::Power, offset)?,
+                // Older engines take this for a sign.
+                "+" | "-" if self.source[..left.end].ends_with('}') => self.require(Feature::Sign, offset)?,
                 "not in" => self.advance(),
                 _ => {}
             }

@@ -138,7 +138,7 @@ fn a_template_that_leaves_out_the_question_is_an_error() {
 #[test]
 fn a_model_shaped_like_mistral_small_gets_a_name_as_its_template() {
     let model = chatty().without(TEMPLATE).key("tokenizer.ggml.pre", "tekken").key("llama.block_count", 40u32);
-    assert_eq!(prompt(&model), "mistral-v7-tekken");
+    assert_eq!(prompt(&model), "<|endoftext|>mistral-v7-tekken");
     assert_eq!(template_findings(&Case::of(&model))[0].rule, "template-without-messages");
 }
 

@@ -82,7 +82,7 @@ fn a_marker_may_have_any_type_but_normal() {
     assert_eq!(Case::of(&set_type(chatty(), 264, 1)).finds("normal-marker", "overridden").severity, Severity::Note);
     against_source(&set_type(chatty(), 265, 1)).repairs("normal-marker", "<|done|>", &chatty());
 
-    let unchecked = chatty().key(TEMPLATE, format!("{{{{ unknown() }}}}{CHATML}"));
+    let unchecked = chatty().key(TEMPLATE, format!("{{{{ 'a' * 99999999999 }}}}{CHATML}"));
     Case::of(&set_type(unchecked.clone(), 263, 1)).repairs("normal-marker", "<|im_start|>", &unchecked);
 }
 
