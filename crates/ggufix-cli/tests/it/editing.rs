@@ -102,7 +102,7 @@ fn no_output_replaces_an_input() {
     for line in [
         "edit sound.gguf --set-file a=text -o text",
         "edit sound.gguf --recipe text -o text",
-        "edit sound.gguf --chat-template-file text -o text",
+        "edit sound.gguf --chat-template-file text --allow-errors -o text",
         "edit sound.gguf --source broken.gguf --copy-keys general.* -o broken.gguf",
         "fix broken.gguf --dry-run --recipe-out broken.gguf",
         "diff broken.gguf sound.gguf --patch broken.gguf",
