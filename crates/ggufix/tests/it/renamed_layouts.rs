@@ -90,6 +90,7 @@ fn a_forks_gemma_assistant_gets_the_names_of_llama_cpp() {
             .key("gemma4-assistant.rope.freq_base", 1e6f32)
             .key("tokenizer.ggml.add_bos_token", true);
     let fork = respelled(renamed(model.clone(), "gemma4-assistant", "gemma4_assistant"), "nextn.", "mtp.");
+    let fork = fork.tensor("mtp.centroids.weight", &[32, 4], F32);
     let expected = with_sizes(model, "gemma4-assistant", &[("embedding_length_out", 48), ("nextn_predict_layers", 1)]);
     Case::of(&fork.key("gemma4_assistant.n_embd_backbone", 48u32)).repairs(DIALECT, "'gemma4_assistant'", &expected);
 }
