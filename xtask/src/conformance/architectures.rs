@@ -90,7 +90,7 @@ pub fn run() -> Result<()> {
 }
 
 /// Damages the GGUF files in `folder`, which should be small and come from llama.cpp's converter.
-pub fn on_files(folder: &Path) -> Result<()> {
+fn on_files(folder: &Path) -> Result<()> {
     let mut paths = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         paths.push(entry?.path());

@@ -10,7 +10,6 @@ use crate::{conversions, shell};
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     ensure!(suite("conversions_suite.py", scratch.path())?.status()?.success(), "the tiny models failed");
-    super::architectures::on_files(scratch.path())?;
     let committed = std::fs::read_to_string(shell::root().join(conversions::DATA))?;
     ensure!(
         conversions::measure(scratch.path())? == committed,
