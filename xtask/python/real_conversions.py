@@ -127,7 +127,7 @@ class Run:
             scores["converted"].append(float(self.tools.answer(converted, pair.input_ids[0].tolist())[0]))
             scores["repaired"].append(float(self.tools.answer(fixed, pair.input_ids[0].tolist())[0]))
         print("reranker:", "; ".join(f"{name} {np.round(values, 2)}" for name, values in scores.items()))
-        assert list(np.argsort(scores["repaired"])) == list(np.argsort(scores["transformers"]))
+        assert np.argmax(scores["repaired"]) == np.argmax(scores["transformers"]) != np.argmax(scores["converted"])
         assert np.allclose(scores["repaired"], scores["with token type 0"], atol=0.05)
         return self.tools.complaints(fixed, source)
 

@@ -10,8 +10,9 @@ rule! {
     /// `cross-encoder/ms-marco-MiniLM-L6-v2` then gives nearly the same small score to every passage. llama.cpp does use
     /// the layer if the file has it as `cls.weight` and `cls.bias`.
     ///
-    /// Repair, exact with `--source`: the pooler is taken from the original. Scores still differ somewhat from those of
+    /// Repair, exact with `--source`: the pooler is taken from the original. Scores still differ from those of
     /// transformers, because llama.cpp gives every token the type 0, where transformers gives the passage the type 1.
+    /// Passages with similar scores may therefore change places.
     name: "missing-pooler",
     family: Weights,
     messages: [],
@@ -47,6 +48,6 @@ fn check(cx: &Context) -> Found {
         return Ok(vec![finding.advice("give the original checkpoint with --source, to take pooler.dense from it")]);
     }
     let remark =
-        "with the pooler, scores still differ somewhat from transformers', since llama.cpp gives all tokens type 0";
+        "even with the pooler, scores differ from those of transformers, since llama.cpp gives all tokens type 0";
     Ok(vec![with_restoration(cx, &inspection, finding.advice(remark), &absent)])
 }
