@@ -39,7 +39,18 @@ const NAMES: &[(&str, &[&str])] = &[
     ("expert_shared_feed_forward_length", &["shared_expert_intermediate_size", "shared_intermediate_size"]),
     ("expert_group_count", &["n_group"]),
     ("expert_group_used_count", &["topk_group"]),
-    ("expert_weights_scale", &["routed_scaling_factor"]),
+    (
+        "expert_weights_scale",
+        &[
+            "routed_scaling_factor",
+            "route_scale",
+            "moe_routed_scaling_factor",
+            "router_scaling_factor",
+            "moe_router_scaling_factor",
+        ],
+    ),
+    ("expert_weights_norm", &["norm_topk_prob", "route_norm", "moe_renormalize"]),
+    ("attention.clamp_kqv", &["clip_qkv"]),
     ("leading_dense_block_count", &["first_k_dense_replace"]),
     ("logit_scale", &["logit_scale", "logits_scaling"]),
     ("embedding_scale", &["embedding_multiplier"]),
@@ -117,6 +128,17 @@ impl<'a> TextConfig<'a> {
             // With an `alpha`, as in Hunyuan, the converter works the scaling into the base.
             "rope.freq_base" if self.rope("alpha").is_some() => return None,
             "rope.freq_base" => self.rope("rope_theta").or(self.get("rope_theta")).or(self.get("rotary_emb_base"))?,
+            "rope.freq_base_swa" => {
+                let by_block =
+                    self.get("rope_parameters").and_then(|table| table.pointer("/sliding_attention/rope_theta"));
+                by_block.or(self.get("rope_local_base_freq"))?
+            }
+            "rope.dimension_count" => {
+                let share = as_number(self.rope("partial_rotary_factor").or(self.get("partial_rotary_factor"))?)?;
+                let from_heads = || self.number("embedding_length")?.checked_div(self.number("attention.head_count")?);
+                let head_width = self.number("attention.key_length").or_else(from_heads)?;
+                return Some(Value::U64((head_width as f64 * share) as u64));
+            }
             "rope.scaling.type" if is_scaled() => return self.rope_type().map(Value::from),
             "rope.scaling.factor" if is_scaled() => self.rope("factor")?,
             "rope.scaling.original_context_length" if self.rope_type() == Some("yarn") => {
@@ -138,7 +160,9 @@ impl<'a> TextConfig<'a> {
     /// The kind of RoPE scaling, such as `yarn` or `llama3`; `default` where it says that there is none.
     pub(crate) fn rope_type(self) -> Option<&'a str> {
         let named = self.rope("rope_type").or(self.rope("type")).and_then(Json::as_str);
-        named.or_else(|| self.entry("rope_scaling").is_some_and(Json::is_null).then_some("default"))
+        // A table that names no kind, or is null, means no scaling. A file without the field leaves it open.
+        let is_stated = self.entry("rope_scaling").is_some_and(Json::is_null) || self.rope("rope_theta").is_some();
+        if named.is_none() && is_stated { Some("default") } else { named }
     }
 
     /// Transformers 5 calls the table `rope_parameters`, and may split it by the kind of block.
@@ -154,14 +178,14 @@ pub(super) fn as_number(json: &Json) -> Option<f64> {
         Json::String(text) => text.trim().parse().ok()?,
         _ => json.as_f64()?,
     };
-    number.is_finite().then_some(number)
+    if number.is_finite() { Some(number) } else { None }
 }
 
 /// `576.0` is the same number as `576`.
 fn small_integer(json: &Json) -> Option<i32> {
     let number = as_number(json)?;
     let integer = number as i32;
-    (f64::from(integer) == number).then_some(integer)
+    if f64::from(integer) == number { Some(integer) } else { None }
 }
 
 fn from_json(json: &Json) -> Option<Value> {

@@ -3,6 +3,7 @@
 mod agreement;
 pub(crate) mod config;
 mod embedder;
+mod conventions;
 mod folder;
 mod gguf;
 mod identity;
@@ -120,6 +121,7 @@ fn read_tokenizer(folder: &mut Folder, config: Option<&config::Config>) -> Resul
     tiktoken::read(folder, &mut tokenizer)?;
     merges_txt::read(folder, &mut tokenizer)?;
     let settings = settings::read(folder, &mut tokenizer, config, had_json)?;
+    conventions::apply(&mut tokenizer, config.map(config::TextConfig));
     templates::read(folder, &mut tokenizer, &settings)?;
     Ok(tokenizer)
 }

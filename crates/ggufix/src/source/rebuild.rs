@@ -9,6 +9,7 @@ use crate::model::keys;
 use crate::tokenizer::splitting::{self, SplittingFamily};
 use crate::tokenizer::{
     End, FILLER_SCORE, MAX_PADDING, Role, Vocabulary, embedding_rows, is_near, label, spelling, token_type,
+    unpadded_size,
 };
 use crate::words::{count, number};
 
@@ -31,9 +32,11 @@ impl Source {
 
     /// BERT and its kin do not load without the number of segments that a text may have.
     fn segment_count(&self, model: &Model) -> Option<Key> {
-        let is_needed = model.architecture()?.contains("bert") && model.get(keys::SEGMENT_COUNT).is_none();
+        if !model.architecture()?.contains("bert") || model.get(keys::SEGMENT_COUNT).is_some() {
+            return None;
+        }
         let rows = model.tensor("token_types.weight").map(|table| table.dims.get(1).copied().unwrap_or(1));
-        let count = rows.or(self.configured("type_vocab_size")).filter(|_| is_needed)?;
+        let count = rows.or(self.configured("type_vocab_size"))?;
         Some(Key::new(keys::SEGMENT_COUNT, u32::try_from(count).ok()?))
     }
 }
@@ -41,60 +44,82 @@ impl Source {
 impl Tokenizer {
     /// How many tokens `model` needs: one for each row of its embedding.
     fn size_for(&self, model: &Model, last: &Entry, configured: Option<u64>) -> Result<u32, String> {
-        let (own, known) = (u64::from(last.id) + 1, self.tokens.len() as u64);
-        let (name, rows) = embedding_rows(model).unwrap_or(("the vocabulary", own));
+        let known = self.tokens.len() as u64;
+        let (name, rows) = embedding_rows(model).unwrap_or(("the vocabulary", u64::from(last.id) + 1));
+        let wanted = unpadded_size(model).map_or(rows, |size| size.min(rows));
         // Tokens that were added without a row are left out, as llama.cpp's converter does.
-        let has_no_row = |entry: &Entry| u64::from(entry.id) >= rows && entry.ty == token_type::NORMAL;
-        let fits = (is_near(known, rows) || configured == Some(rows))
-            && rows.saturating_sub(known) <= MAX_PADDING
+        let has_no_row = |entry: &Entry| u64::from(entry.id) >= wanted && entry.ty == token_type::NORMAL;
+        let fits = (is_near(known, wanted) || configured == Some(rows))
+            && wanted.saturating_sub(known) <= MAX_PADDING
             && !self.tokens.iter().any(has_no_row);
-        u32::try_from(rows).ok().filter(|_| fits).ok_or_else(|| {
-            format!(
+        match u32::try_from(wanted) {
+            Ok(size) if fits => Ok(size),
+            _ => Err(format!(
                 "the source is another model's: it has {}, and {name} has {} rows",
                 count(known, "token"),
                 number(rows)
-            )
-        })
+            )),
+        }
     }
 
     fn keys(&self, model: &Model, label: &str, size: u32) -> Result<Vec<Key>, String> {
-        // Some models run a SentencePiece vocabulary through merges, which only the file or its architecture tells.
-        let own_label =
-            model.get_str(keys::TOKENIZER_MODEL).or(model.architecture().filter(|name| *name == label::GEMMA4));
-        let merges_pieces = |own: &&str| {
-            *own == label::GEMMA4
-                || (*own == label::BPE && model.get_str(keys::PRE_TOKENIZER).is_some_and(splitting::takes_pieces))
-        };
-        let label = own_label.filter(|own| label == label::SENTENCEPIECE && merges_pieces(own)).unwrap_or(label);
+        let label = label_in(model, label);
         if label::has_merges(label) && self.merges.is_empty() {
             return Err("the source has no merges".into());
         }
-
-        let kept = self.left_out(model, size);
-        let entries = || (0..size).map(|id| (id, self.entry(id).or(kept.get(&id))));
-        let mut tokens = Strings::default();
-        entries().for_each(|(id, entry)| match entry {
-            Some(entry) => tokens.push(&entry.text),
-            None => tokens.push(spelling::padding(id)),
-        });
-        let types: Array = entries().map(|(_, entry)| entry.map_or(token_type::UNUSED, |entry| entry.ty)).collect();
-        let scores = entries().map(|(_, entry)| entry.and_then(|entry| entry.score).unwrap_or(FILLER_SCORE));
-        let pre = self.pre_tokenizer(&tokens).filter(|_| label == label::BPE);
-        let effective_pre = pre.or(model.get_str(keys::PRE_TOKENIZER)).filter(|_| label == label::BPE);
-        let special =
-            self.special_keys(model, &Vocabulary::new(&tokens, None), label, effective_pre.unwrap_or_default());
+        let (tokens, types, scores) = self.token_arrays(model, label, size);
 
         let mut keys = vec![Key::new(keys::TOKENIZER_MODEL, label)];
-        keys.extend(pre.map(|pre| Key::new(keys::PRE_TOKENIZER, pre)));
-        keys.extend([Key::new(keys::TOKENS, tokens), Key::new(keys::TOKEN_TYPES, types)]);
-        let is_scored = matches!(label, label::SENTENCEPIECE | label::UNIGRAM | label::GEMMA4);
-        keys.extend(is_scored.then(|| Key::new(keys::SCORES, Array::from_iter(scores))));
-        keys.extend(label::has_merges(label).then(|| Key::new(keys::MERGES, self.merges.clone())));
-        keys.extend(special.into_iter().chain(self.settings.clone()).chain(self.template_keys()));
+        let mut pre = "";
+        if label == label::BPE {
+            let from_source = self.pre_tokenizer(&tokens);
+            keys.extend(from_source.map(|name| Key::new(keys::PRE_TOKENIZER, name)));
+            pre = from_source.or(model.get_str(keys::PRE_TOKENIZER)).unwrap_or_default();
+        }
+        let special = self.special_keys(model, &Vocabulary::new(&tokens, None), label, pre);
+        keys.push(Key::new(keys::TOKENS, tokens));
+        keys.push(Key::new(keys::TOKEN_TYPES, Array::from_iter(types)));
+        if matches!(label, label::SENTENCEPIECE | label::UNIGRAM | label::GEMMA4) {
+            keys.push(Key::new(keys::SCORES, Array::from_iter(scores)));
+        }
+        if label::has_merges(label) {
+            keys.push(Key::new(keys::MERGES, self.merges.clone()));
+        }
+        keys.extend(special);
+        keys.extend(self.settings.clone());
+        keys.extend(self.template_keys());
         Ok(keys)
     }
 
-    /// The sound tokens of `model` whose ids the source leaves free, as a bare vocabulary does those of added tokens.
+    /// The text, the type and the score of each of `size` tokens.
+    fn token_arrays(&self, model: &Model, label: &str, size: u32) -> (Strings, Vec<i32>, Vec<f32>) {
+        let kept = self.left_out(model, size);
+        let mut tokens = Strings::default();
+        let mut types = Vec::new();
+        let mut scores = Vec::new();
+        for id in 0..size {
+            let entry = self.entry(id).or(kept.get(&id));
+            match entry {
+                // No merges will name this token, so it is spelled as llama.cpp looks for an added one.
+                Some(entry) if label == label::SENTENCEPIECE && self.added_spaces.contains(&id) => {
+                    tokens.push(String::from_utf8_lossy(&entry.text).replace(spelling::WORD_START, " "));
+                    types.push(token_type::USER_DEFINED);
+                }
+                Some(entry) => {
+                    tokens.push(&entry.text);
+                    types.push(entry.ty);
+                }
+                None => {
+                    tokens.push(spelling::padding(id));
+                    types.push(token_type::UNUSED);
+                }
+            }
+            scores.push(entry.and_then(|entry| entry.score).unwrap_or(FILLER_SCORE));
+        }
+        (tokens, types, scores)
+    }
+
+    /// The sound tokens of `model` whose ids the source does not use. A bare vocabulary lacks the added tokens.
     fn left_out(&self, model: &Model, size: u32) -> HashMap<u32, Entry> {
         let Some(tokens) = model.get_strings(keys::TOKENS) else { return HashMap::default() };
         let own = Vocabulary::new(tokens, model.get(keys::TOKEN_TYPES).and_then(Value::as_array));
@@ -126,14 +151,20 @@ impl Tokenizer {
     fn special_keys(&self, model: &Model, vocabulary: &Vocabulary, label: &str, pre: &str) -> Vec<Key> {
         // BERT ends a text with its separator, whatever the flags say.
         let is_bert = label == label::WORDPIECE;
-        let roles = Role::ALL.into_iter().filter(|role| !is_bert || *role != Role::EOS);
-        let ids = roles.filter_map(|role| Some(Key::new(role.key, *self.ids(role, vocabulary).first()?)));
-        let flags = End::BOTH.into_iter().filter(|_| !is_bert).filter_map(|end| {
-            let (adds, _) = self.adds(end)?;
-            let is_needed = model.get(end.flag()).is_some() || adds != end.is_added_by_default(label, pre);
-            is_needed.then(|| Key::new(end.flag(), adds))
-        });
-        ids.chain(flags).collect()
+        let mut keys = Vec::new();
+        for role in Role::ALL.into_iter().filter(|role| !is_bert || *role != Role::EOS) {
+            keys.extend(self.ids(role, vocabulary).first().map(|&id| Key::new(role.key, id)));
+        }
+        if is_bert {
+            return keys;
+        }
+        for end in End::BOTH {
+            let Some((adds, _)) = self.adds(end) else { continue };
+            if model.get(end.flag()).is_some() || adds != end.is_added_by_default(label, pre) {
+                keys.push(Key::new(end.flag(), adds));
+            }
+        }
+        keys
     }
 
     /// The templates, and the list of their names.
@@ -142,5 +173,21 @@ impl Tokenizer {
         let templates =
             self.templates.iter().map(|(name, text)| Key::new(template_key(name), Value::from(text.clone())));
         templates.chain((!names.is_empty()).then(|| Key::new(keys::CHAT_TEMPLATE_NAMES, names))).collect()
+    }
+}
+
+/// The value of `tokenizer.ggml.model` for a source of the kind `label`. Some models run a SentencePiece vocabulary
+/// through merges, which only the file or its architecture tells.
+fn label_in<'a>(model: &Model, label: &'a str) -> &'a str {
+    if label != label::SENTENCEPIECE {
+        return label;
+    }
+    let takes_pieces = model.get_str(keys::PRE_TOKENIZER).is_some_and(splitting::takes_pieces);
+    let is_like_gemma4 = model.architecture().is_some_and(|name| name.starts_with("gemma4") || name == "zaya1");
+    match model.get_str(keys::TOKENIZER_MODEL) {
+        Some(label::GEMMA4) => label::GEMMA4,
+        Some(label::BPE) if takes_pieces => label::BPE,
+        None if is_like_gemma4 => label::GEMMA4,
+        _ => label,
     }
 }

@@ -4,7 +4,7 @@
 use foldhash::HashSet;
 use serde_json::{Map, Value as Json};
 
-use super::config::Config;
+use super::config::{self, Config};
 use super::tokenizer::{Added, Certainty, Tokenizer};
 use super::{Folder, vocab};
 use crate::model::keys;
@@ -23,27 +23,36 @@ pub(super) fn read(
     let mut object = |name: &str| Ok::<Settings, crate::Error>(folder.json(name)?.unwrap_or_default());
     let (settings, map) = (object("tokenizer_config.json")?, object("special_tokens_map.json")?);
     let generation = object("generation_config.json")?;
-    let wanted = folder.should_read("added_tokens.json", !had_json && !tokenizer.tokens.is_empty());
-    let added: Option<vocab::Table> = wanted.then(|| folder.json("added_tokens.json")).transpose()?.flatten();
+    let mut added: Option<vocab::Table> = None;
+    if folder.should_read("added_tokens.json", !had_json && !tokenizer.tokens.is_empty()) {
+        added = folder.json("added_tokens.json")?;
+    }
 
-    let text_config = config.and_then(|config| config.get("text_config")?.as_object());
-    let by_text = [&settings, &map].into_iter().flat_map(roles_by_text);
-    let by_id = config.into_iter().chain(text_config).chain([&generation]).flat_map(roles_by_id);
-    // The tokens that are really put around a text come first. A model's config.json often keeps the ids that its class
-    // has by default, so it comes last.
-    let is_added = |end: End| tokenizer.adds(end) == Some((true, Certainty::Stated));
-    let added_roles: Vec<Role> = End::BOTH.into_iter().filter(|&end| is_added(end)).map(End::role).collect();
-    let (around, others): (Vec<_>, Vec<_>) =
-        tokenizer.roles.drain(..).partition(|(role, _)| added_roles.contains(role));
-    tokenizer.roles = around.into_iter().chain(by_text).chain(others).chain(by_id).collect();
-
+    read_roles(tokenizer, [&settings, &map], config, &generation);
     if !tokenizer.tokens.is_empty() {
         let added = added.into_iter().flat_map(|table| table.0);
-        tokenizer.add_tokens(added_in(&settings).chain(added.map(|(text, id)| Added { id, text, is_special: false })));
-        mark_special(tokenizer, [&settings, &map]);
+        tokenizer.add_tokens(added.map(|(text, id)| Added { id, text, is_special: None }));
+        mark_special(tokenizer, [&settings, &map], had_json);
+        // This table says of each token whether it is special, so it has the last word.
+        tokenizer.add_tokens(added_in(&settings));
     }
     read_flags(tokenizer, &settings);
     Ok(settings)
+}
+
+/// Puts the tokens of each role in the order in which they count.
+fn read_roles(tokenizer: &mut Tokenizer, naming: [&Settings; 2], config: Option<&Config>, generation: &Settings) {
+    let is_added = |end: End| tokenizer.adds(end) == Some((true, Certainty::Stated));
+    let added_roles: Vec<Role> = End::BOTH.into_iter().filter(|&end| is_added(end)).map(End::role).collect();
+    // The tokens that are really put around a text come first.
+    let (mut roles, others): (Vec<_>, Vec<_>) =
+        tokenizer.roles.drain(..).partition(|(role, _)| added_roles.contains(role));
+    roles.extend(naming.into_iter().flat_map(roles_by_text));
+    roles.extend(others);
+    // A model's config.json often keeps the ids that its class has by default, so it comes last.
+    let text_config = config.and_then(|config| config.get("text_config")?.as_object());
+    roles.extend([config, text_config, Some(generation)].into_iter().flatten().flat_map(roles_by_id));
+    tokenizer.roles = roles;
 }
 
 /// A special token is a string, or an object that has one.
@@ -68,19 +77,20 @@ fn roles_by_id(file: &Settings) -> impl Iterator<Item = (Role, Token)> {
 
 /// Files that were edited by hand also have `"2"` and `2.0`.
 fn token_id(id: &Json) -> Option<u32> {
-    let number = id.as_f64().or_else(|| id.as_str()?.trim().parse().ok())?;
+    let number = config::as_number(id)?;
     Some(number as u32).filter(|&id| f64::from(id) == number)
 }
 
 fn added_in(settings: &Settings) -> impl Iterator<Item = Added> {
     let table = settings.get("added_tokens_decoder").and_then(Json::as_object).into_iter().flatten();
     table.filter_map(|(id, token)| {
-        Some(Added { id: id.parse().ok()?, text: content(token)?.into(), is_special: token["special"] == true })
+        Some(Added { id: id.parse().ok()?, text: content(token)?.into(), is_special: token["special"].as_bool() })
     })
 }
 
-/// Types the markers as CONTROL that a role or a list of special tokens names.
-fn mark_special(tokenizer: &mut Tokenizer, files: [&Settings; 2]) {
+/// Types the markers as CONTROL that a role or a list of special tokens names. An added token of `tokenizer.json`
+/// keeps the type that it has there.
+fn mark_special(tokenizer: &mut Tokenizer, files: [&Settings; 2], had_json: bool) {
     let lists = files
         .into_iter()
         .flat_map(|file| ["additional_special_tokens", "extra_special_tokens"].map(|name| file.get(name)));
@@ -90,10 +100,11 @@ fn mark_special(tokenizer: &mut Tokenizer, files: [&Settings; 2]) {
         Token::Id(_) => None,
     });
     let special: HashSet<&[u8]> = listed.chain(named).filter(|text| markers::is_marker(text)).collect();
-    for entry in
-        tokenizer.tokens.iter_mut().filter(|entry| entry.ty != token_type::UNKNOWN && special.contains(&*entry.text))
-    {
-        entry.ty = token_type::CONTROL;
+    for entry in &mut tokenizer.tokens {
+        let is_settled = entry.ty == token_type::UNKNOWN || (had_json && entry.ty == token_type::USER_DEFINED);
+        if !is_settled && special.contains(&*entry.text) {
+            entry.ty = token_type::CONTROL;
+        }
     }
 }
 
@@ -112,10 +123,14 @@ fn read_flags(tokenizer: &mut Tokenizer, settings: &Settings) {
             _ => (stated, Certainty::Stated),
         });
     }
-    if let Some(adds_space) = flag("add_prefix_space").filter(|_| tokenizer.is(label::SENTENCEPIECE)) {
+    if tokenizer.is(label::SENTENCEPIECE)
+        && let Some(adds_space) = flag("add_prefix_space")
+    {
         tokenizer.set(keys::ADD_SPACE_PREFIX, adds_space);
     }
-    if let Some(lowercase) = flag("do_lower_case").filter(|_| tokenizer.is(label::WORDPIECE)) {
+    if tokenizer.is(label::WORDPIECE)
+        && let Some(lowercase) = flag("do_lower_case")
+    {
         tokenizer.set(keys::LOWERCASE, lowercase);
     }
 }

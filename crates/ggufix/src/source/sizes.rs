@@ -126,6 +126,10 @@ impl Sizes {
                 _ => {}
             }
         }
+        // Where the attention has no tensor for its keys alone, converters write a number of their own.
+        if sizes.kv_heads.in_tensors.is_none() {
+            sizes.kv_heads = Size::default();
+        }
         sizes
     }
 

@@ -1,23 +1,26 @@
 //! What a source says about the tokenizer, whichever files it came from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ggufix_format::{Key, Strings, Text, Value};
 
+use super::conventions;
 use crate::Token;
 use crate::tokenizer::spelling::{self, WORD_START};
-use crate::tokenizer::{End, Role, Vocabulary, label, markers, token_type};
+use crate::tokenizer::{End, Role, Vocabulary, label, token_type};
 
-/// All is spelled as a GGUF file spells it, and any part may be absent.
+/// Everything is spelled as a GGUF file spells it, and any part may be absent.
 #[derive(Default)]
 pub(crate) struct Tokenizer {
     /// The value for `tokenizer.ggml.model`, if llama.cpp has this kind of tokenizer.
     pub(crate) label: Option<String>,
     /// In the order of their ids, which may have gaps.
     pub(crate) tokens: Vec<Entry>,
-    /// Two tokens with a space between.
+    /// The added tokens that are spelled with `▁`. Merges may name them, so they are still NORMAL in `tokens`.
+    pub(super) added_spaces: BTreeSet<u32>,
+    /// Each is two tokens with a space between them.
     pub(crate) merges: Strings,
-    /// They were worked out from ranks, which other lists of merges may follow just as well.
+    /// The merges were worked out from tiktoken's ranks. Another list of merges may give the same result.
     pub(crate) merges_are_derived: bool,
     pub(crate) splitting: Splitting,
     /// Each role may have several tokens; the first counts most.
@@ -30,7 +33,7 @@ pub(crate) struct Tokenizer {
     pub(crate) templates: BTreeMap<String, Text>,
     /// Templates in files that another file takes precedence over. A converter may have taken any of them.
     pub(crate) other_templates: Vec<Text>,
-    /// What was passed over while reading.
+    /// What was skipped while reading, in words for the report.
     pub(crate) remarks: Vec<String>,
 }
 
@@ -67,7 +70,8 @@ pub(crate) enum Certainty {
 pub(super) struct Added {
     pub(super) id: u32,
     pub(super) text: String,
-    pub(super) is_special: bool,
+    /// `None` if the file does not say.
+    pub(super) is_special: Option<bool>,
 }
 
 impl Entry {
@@ -125,21 +129,24 @@ impl Tokenizer {
     }
 
     /// `None` where the token that has the id should stay as it is.
-    fn entry_for(&self, Added { id, text, is_special }: Added) -> Option<Entry> {
+    fn entry_for(&mut self, Added { id, text, is_special }: Added) -> Option<Entry> {
         let old = self.entry(id).filter(|old| *old.text == *text.as_bytes());
-        let is_control = is_special || markers::is_fenced(&text) || text.starts_with("<unused");
-        let stays = |old: &Entry| match old.ty {
-            token_type::UNKNOWN | token_type::CONTROL => true,
-            // Merges may name a run of spaces, so it keeps its spelling.
-            _ => !is_control && text.contains(WORD_START),
-        };
-        let (text, ty) = match is_control {
-            _ if old.is_some_and(stays) => return None,
-            true => (text, token_type::CONTROL),
-            false if self.is(label::UNIGRAM) => (text, token_type::USER_DEFINED),
+        let (old_type, score) = (old.map(|old| old.ty), old.and_then(|old| old.score));
+        // Whatever is added to a tiktoken vocabulary is a special token.
+        let is_control = is_special == Some(true) || conventions::looks_special(&text) || self.merges_are_derived;
+        let is_retyped_by_converter = is_special.is_some() && self.is(label::SENTENCEPIECE);
+
+        let (text, ty) = match old_type {
+            Some(token_type::UNKNOWN | token_type::CONTROL) if !is_retyped_by_converter => return None,
+            _ if is_control => (text, token_type::CONTROL),
+            Some(_) if text.contains(WORD_START) => {
+                self.added_spaces.insert(id);
+                return None;
+            }
+            _ if self.is(label::UNIGRAM) => (text, token_type::USER_DEFINED),
             // llama.cpp looks for these in text that still has its spaces.
-            false => (text.replace(WORD_START, " "), token_type::USER_DEFINED),
+            _ => (text.replace(WORD_START, " "), token_type::USER_DEFINED),
         };
-        Some(Entry { ty, ..Entry::new(id, text, old.and_then(|old| old.score)) })
+        Some(Entry { ty, ..Entry::new(id, text, score) })
     }
 }

@@ -69,11 +69,7 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<boo
     read_model(file.model, tokenizer);
     if !tokenizer.tokens.is_empty() {
         let added = file.added_tokens.into_iter().flatten();
-        tokenizer.add_tokens(added.map(|token| Added {
-            id: token.id,
-            text: token.content,
-            is_special: token.special == Some(true),
-        }));
+        tokenizer.add_tokens(added.map(|token| Added { id: token.id, text: token.content, is_special: token.special }));
     }
     let (normalizers, splitters) =
         (steps(&file.normalizer, "normalizers"), steps(&file.pre_tokenizer, "pretokenizers"));

@@ -101,8 +101,13 @@ impl<'a> Loaded<'a> {
 
     /// Whether llama.cpp adds a token at this end of a text.
     pub(crate) fn adds(&self, end: End) -> bool {
-        let forced = end == End::Front && (self.pre == label::GEMMA4 || self.label == label::WORDPIECE);
-        forced || self.stated_flag(end).unwrap_or_else(|| end.is_added_by_default(self.label, self.pre))
+        self.always_adds(end) || self.stated_flag(end).unwrap_or_else(|| end.is_added_by_default(self.label, self.pre))
+    }
+
+    /// Whether llama.cpp adds it whatever the file says.
+    pub(crate) fn always_adds(&self, end: End) -> bool {
+        let splits_like_gemma = matches!(self.pre, label::GEMMA4 | "granite-embed-multi-311m");
+        end == End::Front && (splits_like_gemma || self.label == label::WORDPIECE)
     }
 
     /// Whether generation ends at this token in `runtime`.
@@ -114,8 +119,11 @@ impl<'a> Loaded<'a> {
             b"<|end|>" if (has("<|call|>") || has("<|calls|>")) && (has("<|return|>") || has("<|flush|>")) => {
                 return false;
             }
-            // In Gemma 4, it is a tag of HTML.
-            b"</s>" if has("<|tool_response>") => return false,
+            // In Gemma 4 and a few other families, it is a tag of HTML.
+            b"</s>" if has("<|tool_response>") || has("<rfl:parameter name=\"") => return false,
+            b"</s>" if self.id(Role::EOS).is_some_and(|eos| self.vocabulary.text(eos) == b"<|plamo:eos|>") => {
+                return false;
+            }
             b"<|user|>" | b"<|observation|>" if self.pre == "flint" => return true,
             _ => {}
         }

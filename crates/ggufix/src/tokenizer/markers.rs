@@ -13,6 +13,7 @@ pub(crate) struct Known {
     promoted: Vec<String>,
     usual_bos: Vec<String>,
     usual_eos: Vec<String>,
+    pub(crate) printed: Vec<String>,
     pub(crate) single_tokens: Vec<String>,
 }
 

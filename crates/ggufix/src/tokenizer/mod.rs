@@ -23,7 +23,7 @@ pub(crate) use special_tokens::SpecialTokens;
 pub(crate) use templates::{Fallback, TOOL_TEMPLATE, is_format_name, omits_question};
 pub(crate) use vocabulary::Vocabulary;
 
-use crate::Model;
+use crate::{Model, Runtime};
 
 /// The values of `tokenizer.ggml.model` that ggufix can build.
 pub(crate) mod label {
@@ -36,6 +36,11 @@ pub(crate) mod label {
 
     pub(crate) fn has_merges(label: &str) -> bool {
         matches!(label, BPE | GEMMA4 | "hybriddna" | "whitespace")
+    }
+
+    /// BPE and WordPiece never look at the scores.
+    pub(crate) fn reads_scores(label: &str) -> bool {
+        matches!(label, SENTENCEPIECE | UNIGRAM | "plamo2" | "plamo3")
     }
 
     pub(crate) fn has_no_tokens(label: &str) -> bool {
@@ -76,6 +81,14 @@ pub(crate) fn embedding_rows(model: &Model) -> Option<(&'static str, u64)> {
         [_, rows] => Some((name, rows)),
         _ => None,
     })
+}
+
+/// The number of tokens, for an architecture such as Inkling 2 whose loader wants fewer than the embedding has rows.
+pub(crate) fn unpadded_size(model: &Model) -> Option<u64> {
+    let key = model.own_key("vocab_size_unpadded")?;
+    let size = model.get_u64(&key)?;
+    let architecture = Runtime::LLAMA_CPP.build_profile()?.architecture(model.architecture()?)?;
+    architecture.key_form(&key).and(Some(size))
 }
 
 /// Whether the sizes of a vocabulary and an embedding differ by no more than padding or added tokens explain.

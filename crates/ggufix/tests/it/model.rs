@@ -326,11 +326,50 @@ fn scaling_is_compared_with_the_source() {
     let scaled = llama().key("llama.rope.scaling.type", "yarn").key("llama.rope.scaling.factor", 4f32);
     let scaled = scaled.key("llama.rope.scaling.original_context_length", 32u32);
     with_config(&llama(), yarn).repairs("differs-from-source", "scaling.factor is missing", &scaled);
-    with_config(&scaled, r#""rope_scaling": null"#).repairs("differs-from-source", "scales RoPE by 4", &llama());
+    with_config(&scaled, r#""rope_scaling": null"#).guesses("differs-from-source", "scales RoPE by 4", &llama());
 
     let table = r#""rope_scaling": {"rope_type": "llama3", "factor": 8.0}"#;
     with_config(&llama(), table).pinned().declines("missing-rope-factors", "rope_freqs.weight");
     assert_eq!(with_config(&llama().tensor("rope_freqs.weight", &[4], F32), table).faults(), [""; 0]);
+}
+
+#[test]
+fn what_a_publisher_may_have_meant_is_only_a_guess_to_undo() {
+    let longer = || llama().key("llama.context_length", 512u32);
+    let yarn = |factor: f32| longer().key("llama.rope.scaling.type", "yarn").key("llama.rope.scaling.factor", factor);
+    let plain = r#""max_position_embeddings": 128, "rope_parameters": {"rope_theta": 5e5}"#;
+    with_config(&yarn(4.0), plain).guesses("differs-from-source", "scales RoPE by 4", &llama());
+    with_config(&longer().key(BASE, 2e6f32), plain).guesses("differs-from-source", BASE, &longer());
+    with_config(&longer().without(BASE), plain).repairs("differs-from-source", BASE, &longer());
+
+    let scaled = r#""max_position_embeddings": 256, "rope_scaling": {"type": "yarn", "factor": 2}"#;
+    with_config(&yarn(4.0), scaled).guesses("differs-from-source", "factor is 4", &yarn(2.0));
+    let unscaled = with_config(&llama(), scaled).finds("differs-from-source", "factor is missing");
+    assert_eq!(unscaled.repair.unwrap().kind, ggufix::RepairKind::Guess);
+}
+
+#[test]
+fn lost_blocks_are_found_and_do_not_end_the_comparison() {
+    with_config(&llama(), r#""num_hidden_layers": 3"#)
+        .declines("differs-from-source", "2 blocks, but the source has 3");
+    let whole = with_block(llama().key(BLOCKS, 3u32), 2);
+    let case = Case::of(&llama().key(BASE, 1e4f32)).source(&[("a.gguf", whole.bytes())]);
+    assert_eq!(case.faults(), ["differs-from-source"; 2]);
+    assert!(case.fixed(false).is_none(), "a pruned model may have settings of its own");
+
+    let predicting = whole.key("llama.nextn_predict_layers", 1u32);
+    assert_eq!(Case::of(&llama()).source(&[("a.gguf", predicting.bytes())]).faults(), [""; 0]);
+}
+
+#[test]
+fn a_key_that_only_the_source_states_is_held_against_the_default() {
+    let granite = renamed(llama(), "granite").key("granite.logit_scale", 8f32);
+    let scaled = granite.clone().key("granite.residual_scale", 0.25f32);
+    with_config(&granite, r#""residual_multiplier": 0.25"#).repairs("differs-from-source", "is missing", &scaled);
+    Case::of(&granite).source(&[("a.gguf", scaled.bytes())]).repairs("differs-from-source", "is missing", &scaled);
+    let defaults = r#""residual_multiplier": 1, "attention_multiplier": 0.35355339"#;
+    assert_eq!(with_config(&granite, defaults).faults(), [""; 0]);
+    assert_eq!(with_config(&llama(), r#""routed_scaling_factor": 2.5, "n_group": 8"#).faults(), [""; 0]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use ggufix_format::Value;
 
 use super::case::{Case, judge_running};
-use super::differs_from_source::{BASE, DEFAULT_BASE};
+use super::settings::{BASE, DEFAULT_BASE};
 use crate::Finding;
 use crate::words::number;
 
@@ -24,11 +24,15 @@ const FAMILIES: [&str; 6] = ["llama", "qwen2", "qwen2moe", "qwen3", "qwen3moe", 
 const SHORT_CONTEXT: u64 = 4096;
 
 fn find(case: &Case) -> Option<Finding> {
-    let context = case.model.get_own("context_length").and_then(Value::as_u64).filter(|&it| it > SHORT_CONTEXT)?;
+    let context = case.model.get_own("context_length").and_then(Value::as_u64)?;
     let is_settled = case.model.get_own(BASE).is_some() || case.original.is_some();
-    (!is_settled && FAMILIES.contains(&case.architecture())).then(|| {
-        Finding::note(format!("{} is missing, so llama.cpp takes {}", case.key(BASE), number(DEFAULT_BASE as u32)))
+    if is_settled || context <= SHORT_CONTEXT || !FAMILIES.contains(&case.architecture()) {
+        return None;
+    }
+    let message = format!("{} is missing, so llama.cpp takes {}", case.key(BASE), number(DEFAULT_BASE as u32));
+    Some(
+        Finding::note(message)
             .evidence(format!("models with a context of {} tokens usually have a higher base", number(context)))
-            .advice("give --source the model's config.json to compare")
-    })
+            .advice("give --source the model's config.json to compare"),
+    )
 }

@@ -3,75 +3,115 @@ use ggufix_format::Value;
 use super::blocks;
 use super::case::{Case, judge_running};
 use super::original::Original;
-use crate::source::config::{EPSILON, RMS_EPSILON};
-use crate::words::list;
-use crate::{Edit, Finding, Runtime, Select};
+use super::settings::{self, BASE, EXPERTS_IN_USE, SETTINGS, WINDOW, is_close, own_number};
+use crate::rules::{Context, Found, NOTHING};
+use crate::source::Identity;
+use crate::words::{count, list, number};
+use crate::{Edit, Finding, RepairKind, Runtime, Select};
 
 rule! {
-    /// A value that no shape betrays differs from `--source`, or is absent.
+    /// The number of blocks, or a setting that no tensor reveals, differs from `--source`.
     ///
-    /// llama.cpp runs the file with whatever RoPE base, RoPE scaling, epsilon, sliding window, soft cap, scale,
-    /// number of heads and number of experts in use it finds, and takes a base of 10,000 where it finds none. The
-    /// model then starts well and falls apart on longer text, or is merely worse. Values are compared only if the
-    /// source has the file's width and number of blocks.
+    /// llama.cpp runs the file with whatever RoPE base, RoPE scaling, epsilon, sliding window, soft cap, scale and
+    /// choice of experts it finds. For a key that is missing it takes a default, which is compared too. With a wrong
+    /// value the model starts well and falls apart on longer text, or is merely worse.
     ///
-    /// Repair, exact: the keys get the source's values.
+    /// Repair, exact: the keys get the source's values. It is a guess where the publisher may have meant the
+    /// difference: RoPE scaling of the file's own, other RoPE settings along with another context length, another
+    /// number of experts in use, and any setting of a file with another number of blocks. Lost blocks cannot be
+    /// repaired.
     name: "differs-from-source",
     family: Model,
     messages: [],
-    check: |cx| if cx.source.is_some() { judge_running(cx, find) } else { crate::rules::NOTHING },
+    check: check,
 }
 
-pub(super) const BASE: &str = "rope.freq_base";
-pub(super) const DEFAULT_BASE: f32 = 10_000.0;
+const CONTEXT: &str = "context_length";
 const SCALING_TYPE: &str = "rope.scaling.type";
 const FACTOR: &str = "rope.scaling.factor";
-/// What `FACTOR` was called in 2023, and llama.cpp still reads.
+/// What `FACTOR` was called in 2023. llama.cpp still reads it.
 const OLD_FACTOR: &str = "rope.scale_linear";
-const SCALING: [&str; 3] = [SCALING_TYPE, FACTOR, "rope.scaling.original_context_length"];
+const ORIGINAL_CONTEXT: &str = "rope.scaling.original_context_length";
+const SCALING_EFFECT: &str = "stretches positions differently from how the model was trained";
 
-/// Keys that change together, and what a wrong value does. They are compared only where the file has them.
-const OTHERS: [(&[&str], &str); 11] = [
-    (&[RMS_EPSILON], "normalizes with another epsilon than the model was trained with"),
-    (&[EPSILON], "normalizes with another epsilon than the model was trained with"),
-    (&["attention.head_count", "attention.head_count_kv"], "cuts the attention into other heads, and writes nonsense"),
-    (&["expert_used_count"], "asks another number of experts than the model was trained with"),
-    (&["attn_logit_softcapping"], "caps the attention at another value"),
-    (&["final_logit_softcapping"], "caps the logits at another value"),
-    (&["logit_scale"], "scales the logits by another factor"),
-    (&["embedding_scale"], "scales the embedding by another factor"),
-    (&["residual_scale"], "scales each block's result by another factor"),
-    (&["attention.scale"], "scales the attention by another factor"),
-    (&["expert_weights_scale"], "weighs the experts by another factor"),
-];
+/// The converters of these architectures work out the number of blocks, and do not take it from `config.json`.
+const COUNTING_THEIR_OWN_BLOCKS: [&str; 3] = ["hrm_text", "metis", "graniteswitch"];
 
-const WINDOW: &str = "attention.sliding_window";
-/// The families whose converters take the window over as it is. Others halve it, or write one that is never used.
-const WINDOWED: [&str; 6] = ["gemma2", "gemma3", "gemma3n", "gemma4", "gpt-oss", "cohere2"];
-/// What llama.cpp takes for Gemma 2.
-const DEFAULT_WINDOW: u64 = 4096;
+fn check(cx: &Context) -> Found {
+    // `foreign-source` says why any other source is not compared.
+    if cx.source.is_none_or(|source| source.identify(cx.model) != Identity::Same) {
+        return NOTHING;
+    }
+    let loads = |build| cx.assessments.get(build, cx.model).is_some_and(|assessment| assessment.faults.is_empty());
+    if !cx.runtimes.iter().filter_map(|runtime| runtime.build()).any(loads) {
+        cx.skip("the original's settings (they are compared only for a model that llama.cpp loads)");
+    }
+    judge_running(cx, find)
+}
 
 fn find(case: &Case) -> Vec<Finding> {
-    let extra = blocks::announced(case.model, blocks::EXTRA).unwrap_or(0);
-    let trunk = blocks::announced(case.model, blocks::COUNT).map(|all| u64::from(all.saturating_sub(extra)));
-    let Some(original) = case.original.as_ref().filter(|original| original.trunk_blocks() == trunk) else {
-        return Vec::new();
-    };
-    let others = OTHERS.iter().filter_map(|(endings, effect)| {
-        let differing = endings.iter().copied().filter(|ending| is_wrong(case, original, ending));
-        report(case, &differing.collect::<Vec<_>>(), effect)
-    });
-    [base(case), scaling(case, original), window(case, original)].into_iter().flatten().chain(others).collect()
+    let Some(original) = &case.original else { return Vec::new() };
+    let mut findings = Vec::from_iter(compare_scaling(case, original));
+    for (endings, effect) in SETTINGS {
+        let differing: Vec<&str> = endings.iter().copied().filter(|ending| differs(case, original, ending)).collect();
+        // A higher base and a wider window are ways to give a model a longer context.
+        let may_be_meant = match differing[..] {
+            [ending @ (BASE | WINDOW)] => case.model.get_own(ending).is_some() && longer_context(case).is_some(),
+            [EXPERTS_IN_USE] => true,
+            _ => false,
+        };
+        findings.extend(take_values(case, &differing, effect, may_be_meant));
+    }
+    if let Some(finding) = compare_blocks(case, original) {
+        // The file may be a pruned or merged model that was trained further, with settings of its own.
+        for repair in findings.iter_mut().filter_map(|finding| finding.repair.as_mut()) {
+            repair.kind = RepairKind::Guess;
+        }
+        findings.insert(0, finding);
+    }
+    findings
 }
 
-fn base(case: &Case) -> Option<Finding> {
-    let own = case.model.get_own(BASE).and_then(Value::as_f64).unwrap_or(DEFAULT_BASE.into());
-    let differs = !is_close(own, case.original_value(&case.key(BASE))?.as_f64()?);
-    differs.then(|| report(case, &[BASE], "misjudges distances between tokens, and falls apart on longer text"))?
+fn compare_blocks(case: &Case, original: &Original) -> Option<Finding> {
+    let all = u64::from(blocks::announced(case.model, blocks::COUNT)?);
+    let trunk = all.saturating_sub(blocks::announced(case.model, blocks::EXTRA).unwrap_or(0).into());
+    let theirs = original.trunk_blocks()?;
+    let is_counted_differently =
+        original.gguf.is_none() && COUNTING_THEIR_OWN_BLOCKS.iter().any(|name| case.architecture().starts_with(name));
+    // A few configurations count the blocks for multi-token prediction too.
+    if theirs == trunk || theirs == all || is_counted_differently {
+        return None;
+    }
+    let finding =
+        Finding::warning(format!("the file has {}, but the source has {}", count(trunk, "block"), number(theirs)));
+    Some(if trunk < theirs {
+        finding
+            .symptom(Runtime::LLAMA_CPP, "runs the blocks that are there, and answers much worse")
+            .advice("unless the model was pruned on purpose, download or convert it again")
+    } else {
+        finding.advice("unless blocks were added on purpose, give --source the model that the file was converted from")
+    })
 }
 
-fn scaling(case: &Case, original: &Original) -> Option<Finding> {
-    const EFFECT: &str = "stretches positions otherwise than the model was trained for";
+fn differs(case: &Case, original: &Original, ending: &str) -> bool {
+    let Some(own) = settings::in_effect(case, ending) else { return false };
+    let stated = case.original_value(&case.key(ending));
+    let Some(wanted) = stated.and_then(|value| settings::meaning(case, ending, &value)) else { return false };
+    let Some(config) = original.settings else { return !is_close(own, wanted) };
+
+    let is_another_epsilon = ending.ends_with("epsilon") && config.epsilons().any(|other| is_close(own, other));
+    // With a period of 1 every block sees all of the context, and the converter leaves the window out.
+    let never_slides = ending == WINDOW && config.get("sliding_window_pattern").is_some_and(|period| *period == 1);
+    settings::follows_config(case, ending) && !is_close(own, wanted) && !is_another_epsilon && !never_slides
+}
+
+/// The source's context length, if the file's is longer.
+fn longer_context(case: &Case) -> Option<Value> {
+    let theirs = case.original_value(&case.key(CONTEXT))?;
+    if own_number(case, CONTEXT)? > theirs.as_f64()? { Some(theirs) } else { None }
+}
+
+fn compare_scaling(case: &Case, original: &Original) -> Option<Finding> {
     let own_type = case.model.get_own(SCALING_TYPE).and_then(Value::as_str).unwrap_or("linear");
     let factor = |value: Option<&Value>| value.and_then(Value::as_f64).filter(|&factor| factor != 0.0).unwrap_or(1.0);
     let own_factor = factor(case.model.get_own(FACTOR).or(case.model.get_own(OLD_FACTOR)));
@@ -81,64 +121,67 @@ fn scaling(case: &Case, original: &Original) -> Option<Finding> {
         return None;
     }
     if source_factor == 1.0 {
-        original.settings.is_none_or(|settings| settings.rope_type() == Some("default")).then_some(())?;
-        let keys: Vec<String> = SCALING.iter().chain(&[OLD_FACTOR]).map(|ending| case.key(ending)).collect();
-        let finding = Finding::warning(format!("the file scales RoPE by {own_factor}, and the source does not"))
-            .evidence(case.values_of(&keys))
-            .symptom(Runtime::LLAMA_CPP, EFFECT);
-        return Some(finding.exact("remove the scaling", [Edit::RemoveKeys(Select::names(keys))]));
+        // A configuration that says nothing leaves the scaling to the defaults of its class.
+        let is_unscaled = original.settings.is_none_or(|config| config.rope_type() == Some("default"));
+        return if is_unscaled { Some(added_scaling(case, own_factor)) } else { None };
     }
+
     let differs = |&ending: &&str| {
         let Some(wanted) = case.original_value(&case.key(ending)) else { return false };
         match ending {
             SCALING_TYPE => wanted.as_str() != Some(own_type),
             FACTOR => !is_close(own_factor, source_factor),
-            _ => case.model.get_own(ending).or(case.model.get_own("context_length")) != Some(&wanted),
+            _ => case.model.get_own(ending).or(case.model.get_own(CONTEXT)) != Some(&wanted),
         }
     };
-    report(case, &SCALING.into_iter().filter(differs).collect::<Vec<_>>(), EFFECT)
+    let differing: Vec<&str> = [SCALING_TYPE, FACTOR, ORIGINAL_CONTEXT].into_iter().filter(differs).collect();
+    let source_context = case.original_value(&case.key(CONTEXT)).and_then(|context| context.as_f64());
+    let has_other_context = source_context.is_some() && source_context != own_number(case, CONTEXT);
+    let has_own_scaling = own_factor != 1.0 && differing.iter().any(|ending| case.model.get_own(ending).is_some());
+    take_values(case, &differing, SCALING_EFFECT, has_own_scaling || has_other_context)
 }
 
-fn window(case: &Case, original: &Original) -> Option<Finding> {
-    let wanted = case.original_value(&case.key(WINDOW))?.as_u64()?;
-    let default = (case.architecture() == "gemma2").then_some(DEFAULT_WINDOW);
-    // With a period of 1 every block sees all of the context, and the converter leaves the window out.
-    let never_slides = original.settings.and_then(|it| it.get("sliding_window_pattern")).is_some_and(|it| *it == 1);
-    let differs = case.model.get_own(WINDOW).and_then(Value::as_u64).or(default) != Some(wanted);
-    (differs && !never_slides && WINDOWED.contains(&case.architecture()))
-        .then(|| report(case, &[WINDOW], "attends over another window, and falls apart on longer text"))?
+/// Publishers add scaling to offer a longer context, so removing it is only a guess.
+fn added_scaling(case: &Case, factor: f64) -> Finding {
+    let keys = [SCALING_TYPE, FACTOR, ORIGINAL_CONTEXT, OLD_FACTOR].map(|ending| case.key(ending));
+    let finding = Finding::warning(format!("the file scales RoPE by {factor}, and the source does not"))
+        .evidence(case.values_of(&keys))
+        .symptom(Runtime::LLAMA_CPP, SCALING_EFFECT)
+        .advice("publishers add scaling for a longer context; if that was meant, keep it");
+    let removal = Edit::RemoveKeys(Select::names(keys));
+    match longer_context(case) {
+        Some(context) => finding.guess(
+            format!("remove the scaling, and shorten the context to the source's {context}"),
+            [removal, Edit::set_key(case.key(CONTEXT), context)],
+        ),
+        None => finding.guess("remove the scaling", [removal]),
+    }
 }
 
-/// A count of 0 is a converter's way to say that the model has none.
-fn is_wrong(case: &Case, original: &Original, ending: &str) -> bool {
-    let own = case.model.get_own(ending).and_then(Value::as_f64).filter(|&own| own != 0.0);
-    let wanted = case.original_value(&case.key(ending)).and_then(|value| value.as_f64());
-    let is_another_epsilon = |own| {
-        ending.ends_with("epsilon")
-            && original.settings.is_some_and(|it| it.epsilons().any(|other| is_close(own, other)))
-    };
-    // Where a model has both kinds of norm, the configuration often gives the epsilon of only one.
-    let is_secondary = ending == EPSILON && case.model.get_own(RMS_EPSILON).is_some() && original.gguf.is_none();
-    own.zip(wanted).is_some_and(|(own, wanted)| !is_close(own, wanted) && !is_another_epsilon(own) && !is_secondary)
-}
-
-/// Nothing is said where the tensors refute the source: the converter then changed the value for a reason.
-fn report(case: &Case, endings: &[&str], effect: &str) -> Option<Finding> {
-    let keys = endings.iter().map(|ending| case.key(ending));
-    let values: Vec<(String, Value)> = keys.filter_map(|key| case.original_value(&key).map(|it| (key, it))).collect();
-    let edits: Vec<Edit> = values.iter().map(|(key, value)| Edit::set_key(key, value.clone())).collect();
+/// Reports the keys with these endings. It says nothing where the source's values do not fit the tensors, because the
+/// converter then changed them for a reason.
+fn take_values(case: &Case, endings: &[&str], effect: &str, may_be_meant: bool) -> Option<Finding> {
+    let mut own = Vec::new();
+    let mut theirs = Vec::new();
+    let mut edits = Vec::new();
+    for ending in endings {
+        let key = case.key(ending);
+        let value = case.original_value(&key)?;
+        own.push(match case.model.get(&key) {
+            Some(value) => format!("{key} is {value}"),
+            None => format!("{key} is missing"),
+        });
+        theirs.push(value.to_string());
+        edits.push(Edit::set_key(key, value));
+    }
     if edits.is_empty() || !case.faults_after(&edits)?.is_empty() {
         return None;
     }
-    let own = values.iter().map(|(key, _)| match case.model.get(key) {
-        Some(value) => format!("{key} is {value}"),
-        None => format!("{key} is missing"),
-    });
-    let message = format!("{}, but the source has {}", list(own), list(values.iter().map(|(_, value)| value)));
-    Some(Finding::warning(message).symptom(Runtime::LLAMA_CPP, effect).exact("take the source's values", edits))
-}
-
-/// Equal but for the rounding to 32 bits.
-fn is_close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-6 * b.abs()
+    let finding = Finding::warning(format!("{}, but the source has {}", list(own), list(theirs)))
+        .symptom(Runtime::LLAMA_CPP, effect);
+    Some(if may_be_meant {
+        finding.guess("take the source's values", edits).advice("if the publisher meant this change, keep it")
+    } else {
+        finding.exact("take the source's values", edits)
+    })
 }

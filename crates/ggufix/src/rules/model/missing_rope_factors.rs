@@ -12,7 +12,7 @@ rule! {
     name: "missing-rope-factors",
     family: Model,
     messages: [],
-    check: |cx| if cx.source.is_some() { judge_running(cx, find) } else { crate::rules::NOTHING },
+    check: |cx| judge_running(cx, find),
 }
 
 /// Each table, with the kinds of scaling in `config.json` that need it.
@@ -25,9 +25,12 @@ fn find(case: &Case) -> Option<Finding> {
     let (table, _) = TABLES.iter().find(|(table, kinds)| {
         kind.is_some_and(|kind| kinds.contains(&kind)) || original.gguf.is_some_and(|gguf| gguf.tensor(table).is_some())
     })?;
-    (case.model.tensor(table).is_none() && case.assessment.architecture.knows_tensor(table)).then(|| {
+    if case.model.tensor(table).is_some() || !case.assessment.architecture.knows_tensor(table) {
+        return None;
+    }
+    Some(
         Finding::warning(format!("{table} is missing, and the source scales RoPE by it"))
             .symptom(Runtime::LLAMA_CPP, "runs it unscaled, and falls apart on long text")
-            .advice("convert the model again, with a current converter")
-    })
+            .advice("convert the model again, with a current converter"),
+    )
 }

@@ -25,6 +25,7 @@ mod original;
 mod outside_profile;
 mod requirements;
 mod runtime_too_old;
+mod settings;
 mod tied_head;
 mod unannounced_block;
 mod unknown_architecture;

@@ -5,14 +5,15 @@ use super::short_vocabulary::{mismatch, resize};
 use super::{for_llama, repairs};
 use crate::model::keys::{MERGES, SCORES, TOKEN_TYPES, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
-use crate::tokenizer::{Loaded, Role, embedding_rows, is_near};
+use crate::tokenizer::{Loaded, Role, embedding_rows, is_near, unpadded_size};
 use crate::words::{count, list};
-use crate::{Edit, RepairKind};
+use crate::{Edit, Family, Finding, RepairKind};
 
 rule! {
     /// The vocabulary has more tokens than the embedding has rows.
     ///
     /// Tokens were added to the tokenizer, and the model was never resized for them. It can neither read nor write them.
+    /// For Inkling 2, whose loader wants the vocabulary without padding, padding is such a fault too.
     ///
     /// Repair, exact: the tokens without a row are removed, with their types, scores and merges. No weight changes.
     /// That is declined if a key or the chat template uses one of them. It is a guess where they are more than a
@@ -24,14 +25,16 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let (Some(loaded), Some((name @ "token_embd.weight", rows))) = (cx.loaded_tokenizer(), embedding_rows(cx.model))
-    else {
-        return NOTHING;
-    };
+    let Some(loaded) = cx.loaded_tokenizer() else { return NOTHING };
+    if let Some(finding) = unwanted_padding(&loaded) {
+        return for_llama([finding]);
+    }
+    let Some((name @ "token_embd.weight", rows)) = embedding_rows(cx.model) else { return NOTHING };
     let tokens = u64::from(loaded.vocabulary.len());
-    let Some(finding) = (tokens > rows).then(|| mismatch(cx.model, name, tokens, rows)).flatten() else {
+    if tokens <= rows {
         return NOTHING;
-    };
+    }
+    let Some(finding) = mismatch(cx.model, name, tokens, rows) else { return NOTHING };
     let surplus = (rows as u32..tokens as u32).map(|id| loaded.vocabulary.describe(id));
     let finding = finding.evidence(format!("without a row: {}", list(surplus)));
     let uses = uses(&loaded, rows as u32);
@@ -42,6 +45,22 @@ fn check(cx: &Context) -> Found {
     let edits = trim(&loaded, rows as usize).into_iter().chain(resize(cx.model, tokens, rows));
     let finding = finding.repair(kind, format!("remove the last {}", count(tokens - rows, "token")), edits);
     for_llama([if kind == RepairKind::Guess { finding.advice(repairs::REPLACE) } else { finding }])
+}
+
+/// The finding for a vocabulary that was padded, though its loader wants it short.
+fn unwanted_padding(loaded: &Loaded) -> Option<Finding> {
+    let size = u32::try_from(unpadded_size(loaded.model)?).ok()?;
+    let surplus = size..loaded.vocabulary.len();
+    if surplus.is_empty() || !surplus.clone().all(|id| loaded.vocabulary.is_placeholder(id)) {
+        return None;
+    }
+    let message = format!("the vocabulary is padded with {}, and must not be", count(surplus.len(), "token"));
+    Some(
+        Finding::error(message)
+            .llama_says("tokenizer size must equal the unpadded vocabulary size")
+            .exact("remove the padding", trim(loaded, size as usize))
+            .hides([Family::Model]),
+    )
 }
 
 /// What needs a token whose id is `rows` or more.
@@ -63,7 +82,9 @@ fn trim(loaded: &Loaded, len: usize) -> Vec<Edit> {
     if let Some((merges, survey)) = loaded.merges() {
         let is_kept = |(at, _): &(usize, &[u8])| survey.made_by(*at).is_none_or(|token| (token as usize) < len);
         let kept: Strings = merges.iter().enumerate().filter(is_kept).map(|(_, merge)| merge).collect();
-        edits.extend((kept.len() < merges.len()).then(|| Edit::set_key(MERGES, kept)));
+        if kept.len() < merges.len() {
+            edits.push(Edit::set_key(MERGES, kept));
+        }
     }
     edits
 }

@@ -61,7 +61,8 @@ fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
         }
         None => return None,
     };
-    let finding = finding.evidence(format!("{} is missing", role.key));
+    let state = if loaded.model.get(role.key).is_some() { "names no token" } else { "is missing" };
+    let finding = finding.evidence(format!("{} {state}", role.key));
     let finding = if end == End::Back { finding.hides([endless_turn::RULE]) } else { finding };
     Some(repairs::name_special_token(cx, loaded, role, finding))
 }

@@ -1,6 +1,7 @@
 //! The tokenizer that a language model carries in its keys.
 
 mod broken_merges;
+mod broken_normalizer;
 mod broken_template;
 mod different_merges;
 mod different_template;
@@ -8,6 +9,7 @@ mod different_tokens;
 mod duplicate_token;
 mod endless_turn;
 mod foreign_tokenizer;
+mod hidden_marker;
 mod invalid_token;
 mod long_vocabulary;
 mod missing_byte_tokens;
@@ -60,6 +62,7 @@ pub(super) const RULES: &[Rule] = &[
     missing_byte_tokens::RULE,
     normal_byte_tokens::RULE,
     // Merges and splitting
+    broken_normalizer::RULE,
     missing_merges::RULE,
     broken_merges::RULE,
     unreachable_tokens::RULE,
@@ -77,6 +80,7 @@ pub(super) const RULES: &[Rule] = &[
     different_template::RULE,
     wrong_bos_flag::RULE,
     normal_marker::RULE,
+    hidden_marker::RULE,
     missing_special_token::RULE,
     wrong_special_token::RULE,
     unknown_marker::RULE,

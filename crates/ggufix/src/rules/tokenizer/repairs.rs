@@ -8,7 +8,7 @@ use crate::source::{Entry, Splitting};
 use crate::tokenizer::splitting::Fingerprint;
 use crate::tokenizer::{End, Loaded, Role, markers, token_type};
 use crate::words::count;
-use crate::{Edit, Finding, Model, Select};
+use crate::{Edit, Finding, Model, Runtime, Select};
 
 pub(super) const GIVE_SOURCE: &str = "give --source the folder that the model was converted from";
 pub(super) const GIVE_MERGES: &str =
@@ -22,6 +22,21 @@ pub(super) fn set_keys(keys: impl IntoIterator<Item = Key>) -> impl Iterator<Ite
 
 pub(super) fn remove_key(name: &str) -> Edit {
     Edit::RemoveKeys(Select::names([name]))
+}
+
+/// Repairs one key of the tokenizer with the source's value, or else asks for a source.
+pub(super) fn take_key(cx: &Context, name: &str, finding: Finding) -> Finding {
+    let source = cx.source.filter(|source| !source.identify(cx.model).is_other());
+    let keys = source.and_then(|source| source.tokenizer_keys(cx.model).ok()).unwrap_or_default();
+    match keys.into_iter().find(|key| key.name == name && cx.model.get(name) != Some(&key.value)) {
+        Some(key) => finding.exact("take it from the source", set_keys([key])),
+        None => finding.advice(GIVE_SOURCE),
+    }
+}
+
+/// The runtimes that were asked about, and that read the keys which only the newest llama.cpp knows.
+pub(super) fn on_newest_build(cx: &Context) -> Vec<Runtime> {
+    cx.builds_where(|runtime| runtime.build() == Some(Runtime::LLAMA_CPP))
 }
 
 /// A type or a score as an item of an array, which some builds accept with another type of item.

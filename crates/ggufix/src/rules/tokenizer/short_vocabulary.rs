@@ -4,7 +4,7 @@ use super::{for_llama, repairs};
 use crate::model::keys::{SCORES, TOKEN_TYPES, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::source::Entry;
-use crate::tokenizer::{FILLER_SCORE, MAX_PADDING, embedding_rows, is_near, spelling, token_type};
+use crate::tokenizer::{FILLER_SCORE, MAX_PADDING, embedding_rows, is_near, spelling, token_type, unpadded_size};
 use crate::words::{count, number};
 use crate::{Edit, Family, Finding, Model, RepairKind};
 
@@ -12,7 +12,7 @@ rule! {
     /// The vocabulary has fewer tokens than the embedding has rows.
     ///
     /// Embeddings are often padded to a round size. llama.cpp's converter pads the vocabulary to match, and other
-    /// exporters forget to.
+    /// exporters forget to. Inkling 2 is the exception: its loader wants the vocabulary short, and it is never padded.
     ///
     /// Repair, exact: `[PAD<id>]` tokens of type UNUSED are appended, with scores where the file has scores.
     /// Ids that `--source` has tokens for get those. No weight changes. It is a guess where more than a twentieth of
@@ -26,9 +26,10 @@ rule! {
 fn check(cx: &Context) -> Found {
     let (Some(loaded), Some((name, rows))) = (cx.loaded_tokenizer(), embedding_rows(cx.model)) else { return NOTHING };
     let tokens = u64::from(loaded.vocabulary.len());
-    let Some(finding) = (tokens < rows).then(|| mismatch(cx.model, name, tokens, rows)).flatten() else {
+    if tokens >= rows || unpadded_size(cx.model).is_some() {
         return NOTHING;
-    };
+    }
+    let Some(finding) = mismatch(cx.model, name, tokens, rows) else { return NOTHING };
     if rows - tokens > MAX_PADDING {
         return for_llama([finding.advice(repairs::REPLACE)]);
     }
@@ -48,17 +49,21 @@ fn check(cx: &Context) -> Found {
 }
 
 /// The finding for a vocabulary of another size than the embedding, unless it is the tensor that is wrong: its width
-/// is not the model's, or the output layer sides with the tokens.
+/// is not the model's, or the output layer has a row for each token.
 pub(super) fn mismatch(model: &Model, name: &str, tokens: u64, rows: u64) -> Option<Finding> {
     let width = *model.tensor(name)?.dims.first()?;
-    let stated = model.get_own("embedding_length").and_then(Value::as_u64).filter(|_| name == "token_embd.weight");
-    let is_misshapen = stated.is_some_and(|stated| stated != width)
-        || model.tensor("output.weight").is_some_and(|output| output.dims.get(1) == Some(&tokens));
-    (!is_misshapen).then(|| {
-        Finding::error(format!("the vocabulary has {}, but {name} has {} rows", count(tokens, "token"), number(rows)))
+    let stated_width = model.get_own("embedding_length").and_then(Value::as_u64);
+    let has_wrong_width = name == "token_embd.weight" && stated_width.is_some_and(|stated| stated != width);
+    let output_fits_tokens = model.tensor("output.weight").is_some_and(|output| output.dims.get(1) == Some(&tokens));
+    if has_wrong_width || output_fits_tokens {
+        return None;
+    }
+    let message = format!("the vocabulary has {}, but {name} has {} rows", count(tokens, "token"), number(rows));
+    Some(
+        Finding::error(message)
             .llama_says(format!("tensor '{name}' has wrong shape; expected {width}, {tokens}, got {width}, {rows}"))
-            .hides([Family::Model])
-    })
+            .hides([Family::Model]),
+    )
 }
 
 /// Keeps the key that repeats the size of the vocabulary in step.

@@ -33,9 +33,8 @@ fn contradiction(loaded: &Loaded, original: &Tokenizer, end: End) -> Option<Find
     let (theirs, certainty) = original.adds(end).filter(|(theirs, _)| *theirs != loaded.adds(end))?;
     // Where the template writes the BOS token, the original tokenizer has no need to.
     let is_in_template = end == End::Front && loaded.template_writes(end);
-    let is_forced = end == End::Front && loaded.pre == label::GEMMA4;
     let (severity, kind) = match certainty {
-        _ if is_forced || (is_in_template && !theirs) => return None,
+        _ if loaded.always_adds(end) || (is_in_template && !theirs) => return None,
         Certainty::Implied if loaded.stated_flag(end).is_none() => return None,
         Certainty::Configured if is_in_template => (Severity::Note, RepairKind::Guess),
         Certainty::Disputed => (Severity::Note, RepairKind::Guess),

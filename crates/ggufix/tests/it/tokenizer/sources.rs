@@ -208,3 +208,47 @@ fn replacing_the_tokenizer_is_reported() {
     case.options.check.replace_tokenizer = true;
     case.pin("replace-tokenizer");
 }
+
+#[test]
+fn added_tokens_get_the_types_that_the_converter_gives() {
+    const USER_DEFINED: i32 = 4;
+    // The family, the token, whether its source calls it special, and its type.
+    for (family, text, is_special, ty) in [
+        ("gemma4", "<|\"|>", true, USER_DEFINED),
+        ("gemma4", "<|tool_call>", true, USER_DEFINED),
+        ("gemma4", "<|turn>", true, CONTROL),
+        ("gemma2", "<2mass>", false, CONTROL),
+        ("laguna", "</assistant>", false, CONTROL),
+        ("other", "</assistant>", false, USER_DEFINED),
+        ("nemotron_h", "<spk:1>", true, USER_DEFINED),
+    ] {
+        let (mut tokenizer, mut settings) = (tokenizer_json(), settings());
+        tokenizer["added_tokens"][3] = json!({ "id": 265, "content": text, "special": is_special });
+        settings["additional_special_tokens"] = json!([text]);
+        let config = json!({ "model_type": family });
+        let files = [("tokenizer.json", tokenizer), ("tokenizer_config.json", settings), ("config.json", config)];
+        let case = Case::of(&stripped(chatty())).source(&files.map(|(name, json)| (name, json.to_string())));
+        assert_same(&replacing(case).unwrap(), &set_type(set_token(chatty(), 265, text), 265, ty));
+    }
+}
+
+#[test]
+fn gemmas_markers_must_show_in_an_answer() {
+    let hidden = set_token(chatty(), 265, "<|\"|>");
+    assert!(Case::of(&hidden).check().is_sound());
+    let case = against_changed_source(&hidden, |it, _| it["added_tokens"][3]["content"] = "<|\"|>".into());
+    case.pinned().repairs("hidden-marker", "lose their quotes", &set_type(hidden, 265, 4));
+}
+
+#[test]
+fn another_size_of_the_family_lends_its_tokenizer_only_on_request() {
+    let files = [
+        ("tokenizer.json", tokenizer_json().to_string()),
+        ("tokenizer_config.json", settings().to_string()),
+        ("config.json", json!({ "hidden_size": 64 }).to_string()),
+    ];
+    let damaged = || Case::of(&chatty().without(MERGES)).source(&files);
+    assert!(damaged().fixed(false).is_none());
+    assert_same(&replacing(damaged()).unwrap(), &chatty());
+    assert!(replacing(Case::of(&pieces()).source(&files)).unwrap_err().to_string().contains("width"));
+}

@@ -115,3 +115,12 @@ fn gemma_needs_its_bos_token() {
     let gemma = |flag: bool| without_weights(pieces(), "gemma3").key(ADD_BOS, flag);
     Case::of(&gemma(false)).guesses("wrong-bos-flag", "Gemma needs", &gemma(true));
 }
+
+#[test]
+fn an_id_of_minus_one_is_like_a_missing_key() {
+    for role in ["unknown", "seperator", "padding", "eot", "bos"] {
+        let model = chatty().key(&format!("tokenizer.ggml.{role}_token_id"), u32::MAX);
+        assert!(Case::of(&model).check().is_sound(), "{role}");
+    }
+    Case::of(&chatty().key(EOS, u32::MAX)).guesses("missing-special-token", "names no token", &chatty());
+}

@@ -127,3 +127,44 @@ fn tokens_are_compared_with_the_sources() {
     let other = chatty().edit_items(TOKENS, |tokens| tokens.swap(0, 1));
     against_source(&other).pinned().declines("foreign-tokenizer", "2 of its 266 tokens differ");
 }
+
+#[test]
+fn bpe_never_reads_its_scores() {
+    let model = chatty().key(SCORES, Array::from_iter([0i32; 266]));
+    assert!(Case::of(&model).runtimes(&[build_9222()]).check().is_sound());
+}
+
+#[test]
+fn a_vocabulary_that_its_loader_wants_short_is_never_padded() {
+    let inkling = |tokens: Gguf| {
+        let model = without_weights(tokens, "inkling2").key("inkling2.vocab_size_unpadded", 266u32);
+        Case::of(&model.tensor("token_embd.weight", &[32, 267], TensorType::F16))
+    };
+    assert!(!inkling(chatty()).faults().iter().any(|rule| rule.ends_with("vocabulary")));
+    let findings = inkling(append(chatty(), &[("[PAD266]", 5)])).check().findings;
+    let padded = findings.iter().find(|finding| finding.rule == "long-vocabulary").unwrap();
+    assert_eq!(padded.repair.as_ref().unwrap().summary, "remove the padding");
+}
+
+#[test]
+fn keys_that_only_the_newest_build_reads_are_judged_for_it() {
+    const SUPPRESSED: &str = "tokenizer.ggml.suppress_tokens";
+    let unsigned = chatty().key(SUPPRESSED, Array::from_iter([5u32]));
+    Case::of(&unsigned).repairs("tokenizer-key-type", SUPPRESSED, &chatty().key(SUPPRESSED, Array::from_iter([5i32])));
+    let prepending = chatty().key("tokenizer.ggml.metaspace.prepend_scheme", "always");
+    Case::of(&prepending).declines("broken-normalizer", "not supported for BPE");
+    for model in [unsigned, prepending] {
+        assert!(Case::of(&model).runtimes(&[build_9222()]).check().is_sound());
+    }
+}
+
+#[test]
+fn a_character_map_must_be_as_long_as_it_says() {
+    let with_map = |bytes: &[u8]| {
+        pieces().key(LABEL, "t5").key("tokenizer.ggml.precompiled_charsmap", Array::from_iter(bytes.to_vec()))
+    };
+    let whole = with_map(&[4, 0, 0, 0, 0, 0, 0, 0, 0]);
+    let cut = Case::of(&with_map(&[4, 0, 0, 0, 0, 0])).source(&[("a.gguf", whole.bytes())]);
+    cut.pinned().repairs("broken-normalizer", "cut short", &whole);
+    Case::of(&with_map(&[])).declines("broken-normalizer", "too small");
+}
