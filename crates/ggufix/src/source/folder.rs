@@ -34,7 +34,8 @@ pub(crate) struct Folder {
 impl Folder {
     pub(super) fn new(store: Arc<dyn Store>, given: PathBuf, is_folder: bool) -> Self {
         let name = given.file_name().unwrap_or_default().to_string_lossy();
-        Self { stands_for: (!is_folder).then(|| usual_name(&name)), store, given, read: Vec::new() }
+        let stands_for = if is_folder { None } else { Some(usual_name(&name)) };
+        Self { store, given, stands_for, read: Vec::new() }
     }
 
     /// Where the file with this usual name would be.
@@ -51,11 +52,12 @@ impl Folder {
         self.stands_for.as_deref() == Some(name)
     }
 
-    /// Whether the user named this file, or it is `needed` and has no rival that the user named.
+    /// Whether to read the file with this usual name. One that the user named is always read. Another is read if it
+    /// is `needed`, unless the user named a vocabulary that is still to come.
     pub(super) fn should_read(&self, name: &str, needed: bool) -> bool {
-        let is_waiting =
-            |usual: &str| VOCABULARIES.contains(&usual) && !self.read.iter().any(|path| path == self.given());
-        self.was_given(name) || (needed && !self.stands_for.as_deref().is_some_and(is_waiting))
+        let named_vocabulary = self.stands_for.as_deref().is_some_and(|usual| VOCABULARIES.contains(&usual));
+        let is_still_to_come = named_vocabulary && !self.read.iter().any(|path| path == self.given());
+        self.was_given(name) || (needed && !is_still_to_come)
     }
 
     /// Opens a file of the folder, which may be on a server.
@@ -73,7 +75,7 @@ impl Folder {
         &self.given
     }
 
-    /// Counts a file that was opened by other means among those read.
+    /// Adds a file that was opened in another way to the list of files that were read.
     pub(crate) fn record(&mut self, path: PathBuf) {
         self.read.push(path);
     }
@@ -115,7 +117,10 @@ impl Folder {
         let parse =
             |text: String| serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_infinities(&text)));
         self.text(name)?.map(parse).transpose().map_err(|error| {
-            Error::input(&self.path(name), format!("it is no valid {name}: {}", Escaped(error.to_string().as_bytes())))
+            Error::input(
+                &self.path(name),
+                format!("it is not a valid {name}: {}", Escaped(error.to_string().as_bytes())),
+            )
         })
     }
 
@@ -124,7 +129,7 @@ impl Folder {
         let why = match self.stands_for {
             None if self.read.is_empty() => format!("it has no {USUAL_FILES}; for a GGUF file, name the file"),
             Some(_) if !self.read.iter().any(|path| path == self.given()) => {
-                format!("it is no GGUF file, {USUAL_FILES}")
+                format!("it is not a GGUF file, and not a {USUAL_FILES}")
             }
             _ => return Ok(self.read),
         };
@@ -132,7 +137,7 @@ impl Folder {
     }
 }
 
-/// The lines of a file, numbered from 1, whatever ends them.
+/// The lines of a file, numbered from 1. They may end with LF, CRLF or CR.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')))
 }

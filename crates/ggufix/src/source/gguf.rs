@@ -20,9 +20,11 @@ pub(super) fn open(store: &Arc<dyn Store>, given: &Path) -> Result<Model> {
         |path: &Path| if path == first { store.open(path).map(Data::from) } else { Err(ErrorKind::NotFound.into()) };
     let model = Model::new(Files::open_with(store.clone(), &first, &only_the_first)?)?;
     let declared = model.files.first().parsed.declared_keys;
-    match model.damage().filter(|_| declared == 0 || (model.keys.len() as u64) < declared) {
-        Some(damage) => Err(Error::input(&first, damage)),
-        None => Ok(model),
+    // Damage that lies after the keys does no harm here.
+    let has_all_keys = declared > 0 && model.keys.len() as u64 >= declared;
+    match model.damage() {
+        Some(damage) if !has_all_keys => Err(Error::input(&first, damage)),
+        _ => Ok(model),
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()>
     }
     let Some(text) = folder.text(NAME)? else { return Ok(()) };
     tokenizer.merges = Strings::default();
-    // Byte-level tokens hold no white space, so all of it only separates.
+    // Byte-level tokens never contain white space, so any white space separates two of them.
     for (number, line) in super::folder::lines(&text) {
         match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
             [] => {}
@@ -25,7 +25,7 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()>
             [left, right] => tokenizer.merges.push(format!("{left} {right}")),
             _ => tokenizer
                 .remarks
-                .push(format!("skipped line {number} of {NAME}, which is no pair: {}", Value::from(line))),
+                .push(format!("skipped line {number} of {NAME}, which is not a pair: {}", Value::from(line))),
         }
     }
     Ok(())

@@ -2,8 +2,8 @@
 
 mod agreement;
 pub(crate) mod config;
-mod embedder;
 mod conventions;
+mod embedder;
 mod folder;
 mod gguf;
 mod identity;
@@ -116,7 +116,7 @@ fn read_tokenizer(folder: &mut Folder, config: Option<&config::Config>) -> Resul
     let mut tokenizer = Tokenizer::default();
     let had_json = tokenizer_json::read(folder, &mut tokenizer)?;
     vocab::read_table(folder, &mut tokenizer)?;
-    sentencepiece::read(folder, &mut tokenizer)?;
+    sentencepiece::read(folder, &mut tokenizer, config.map(config::TextConfig))?;
     vocab::read_list(folder, &mut tokenizer)?;
     tiktoken::read(folder, &mut tokenizer)?;
     merges_txt::read(folder, &mut tokenizer)?;

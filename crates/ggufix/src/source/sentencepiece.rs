@@ -3,6 +3,7 @@
 use ggufix_format::Array;
 use prost::Message;
 
+use super::config::TextConfig;
 use super::tokenizer::{Entry, Tokenizer};
 use super::{Folder, tiktoken};
 use crate::model::keys;
@@ -62,7 +63,8 @@ struct Normalizer {
     squeezes_spaces: Option<bool>,
 }
 
-pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()> {
+pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer, config: Option<TextConfig>) -> Result<()> {
+    let is_xlm_roberta = config.and_then(TextConfig::model_type) == Some("xlm-roberta");
     if tokenizer.is(label::SENTENCEPIECE) {
         // The tokens are known, so a file that is only a git-LFS pointer does no harm.
         let model = folder.bytes(NAMES[0]).ok().flatten().and_then(|bytes| decode(&bytes).ok());
@@ -70,13 +72,15 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()>
         return Ok(());
     }
     for name in NAMES {
-        let wanted = folder.should_read(name, tokenizer.tokens.is_empty());
-        let Some(bytes) = wanted.then(|| folder.bytes(name)).transpose()?.flatten() else { continue };
+        if !folder.should_read(name, tokenizer.tokens.is_empty()) {
+            continue;
+        }
+        let Some(bytes) = folder.bytes(name)? else { continue };
         // Llama 3 gave this name to a tiktoken file. A protocol buffer begins with the tag of its first piece.
         match decode(&bytes) {
-            Ok(model) => take_all(model, name == FAIRSEQ, tokenizer),
+            Ok(model) => take_all(model, name == FAIRSEQ || is_xlm_roberta, tokenizer),
             Err(why) if bytes.starts_with(b"\n") && bytes.iter().take(32).any(|&byte| byte == 0) => {
-                return Err(Error::input(&folder.path(name), format!("it is no valid SentencePiece model: {why}")));
+                return Err(Error::input(&folder.path(name), format!("it is not a valid SentencePiece model: {why}")));
             }
             Err(_) => tiktoken::take(folder, name, &bytes, tokenizer)?,
         }
@@ -102,14 +106,19 @@ fn take_scores(pieces: Vec<Piece>, tokenizer: &mut Tokenizer) {
 }
 
 fn take_all(model: Model, is_fairseq: bool, tokenizer: &mut Tokenizer) {
-    let (trainer, normalizer) = (model.trainer.unwrap_or_default(), model.normalizer.unwrap_or_default());
-    let (mut pieces, algorithm) = (model.pieces, trainer.algorithm.unwrap_or(UNIGRAM));
+    let trainer = model.trainer.unwrap_or_default();
+    let normalizer = model.normalizer.unwrap_or_default();
+    let algorithm = trainer.algorithm.unwrap_or(UNIGRAM);
+    let mut pieces = model.pieces;
     let mut ids = [trainer.unk_id(), trainer.bos_id(), trainer.eos_id(), trainer.pad_id()];
-    if is_fairseq && ids == [0, 1, 2, -1] && pieces.len() > 3 {
-        let control = |text: &str| Piece { text: text.into(), score: 0.0, ty: Some(token_type::CONTROL) };
-        pieces.insert(3, control("<pad>"));
-        pieces[..4].rotate_left(1);
-        pieces.swap(1, 2);
+    let is_renumbered =
+        pieces.len() < 4 || pieces.iter().take(2).map(|piece| &piece.text[..]).eq([&b"<s>"[..], b"<pad>"]);
+    if is_fairseq && algorithm == UNIGRAM && !is_renumbered {
+        // As in llama.cpp's converter, four special tokens take the place of the first three pieces, whatever those
+        // are. Every other id grows by one, and `<mask>` comes last.
+        let piece = |text: &str, ty: i32| Piece { text: text.into(), score: 0.0, ty: Some(ty) };
+        let control = |text: &str| piece(text, token_type::CONTROL);
+        pieces.splice(..3, [control("<s>"), control("<pad>"), control("</s>"), piece("<unk>", token_type::UNKNOWN)]);
         pieces.push(control("<mask>"));
         ids = [3, 0, 2, 1];
         tokenizer.flags = [Some((true, super::Certainty::Implied)); 2];
@@ -120,9 +129,10 @@ fn take_all(model: Model, is_fairseq: bool, tokenizer: &mut Tokenizer) {
     let entry = |(id, piece): (u32, Piece)| {
         let ty = piece.ty.unwrap_or(token_type::NORMAL);
         // llama.cpp's BPE looks for these in text that still has its spaces.
-        let text = match ty == token_type::USER_DEFINED && algorithm == BPE {
-            true => String::from_utf8_lossy(&piece.text).replace(WORD_START, " ").into(),
-            false => piece.text,
+        let text = if ty == token_type::USER_DEFINED && algorithm == BPE {
+            String::from_utf8_lossy(&piece.text).replace(WORD_START, " ").into()
+        } else {
+            piece.text
         };
         Entry { ty, ..Entry::new(id, text, Some(piece.score)) }
     };

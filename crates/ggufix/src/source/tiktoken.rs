@@ -14,8 +14,9 @@ const NAMES: [&str; 5] =
 
 pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()> {
     for name in NAMES {
-        let wanted = folder.should_read(name, tokenizer.tokens.is_empty());
-        if let Some(bytes) = wanted.then(|| folder.bytes(name)).transpose()?.flatten() {
+        if folder.should_read(name, tokenizer.tokens.is_empty())
+            && let Some(bytes) = folder.bytes(name)?
+        {
             take(folder, name, &bytes, tokenizer)?;
         }
     }
@@ -24,8 +25,9 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<()>
 
 /// Reads the `bytes` of the file with this usual name.
 pub(super) fn take(folder: &Folder, name: &str, bytes: &[u8], tokenizer: &mut Tokenizer) -> Result<()> {
-    let refusal =
-        |why: String| Error::input(&folder.path(name), format!("it is no SentencePiece or tiktoken file: {why}"));
+    let refusal = |why: String| {
+        Error::input(&folder.path(name), format!("it is neither a SentencePiece nor a tiktoken file: {why}"))
+    };
     let text = folder.decode(name, bytes).map_err(|_| refusal("it is binary".into()))?;
     let lines = super::folder::lines(&text).filter(|(_, line)| !line.trim().is_empty());
     let entries = lines.map(|(number, line)| {
@@ -42,7 +44,8 @@ pub(super) fn take(folder: &Folder, name: &str, bytes: &[u8], tokenizer: &mut To
     let from_order = Some(Completion::from_order(&vocabulary)).filter(|completion| completion.unexplained == 0);
     let merges = from_order.map(|completion| completion.merges).or_else(|| merges::every_split(&vocabulary));
     tokenizer.merges = merges.ok_or_else(|| refusal("its tokens can be joined in too many ways".into()))?;
-    (tokenizer.label, tokenizer.merges_are_derived) = (Some(label::BPE.into()), true);
+    tokenizer.label = Some(label::BPE.into());
+    tokenizer.merges_are_derived = true;
     Ok(())
 }
 

@@ -61,7 +61,7 @@ enum Merge {
     Pair(String, String),
 }
 
-/// Tells whether there is such a file.
+/// Returns whether the source has this file.
 pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<bool> {
     let file = if folder.should_read(NAME, true) { folder.json::<File>(NAME)? } else { None };
     let Some(file) = file else { return Ok(false) };
@@ -71,8 +71,8 @@ pub(super) fn read(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Result<boo
         let added = file.added_tokens.into_iter().flatten();
         tokenizer.add_tokens(added.map(|token| Added { id: token.id, text: token.content, is_special: token.special }));
     }
-    let (normalizers, splitters) =
-        (steps(&file.normalizer, "normalizers"), steps(&file.pre_tokenizer, "pretokenizers"));
+    let normalizers = steps(&file.normalizer, "normalizers");
+    let splitters = steps(&file.pre_tokenizer, "pretokenizers");
     if !splitters.is_empty() {
         let steps = splitters.iter().filter_map(|step| spell_splitter(step)).collect();
         tokenizer.splitting = Splitting::Rules { steps, ignores_merges };
@@ -130,7 +130,8 @@ fn score_by_merges(tokenizer: &mut Tokenizer) {
 fn steps<'a>(stage: &'a Json, list: &str) -> Vec<&'a Json> {
     match stage[list].as_array() {
         Some(inner) => inner.iter().flat_map(|stage| steps(stage, list)).collect(),
-        None => Vec::from_iter(stage.is_object().then_some(stage)),
+        None if stage.is_object() => vec![stage],
+        None => Vec::new(),
     }
 }
 
@@ -174,7 +175,11 @@ fn read_normalizing(steps: &[&Json], tokenizer: &mut Tokenizer) {
             }
             _ => vec![],
         };
-        flags.into_iter().filter_map(|(key, flag)| Some((key, flag?))).for_each(|(key, flag)| tokenizer.set(key, flag));
+        for (key, flag) in flags {
+            if let Some(flag) = flag {
+                tokenizer.set(key, flag);
+            }
+        }
         let map = step["precompiled_charsmap"].as_str().and_then(|map| BASE64_STANDARD.decode(map).ok());
         if let Some(map) = map.filter(|map| !map.is_empty()) {
             tokenizer.set(keys::CHARACTER_MAP, Array::from_iter(map));

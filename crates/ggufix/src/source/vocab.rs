@@ -67,8 +67,13 @@ pub(super) fn read_table(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Resu
 pub(super) fn set_merged_pieces(tokenizer: &mut Tokenizer, table: Vec<(String, u32)>) {
     let has = |wanted: &str| table.iter().any(|(text, _)| text == wanted);
     let is_byte_level = has(BYTE_LEVEL_SPACE) && !has("<0x0A>") && !has("▁the");
-    let label = if is_byte_level { Some(label::BPE) } else { has(WORD_START).then_some(label::SENTENCEPIECE) };
-    tokenizer.label = label.map(String::from);
+    tokenizer.label = if is_byte_level {
+        Some(label::BPE.into())
+    } else if has(WORD_START) {
+        Some(label::SENTENCEPIECE.into())
+    } else {
+        None
+    };
     tokenizer.set_tokens(table.into_iter().map(|(text, id)| Entry::new(id, text, None)).collect());
 }
 
@@ -89,12 +94,14 @@ pub(super) fn read_list(folder: &mut Folder, tokenizer: &mut Tokenizer) -> Resul
 
 /// WordPiece marks the tokens that continue a word with `prefix`. llama.cpp marks the others instead.
 pub(super) fn set_word_pieces(tokenizer: &mut Tokenizer, table: Vec<(String, u32)>, prefix: &str) {
-    let entry = |(text, id): (String, u32)| match text.strip_prefix(prefix) {
-        _ if BERT_ROLES.iter().any(|(_, name)| *name == text) => {
-            Entry { ty: token_type::CONTROL, ..Entry::new(id, text, None) }
+    let entry = |(text, id): (String, u32)| {
+        if BERT_ROLES.iter().any(|(_, name)| *name == text) {
+            return Entry { ty: token_type::CONTROL, ..Entry::new(id, text, None) };
         }
-        Some(rest) => Entry::new(id, rest, None),
-        None => Entry::new(id, [WORD_START, &text].concat(), None),
+        match text.strip_prefix(prefix) {
+            Some(rest) => Entry::new(id, rest, None),
+            None => Entry::new(id, [WORD_START, &text].concat(), None),
+        }
     };
     tokenizer.label = Some(label::WORDPIECE.into());
     tokenizer.set_tokens(table.into_iter().map(entry).collect());

@@ -14,8 +14,8 @@ use crate::Model;
 #[derive(Default)]
 pub(crate) struct Cache {
     pub(super) index: Memo<Index>,
-    pub(super) survey: Memo<MergeAnalysis>,
     pub(super) renderings: Renderings,
+    pub(super) analysis: Memo<MergeAnalysis>,
 }
 
 /// An answer, with the values that it was worked out from.

@@ -34,7 +34,10 @@ impl Encoder {
                 continue;
             }
             let right = next[at];
-            (tokens[at], tokens[right], next[at]) = (Some(merge.1), None, next[right]);
+            let (_, merged) = merge;
+            tokens[at] = Some(merged);
+            tokens[right] = None;
+            next[at] = next[right];
             previous[next[at]] = Some(at);
             let neighbours = previous[at].into_iter().chain([at]);
             queue.extend(neighbours.filter_map(|at| Some(Reverse((merge_at(&tokens, &next, at)?, at)))));

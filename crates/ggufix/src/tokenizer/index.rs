@@ -11,7 +11,7 @@ use ggufix_format::Strings;
 
 /// How many searches to [`prepare`](Index::prepare) at a time.
 pub(super) const BATCH: usize = 128;
-/// Tags are even.
+/// The tag of an empty slot. The tag of a token is always even.
 const FREE: u32 = 1;
 
 /// A table with linear probing, half full.
@@ -21,7 +21,7 @@ pub(super) struct Index {
     seed: RandomState,
     /// Each token that repeats an earlier one, as the earlier id and its own.
     pub(super) repeats: Vec<(u32, u32)>,
-    /// The tokens that are empty, hold a zero byte or are no UTF-8, in order.
+    /// The tokens that are empty, hold a zero byte or are not UTF-8, in order.
     pub(super) malformed: Vec<u32>,
 }
 
@@ -51,7 +51,10 @@ impl Index {
             index.prepare(&probes);
             for (id, &probe) in (first..).zip(&probes) {
                 match index.search(probe, |slot| text(index.ids[slot]) == text(id)) {
-                    Err(free) => (index.tags[free], index.ids[free]) = (probe.tag, id),
+                    Err(free) => {
+                        index.tags[free] = probe.tag;
+                        index.ids[free] = id;
+                    }
                     // llama.cpp gives each empty token a name of its own.
                     Ok(_) if text(id).is_empty() => {}
                     Ok(slot) => index.repeats.push((index.ids[slot], id)),
@@ -94,7 +97,7 @@ impl Index {
         slot.ok().map(|slot| self.ids[slot])
     }
 
-    /// Never false for a token, and true for one other text in a billion.
+    /// True for every token. For any other text it is true about once in a billion searches.
     #[inline]
     pub(super) fn seems_present(&self, probe: Probe) -> bool {
         self.search(probe, |_| true).is_ok()

@@ -38,27 +38,31 @@ impl<'a> Loaded<'a> {
         let tokens = model.get_strings(TOKENS)?;
         let pre = match label {
             label::GEMMA4 => label::GEMMA4,
-            _ => model.get_str(PRE_TOKENIZER).filter(|_| label::has_merges(label)).unwrap_or_default(),
+            _ if label::has_merges(label) => model.get_str(PRE_TOKENIZER).unwrap_or_default(),
+            _ => "",
         };
         let index = cache.index.get(model, &[TOKENS], || Index::new(tokens));
         let vocabulary = Vocabulary { tokens, types: model.get(TOKEN_TYPES).and_then(Value::as_array), index };
         Some(Self { model, label, pre, vocabulary, cache })
     }
 
-    /// The merges, if the tokenizer uses them, and what they come to.
+    /// The merges, if the tokenizer uses them, with their analysis.
     pub(crate) fn merges(&self) -> Option<(&'a Strings, Arc<MergeAnalysis>)> {
-        let merges = self.model.get_strings(MERGES).filter(|_| matches!(self.label, label::BPE | label::GEMMA4))?;
-        let survey = || MergeAnalysis::new(&self.vocabulary, merges);
-        Some((merges, self.cache.survey.get(self.model, &[TOKENS, TOKEN_TYPES, MERGES], survey)))
+        if !matches!(self.label, label::BPE | label::GEMMA4) {
+            return None;
+        }
+        let merges = self.model.get_strings(MERGES)?;
+        let analyze = || MergeAnalysis::new(&self.vocabulary, merges);
+        Some((merges, self.cache.analysis.get(self.model, &[TOKENS, TOKEN_TYPES, MERGES], analyze)))
     }
 
-    /// What merges make that no token has, each with the id that follows the token of the merge before.
+    /// The texts that merges make and that no token has. Each comes with the id that the order of the merges gives it.
     pub(crate) fn lost_texts(&self) -> BTreeMap<u32, Vec<u8>> {
-        let Some((all, survey)) = self.merges() else { return BTreeMap::new() };
-        let lost = survey.broken.iter().filter_map(|&at| {
+        let Some((all, analysis)) = self.merges() else { return BTreeMap::new() };
+        let lost = analysis.broken.iter().filter_map(|&at| {
             let (left, right) = merges::halves(all.get(at)?)?;
-            let after_last = at.checked_sub(1).and_then(|last| survey.made_by(last)).map(|id| id + 1);
-            let id = after_last.or_else(|| survey.made_by(at + 1)?.checked_sub(1))?;
+            let after_last = at.checked_sub(1).and_then(|last| analysis.made_by(last)).map(|id| id + 1);
+            let id = after_last.or_else(|| analysis.made_by(at + 1)?.checked_sub(1))?;
             Some((id, [left, right].concat())).filter(|(_, text)| self.vocabulary.id(text).is_none())
         });
         lost.collect()

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::End;
 
-const LONGEST: usize = 64;
+const MAX_MARKER_BYTES: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -48,7 +48,7 @@ pub(crate) fn is_fenced(text: &str) -> bool {
 pub(crate) fn within(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices(['<', '[']).filter_map(|(start, open)| {
         let close = if open == "<" { b'>' } else { b']' };
-        let rest = text[start..].bytes().take(LONGEST).take_while(|byte| !byte.is_ascii_whitespace());
+        let rest = text[start..].bytes().take(MAX_MARKER_BYTES).take_while(|byte| !byte.is_ascii_whitespace());
         let (length, _) = rest.enumerate().find(|(_, byte)| *byte == close)?;
         Some(&text[start..=start + length]).filter(|marker| is_marker(marker.as_bytes()))
     })

@@ -35,7 +35,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Fills `made` with the token of each merge from `first` on, or `BROKEN`.
-    fn survey(&mut self, merges: &Strings, first: usize, made: &mut [u32]) {
+    fn resolve_all(&mut self, merges: &Strings, first: usize, made: &mut [u32]) {
         let (index, mut probes) = (&*self.vocabulary.index, Vec::<[Probe; 2]>::new());
         for (first, batch) in (first..).step_by(BATCH).zip(made.chunks_mut(BATCH)) {
             probes.clear();
@@ -72,11 +72,11 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// What a list of merges comes to in a vocabulary.
+/// Which tokens of a vocabulary a list of merges makes, and which merges are broken.
 pub(crate) struct MergeAnalysis {
     /// The token that each merge makes, or `BROKEN`.
     made: Vec<u32>,
-    /// The positions of the merges that are no pair, or name a token that the vocabulary lacks.
+    /// The positions of the merges that are not a pair, or name a token that the vocabulary lacks.
     pub(crate) broken: Vec<usize>,
     /// The tokens that need a merge and have none, in order.
     pub(crate) unreachable: Vec<u32>,
@@ -93,7 +93,7 @@ impl MergeAnalysis {
         const AT_A_TIME: usize = 8192;
         let mut made = vec![0; merges.len()];
         crate::parallel::each(made.chunks_mut(AT_A_TIME).enumerate(), |(number, chunk)| {
-            Resolver::new(vocabulary).survey(merges, number * AT_A_TIME, chunk);
+            Resolver::new(vocabulary).resolve_all(merges, number * AT_A_TIME, chunk);
         });
 
         let (mut reached, mut broken) = (vec![false; vocabulary.tokens.len()], Vec::new());
@@ -116,7 +116,7 @@ impl MergeAnalysis {
         self.made.get(at).copied().filter(|&token| token != BROKEN)
     }
 
-    /// The `merges` that were surveyed, without the broken ones.
+    /// The `merges` that were analyzed, without the broken ones.
     pub(crate) fn sound(&self, merges: &Strings) -> Strings {
         merges.iter().zip(&self.made).filter(|(_, token)| **token != BROKEN).map(|(merge, _)| merge).collect()
     }
@@ -148,15 +148,18 @@ pub(crate) struct Completion {
 }
 
 impl Completion {
-    /// Adds to `known`, which `survey` is of, the merges that the order of the unreachable tokens implies.
-    pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, survey: &MergeAnalysis) -> Self {
-        let (mut encoder, mut resolver) = (Encoder::default(), Resolver::new(vocabulary));
+    /// Adds to `known`, whose `analysis` is given, the merges that the order of the unreachable tokens implies.
+    pub(crate) fn new(vocabulary: &Vocabulary, known: &Strings, analysis: &MergeAnalysis) -> Self {
+        let mut encoder = Encoder::default();
+        let mut resolver = Resolver::new(vocabulary);
         let mut known = known.iter().filter_map(|merge| Some((merge, resolver.resolve(merge)?))).peekable();
-        let (mut merges, mut added, mut unexplained) = (Strings::default(), 0, 0);
-        // Markers are added before or after the learned tokens, so a tag among those is one of them.
-        let learned = survey.unreachable.first()..survey.unreachable.last();
-        let tags = survey.tags.iter().filter(|&id| learned.contains(&Some(id)));
-        let mut wanted: Vec<u32> = survey.unreachable.iter().chain(tags).copied().collect();
+        let mut merges = Strings::default();
+        let mut added = 0;
+        let mut unexplained = 0;
+        // Markers are added before or after the learned tokens. A tag that lies between those was learned too.
+        let learned = analysis.unreachable.first()..analysis.unreachable.last();
+        let tags = analysis.tags.iter().filter(|&id| learned.contains(&Some(id)));
+        let mut wanted: Vec<u32> = analysis.unreachable.iter().chain(tags).copied().collect();
         wanted.sort();
         for id in wanted {
             while let Some((merge, [left, right, token])) = known.next_if(|(_, [.., token])| *token < id) {
@@ -171,12 +174,12 @@ impl Completion {
                 encoder.learn(left, right, id);
                 merges.push([vocabulary.text(left), b" ", vocabulary.text(right)].concat());
                 added += 1;
-            } else if survey.tags.binary_search(&id).is_err() {
+            } else if analysis.tags.binary_search(&id).is_err() {
                 unexplained += 1;
             }
         }
         merges.extend(known.map(|(merge, _)| merge));
-        Self { merges, added, unexplained, needed: survey.needed }
+        Self { merges, added, unexplained, needed: analysis.needed }
     }
 
     /// All the merges, from the order alone.
@@ -194,14 +197,17 @@ impl Completion {
 /// Every way to join two tokens into a third, in the order of the tokens made. These merges act as tiktoken's ranks
 /// do, which join any neighbours that make a token. `None` if there are far more than in any real vocabulary.
 pub(crate) fn every_split(vocabulary: &Vocabulary) -> Option<Strings> {
-    const LONGEST_TOKEN: usize = 512;
-    let most_bytes = 16 * vocabulary.tokens.iter().map(<[u8]>::len).sum::<usize>();
+    const MAX_TOKEN_BYTES: usize = 512;
+    let max_bytes = 16 * vocabulary.tokens.iter().map(<[u8]>::len).sum::<usize>();
     let (mut merges, mut bytes) = (Strings::default(), 0);
-    for text in vocabulary.tokens.iter().filter(|text| text.len() <= LONGEST_TOKEN) {
+    for text in vocabulary.tokens.iter().filter(|text| text.len() <= MAX_TOKEN_BYTES) {
         let split = |at| Some((vocabulary.id(&text[..at])?, vocabulary.id(&text[at..])?));
         let mut splits: Vec<(u32, u32)> = (1..text.len()).filter_map(split).collect();
         splits.sort_unstable();
-        bytes = Some(bytes + splits.len() * text.len()).filter(|&bytes| bytes <= most_bytes)?;
+        bytes += splits.len() * text.len();
+        if bytes > max_bytes {
+            return None;
+        }
         merges.extend(
             splits.into_iter().map(|(left, right)| [vocabulary.text(left), vocabulary.text(right)].join(&b' ')),
         );

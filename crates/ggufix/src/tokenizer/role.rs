@@ -1,8 +1,8 @@
-//! The parts that special tokens play.
+//! The roles of special tokens.
 
 use crate::model::keys;
 
-/// A part that a key gives to a token.
+/// The purpose of a special token, such as ending a text, with the key that names the token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Role {
     /// As Hugging Face's files spell it, before `_token` or `_token_id`.

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Loaded, markers, token_type};
 
 /// Special tokens are far shorter; the bound keeps the search linear.
-const LONGEST_SPECIAL: usize = 128;
+const MAX_SPECIAL_BYTES: usize = 128;
 
 /// The tokens that llama.cpp finds in a prompt by their text.
 pub(crate) struct SpecialTokens<'a> {
@@ -23,7 +23,7 @@ impl<'a> SpecialTokens<'a> {
         let named = markers::known().always_special().filter_map(|text| vocabulary.id(text));
         let mut special = Self { ids: HashMap::default(), lengths: BTreeSet::new(), first_bytes: [false; 256] };
         for (id, text) in typed.chain(named).map(|id| (id, vocabulary.text(id))) {
-            if (1..=LONGEST_SPECIAL).contains(&text.len()) {
+            if (1..=MAX_SPECIAL_BYTES).contains(&text.len()) {
                 special.ids.insert(text, id);
                 special.lengths.insert(text.len());
                 special.first_bytes[usize::from(text[0])] = true;
@@ -32,9 +32,11 @@ impl<'a> SpecialTokens<'a> {
         special
     }
 
-    /// The longest that `text` begins with.
+    /// The longest special token that `text` begins with.
     fn at_start<'t>(&self, text: &'t str) -> Option<(&'t str, u32)> {
-        text.bytes().next().filter(|&first| self.first_bytes[usize::from(first)])?;
+        if !self.first_bytes[usize::from(text.bytes().next()?)] {
+            return None;
+        }
         let mut starts = self.lengths.iter().rev().filter_map(|&length| text.get(..length));
         starts.find_map(|start| Some((start, *self.ids.get(start.as_bytes())?)))
     }

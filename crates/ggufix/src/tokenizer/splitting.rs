@@ -61,8 +61,8 @@ impl SplittingFamily {
     /// The name that llama.cpp's converter gives to this vocabulary, if known, and otherwise any of the family's.
     pub(crate) fn name_for(&'static self, tokens: &Strings, ignores_merges: bool) -> Option<&'static str> {
         let published = Fingerprint::of(tokens).map(|known| &known.name).filter(|name| self.names.contains(name));
-        let name = published.or(self.ignoring_merges.as_ref().filter(|_| ignores_merges)).or(self.names.first());
-        name.map(String::as_str)
+        let ignoring_merges = if ignores_merges { self.ignoring_merges.as_ref() } else { None };
+        published.or(ignoring_merges).or(self.names.first()).map(String::as_str)
     }
 }
 

@@ -64,7 +64,7 @@ impl<'a> Vocabulary<'a> {
         let cut = self.index.malformed.iter().filter_map(|&id| {
             let text = self.text(id);
             let end = text.iter().position(|&byte| byte == 0)?;
-            Some((self.id(&text[..end]).filter(|_| end > 0)?, id))
+            if end == 0 { None } else { Some((self.id(&text[..end])?, id)) }
         });
         let read_as_empty = |id: u32| self.text(id).starts_with(&[0]);
         let whole = self.index.repeats.iter().copied().filter(|&(_, id)| !read_as_empty(id));
@@ -73,12 +73,12 @@ impl<'a> Vocabulary<'a> {
         by_own_id.into_iter().map(|(id, first)| (first, id)).collect()
     }
 
-    /// The tokens that are empty, hold a zero byte or are no UTF-8, in order.
+    /// The tokens that are empty, hold a zero byte or are not UTF-8, in order.
     pub(crate) fn malformed(&self) -> &[u32] {
         &self.index.malformed
     }
 
-    /// Whether the token only keeps its id free.
+    /// Whether the token is padding, such as `[PAD7]`.
     pub(crate) fn is_placeholder(&self, id: u32) -> bool {
         spelling::is_padding(self.text(id))
     }

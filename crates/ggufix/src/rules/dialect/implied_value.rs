@@ -21,20 +21,25 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(dialect) = cx.dialect() else { return NOTHING };
-    let lacking = dialect.implied.iter().filter_map(|implied| Some((implied, lacking_value(cx, implied)?)));
-    let lacking: Vec<_> = lacking.collect();
-    let of_kind = |kind: RepairKind| {
-        let values = lacking.iter().filter(|(_, found)| found.1 == kind).map(|(implied, found)| (*implied, found.0));
-        Some(finding(kind, &values.collect::<Vec<_>>())?.only_for(runtimes_without(dialect)))
-    };
-    Ok([RepairKind::Exact, RepairKind::Guess].into_iter().filter_map(of_kind).collect())
+    let mut stated = Vec::new();
+    let mut usual = Vec::new();
+    for implied in &dialect.implied {
+        match lacking_value(cx, implied) {
+            Some((value, RepairKind::Exact)) => stated.push((implied, value)),
+            Some((value, RepairKind::Guess)) => usual.push((implied, value)),
+            None => {}
+        }
+    }
+    let findings = [finding(RepairKind::Exact, &stated), finding(RepairKind::Guess, &usual)];
+    Ok(findings.into_iter().flatten().map(|finding| finding.only_for(runtimes_without(dialect))).collect())
 }
 
 /// The value that the model lacks, and how sure it is.
 fn lacking_value(cx: &Context, implied: &Implied) -> Option<(f32, RepairKind)> {
     if let Some(source) = cx.source.filter(|source| source.identify(cx.model) == Identity::Same) {
         match stated_value(source, implied) {
-            Some(value) => return implied.is_needed(cx.model, value).then_some((value, RepairKind::Exact)),
+            Some(value) if implied.is_needed(cx.model, value) => return Some((value, RepairKind::Exact)),
+            Some(_) => return None,
             None if implied.optional => return None,
             None => {}
         }
@@ -51,20 +56,23 @@ fn stated_value(source: &Source, implied: &Implied) -> Option<f32> {
 }
 
 fn finding(kind: RepairKind, values: &[(&Implied, f32)]) -> Option<Finding> {
+    if values.is_empty() {
+        return None;
+    }
     let required = values.iter().find(|(implied, _)| implied.required);
     let severity = if required.is_some() { Severity::Error } else { Severity::Warning };
-    let whence = if kind == RepairKind::Exact { "the source has" } else { "the usual value is" };
+    let origin = if kind == RepairKind::Exact { "the source has" } else { "the usual value is" };
     let mut finding =
         Finding::new(severity, format!("the file lacks {} that Ollama assumes", count(values.len(), "key")))
-            .evidence_of(values.iter().map(|(implied, value)| format!("{}: {whence} {value}", implied.key)))
+            .evidence_of(values.iter().map(|(implied, value)| format!("{}: {origin} {value}", implied.key)))
             .hides([Family::Model]);
     finding = match required {
         Some((implied, _)) => finding.llama_says(format!("key not found in model: {}", implied.key)),
         None => finding.symptom(Runtime::LLAMA_CPP, "runs, with wrong positions"),
     };
     if kind == RepairKind::Guess {
-        finding = finding.advice("--source with the model's config.json makes exact what that file states");
+        finding = finding.advice("give --source the model's config.json, to take the values that it states");
     }
     let edits = values.iter().flat_map(|(implied, value)| implied.edits(*value));
-    (!values.is_empty()).then(|| finding.repair(kind, "add them", edits))
+    Some(finding.repair(kind, "add them", edits))
 }

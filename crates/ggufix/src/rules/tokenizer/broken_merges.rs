@@ -10,9 +10,9 @@ use crate::words::count;
 use crate::{Edit, Finding, Runtime};
 
 rule! {
-    /// Merges are no pair of tokens, or name tokens that the vocabulary lacks.
+    /// Merges are not pairs of tokens, or name tokens that the vocabulary lacks.
     ///
-    /// llama.cpp says nothing. It ignores a merge that is no pair, and where a merge makes a token that does not exist
+    /// llama.cpp says nothing. It ignores a merge that is not a pair, and where a merge makes a token that does not exist
     /// it spells the text byte by byte, or drops it. A merge that can never apply, such as the `#version` line of
     /// `merges.txt`, is only a note.
     ///
@@ -26,16 +26,18 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer().filter(|loaded| !loaded.is_toy()) else { return NOTHING };
-    let Some((all, survey)) = loaded.merges().filter(|(_, survey)| !survey.broken.is_empty()) else { return NOTHING };
+    let Some((all, analysis)) = loaded.merges().filter(|(_, analysis)| !analysis.broken.is_empty()) else {
+        return NOTHING;
+    };
     let vocabulary = &loaded.vocabulary;
-    let broken = || survey.broken.iter().filter_map(|&at| Some((at, all.get(at)?)));
+    let broken = || analysis.broken.iter().filter_map(|&at| Some((at, all.get(at)?)));
     let can_apply = |merge| {
         merges::halves(merge).is_some_and(|(left, right)| vocabulary.id(left).and(vocabulary.id(right)).is_some())
     };
-    let message = format!("the tokenizer has {}", count(survey.broken.len(), "broken merge"));
+    let message = format!("the tokenizer has {}", count(analysis.broken.len(), "broken merge"));
     let evidence =
         broken().map(|(at, merge)| format!("merge {at}, {}, {}", Value::String(merge.into()), flaw(vocabulary, merge)));
-    if survey.unreachable.is_empty() && !broken().any(|(_, merge)| can_apply(merge)) {
+    if analysis.unreachable.is_empty() && !broken().any(|(_, merge)| can_apply(merge)) {
         return for_llama([Finding::note(message).evidence_of(evidence).evidence("none of them can ever apply")]);
     }
     let finding = Finding::warning(message)
@@ -45,30 +47,32 @@ fn check(cx: &Context) -> Found {
 
     if let Some(Offer::Merges { merges, analysis: theirs, remarks }) =
         cx.source.map(|source| source.merges_for(cx.model, vocabulary))
-        && theirs.broken.len() < survey.broken.len()
-        && theirs.unreachable.len() <= survey.unreachable.len()
+        && theirs.broken.len() < analysis.broken.len()
+        && theirs.unreachable.len() <= analysis.unreachable.len()
     {
         return for_llama([repairs::take_merges(finding, merges, remarks)]);
     }
-    if survey.unreachable.is_empty() {
-        return for_llama([finding.exact("remove them", [Edit::set_key(MERGES, survey.sound(all))])]);
+    if analysis.unreachable.is_empty() {
+        return for_llama([finding.exact("remove them", [Edit::set_key(MERGES, analysis.sound(all))])]);
     }
-    let completion = Completion::new(vocabulary, all, &survey);
-    for_llama([if completion.is_convincing() {
+    let finding = finding.advice(repairs::GIVE_MERGES);
+    let completion = Completion::new(vocabulary, all, &analysis);
+    if completion.is_convincing() {
         let summary = format!("replace them by {} from the order of the tokens", count(completion.added, "merge"));
-        finding.guess(summary, [Edit::set_key(MERGES, completion.merges)])
-    } else if survey.broken.len() * 20 <= all.len() {
-        finding.guess("remove them", [Edit::set_key(MERGES, survey.sound(all))])
+        return for_llama([finding.guess(summary, [Edit::set_key(MERGES, completion.merges)])]);
+    }
+    let are_few = analysis.broken.len() * 20 <= all.len();
+    for_llama([if are_few {
+        finding.guess("remove them", [Edit::set_key(MERGES, analysis.sound(all))])
     } else {
         finding
-    }
-    .advice(repairs::GIVE_MERGES)])
+    }])
 }
 
 fn flaw(vocabulary: &Vocabulary, merge: &[u8]) -> String {
-    let Some((left, right)) = merges::halves(merge) else { return "is no pair".into() };
+    let Some((left, right)) = merges::halves(merge) else { return "is not a pair".into() };
     match [left, right].into_iter().find(|half| vocabulary.id(half).is_none()) {
-        Some(half) => format!("names {}, which is no token", Value::String(half.into())),
+        Some(half) => format!("names {}, which is not a token", Value::String(half.into())),
         None => "makes no token".into(),
     }
 }

@@ -21,18 +21,18 @@ rule! {
 fn check(cx: &Context) -> Found {
     let source = cx.source.filter(|source| !source.tokenizer.merges_are_derived);
     let (Some(source), Some(loaded)) = (source, cx.working_tokenizer()) else { return NOTHING };
-    let Some((own, survey)) = loaded.merges().filter(|(own, _)| **own != source.tokenizer.merges) else {
+    let Some((own, analysis)) = loaded.merges().filter(|(own, _)| **own != source.tokenizer.merges) else {
         return NOTHING;
     };
     let Offer::Merges { merges, analysis: theirs, remarks } = source.merges_for(cx.model, &loaded.vocabulary) else {
         return NOTHING;
     };
-    if theirs.unreachable.len() > survey.unreachable.len() || is_within(own, &merges) || is_within(&merges, own) {
+    if theirs.unreachable.len() > analysis.unreachable.len() || is_within(own, &merges) || is_within(&merges, own) {
         return NOTHING;
     }
     let first = own.iter().zip(merges.iter()).enumerate().find(|(_, (own, theirs))| own != theirs);
     let evidence = first.map(|(at, (own, theirs))| {
-        format!("merge {at} is {} there and {} here", Value::String(theirs.into()), Value::String(own.into()))
+        format!("merge {at} is {} in the source and {} here", Value::String(theirs.into()), Value::String(own.into()))
     });
     let finding = Finding::warning("the merges differ from the source's")
         .evidence_of(evidence)

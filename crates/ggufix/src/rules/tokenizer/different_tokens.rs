@@ -17,14 +17,14 @@ rule! {
     /// `<extra_id_0>`, is only a note.
     ///
     /// Repair: the source's tokens are written. That is exact where the file has padding, and a guess where it has a
-    /// text of its own. Without that repair, nothing else is held against this source.
+    /// text of its own. Without that repair, the rest of the tokenizer is not compared with this source.
     name: "different-tokens",
     family: Tokenizer,
     messages: [],
     check: check,
 }
 
-/// The rules that take the source for the model's own.
+/// The rules that assume that the source is this very fine-tune.
 const COMPARING: [Rule; 5] = [
     different_merges::RULE,
     missing_template::RULE,
@@ -45,22 +45,27 @@ fn check(cx: &Context) -> Found {
     let is_needed = |entry: &&Entry| {
         !token_type::is_special(entry.ty) || str::from_utf8(&entry.text).is_ok_and(|text| in_use.contains(text))
     };
-    let lost_message = format!("the file has padding in the place of {}", count(lost.len(), "token"));
-    let lost = match lost.iter().any(is_needed) {
-        _ if lost.is_empty() => None,
-        true => Some(restored(&loaded, &lost, Finding::warning(lost_message), RepairKind::Exact)),
-        false => Some(Finding::note(lost_message).evidence_of(evidence(&loaded, &lost[..1])).advice(repairs::REPLACE)),
-    };
-    let renamed = (!renamed.is_empty()).then(|| {
+    let mut findings = Vec::new();
+    let message = format!("the file has padding in the place of {}", count(lost.len(), "token"));
+    if lost.iter().any(is_needed) {
+        findings.push(restored(&loaded, &lost, Finding::warning(message), RepairKind::Exact));
+    } else if !lost.is_empty() {
+        findings.push(Finding::note(message).evidence_of(evidence(&loaded, &lost[..1])).advice(repairs::REPLACE));
+    }
+    if !renamed.is_empty() {
         let finding = Finding::warning(format!("the source has another text for {}", count(renamed.len(), "token")));
-        restored(&loaded, &renamed, finding.hides(COMPARING), RepairKind::Guess)
-    });
-    for_llama(lost.into_iter().chain(renamed))
+        findings.push(restored(&loaded, &renamed, finding.hides(COMPARING), RepairKind::Guess));
+    }
+    for_llama(findings)
 }
 
 fn evidence(loaded: &Loaded, entries: &[&Entry]) -> Vec<String> {
     let line = |entry: &&Entry| {
-        format!("{} is {} there", loaded.vocabulary.describe(entry.id), Value::String(entry.text.to_vec().into()))
+        format!(
+            "{} is {} in the source",
+            loaded.vocabulary.describe(entry.id),
+            Value::String(entry.text.to_vec().into())
+        )
     };
     entries.iter().map(line).collect()
 }

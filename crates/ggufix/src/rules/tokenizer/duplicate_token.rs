@@ -6,11 +6,11 @@ use super::{
     broken_merges, different_merges, different_tokens, for_llama, invalid_token, missing_byte_tokens, repairs,
     unreachable_tokens,
 };
+use crate::Finding;
 use crate::rules::{Context, Found, NOTHING};
 use crate::source::Entry;
 use crate::tokenizer::{Loaded, spelling, token_type};
 use crate::words::count;
-use crate::{Edit, Finding};
 
 rule! {
     /// Two tokens have the same text.
@@ -57,27 +57,31 @@ fn from_source<'a>(cx: &Context<'a>, loaded: &Loaded, repeats: &[(u32, u32)]) ->
     let mut wrong = cx.original(loaded)?.differences(&loaded.vocabulary);
     wrong.retain(|entry| copies.contains(&entry.id));
     let is_restored = |id: u32| wrong.binary_search_by_key(&id, |entry| entry.id).is_ok();
-    repeats.iter().all(|&(first, id)| is_restored(first) || is_restored(id)).then_some(wrong)
+    let ends_every_repeat = repeats.iter().all(|&(first, id)| is_restored(first) || is_restored(id));
+    if ends_every_repeat { Some(wrong) } else { None }
 }
 
 fn guess(loaded: &Loaded, repeats: &[(u32, u32)], finding: Finding) -> Finding {
     let lost = loaded.lost_texts();
-    let (mut texts, mut unused) = (BTreeMap::new(), Vec::new());
+    let mut texts = BTreeMap::new();
+    let mut unused = Vec::new();
     for &(first, id) in repeats {
-        match [id, first].into_iter().find_map(|copy| lost.get_key_value(&copy).filter(|_| !texts.contains_key(&copy)))
-        {
-            Some((&copy, text)) => texts.insert(copy, text.clone()),
-            None => {
-                unused.push((id, token_type::UNUSED));
-                texts.insert(id, spelling::padding(id).into_bytes())
-            }
-        };
+        let restorable = [id, first].into_iter().find(|copy| lost.contains_key(copy) && !texts.contains_key(copy));
+        if let Some(copy) = restorable {
+            texts.insert(copy, lost[&copy].clone());
+        } else {
+            texts.insert(id, spelling::padding(id).into_bytes());
+            unused.push((id, token_type::UNUSED));
+        }
     }
     let summary = match texts.len() - unused.len() {
         0 => "rename each later copy to [PAD<id>], of type UNUSED".into(),
         restored if unused.is_empty() => format!("restore {} from the merges", count(restored, "token")),
         restored => format!("restore {} from the merges, and rename the other copies", count(restored, "token")),
     };
-    let retyping: Option<Edit> = (!unused.is_empty()).then(|| repairs::set_types(loaded, &unused)).flatten();
-    finding.guess(summary, [repairs::set_texts(texts)].into_iter().chain(retyping))
+    let mut edits = vec![repairs::set_texts(texts)];
+    if !unused.is_empty() {
+        edits.extend(repairs::set_types(loaded, &unused));
+    }
+    finding.guess(summary, edits)
 }

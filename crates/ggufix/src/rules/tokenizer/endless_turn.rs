@@ -31,8 +31,11 @@ fn check(cx: &Context) -> Found {
 fn at_turn_end(cx: &Context, loaded: &Loaded, stated: &[u32]) -> Option<Finding> {
     let (turn_end, vocabulary) = (loaded.turn_end()?, &loaded.vocabulary);
     let builds = cx.builds_where(|build| !turn_end.tokens.iter().any(|&id| loaded.stops_at(id, build)));
+    if builds.is_empty() {
+        return None;
+    }
     let certain = turn_end.tokens.iter().copied().find(|id| stated.contains(id)).or(turn_end.certain);
-    let id = certain.or(turn_end.likely).filter(|_| !builds.is_empty())?;
+    let id = certain.or(turn_end.likely)?;
     let role = free_roles(loaded).next().unwrap_or(Role::EOS);
     let kind = if certain.is_some() && role != Role::EOS { RepairKind::Exact } else { RepairKind::Guess };
     let eos = loaded.id(Role::EOS).map(|eos| format!("the EOS token is {}", vocabulary.describe(eos)));
@@ -48,14 +51,17 @@ fn at_turn_end(cx: &Context, loaded: &Loaded, stated: &[u32]) -> Option<Finding>
 fn in_source(loaded: &Loaded, stated: &[u32]) -> Option<Finding> {
     let runs_on = |id: &u32| !loaded.stops_at(*id, Runtime::LLAMA_CPP) && !loaded.is_ordinary(*id);
     let ids: BTreeSet<u32> = stated.iter().copied().filter(runs_on).collect();
-    let tokens = (!ids.is_empty()).then(|| list(ids.iter().map(|&id| loaded.vocabulary.describe(id))))?;
+    if ids.is_empty() {
+        return None;
+    }
+    let tokens = list(ids.iter().map(|&id| loaded.vocabulary.describe(id)));
     let finding = Finding::note(format!("the source also stops at {tokens}, and llama.cpp does not"));
     let (roles, edits): (Vec<_>, Vec<_>) =
         free_roles(loaded).zip(ids).map(|(role, id)| (role.key, Edit::set_key(role.key, id))).unzip();
     Some(if edits.is_empty() {
         finding
     } else {
-        let advice = "if answers run on, `ggufix fix` with --guess --only endless-turn makes them stop";
+        let advice = "if answers do not end, `ggufix fix` with --guess --only endless-turn makes them stop";
         finding.guess(format!("set {}", list(roles)), edits).advice(advice)
     })
 }

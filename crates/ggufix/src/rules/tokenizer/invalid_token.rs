@@ -5,7 +5,7 @@ use crate::words::{count, list};
 use crate::{Finding, Kind, Runtime, Severity};
 
 rule! {
-    /// A token is empty or no valid text, or has a type that cannot be.
+    /// A token is empty, is not valid text, or has an impossible type.
     ///
     /// llama.cpp prints an empty token as `[EMPTY_<id>]`, prints nothing for a token whose type is not 1 to 6, and
     /// fails on a BYTE token that is not spelled `<0x0A>`. BPE cannot encode text to a token that is not UTF-8.
@@ -30,8 +30,11 @@ fn bad_texts(cx: &Context, loaded: &Loaded) -> Option<Finding> {
     // Old SentencePiece files hold single bytes as they are.
     let is_bad = |id: &u32| vocabulary.text(*id).is_empty() || loaded.label == label::BPE;
     let bad: Vec<u32> = vocabulary.malformed().iter().copied().filter(is_bad).collect();
+    if bad.is_empty() {
+        return None;
+    }
     let message = format!("the vocabulary has {} without a valid text", count(bad.len(), "token"));
-    let evidence = (!bad.is_empty()).then(|| list(bad.iter().map(|&id| vocabulary.describe(id))))?;
+    let evidence = list(bad.iter().map(|&id| vocabulary.describe(id)));
     let mut known = cx.original(loaded).map(|original| original.differences(vocabulary)).unwrap_or_default();
     known.retain(|entry| bad.binary_search(&entry.id).is_ok());
     let mut made = loaded.lost_texts();
@@ -58,13 +61,15 @@ fn bad_types(cx: &Context, loaded: &Loaded) -> Option<Finding> {
         _ => !(token_type::NORMAL..=token_type::BYTE).contains(&ty),
     };
     let bad: Vec<(u32, i32)> = vocabulary.typed().filter(is_bad).collect();
-    let message = (!bad.is_empty()).then(|| format!("the type of {} cannot be right", count(bad.len(), "token")))?;
+    if bad.is_empty() {
+        return None;
+    }
+    let message = format!("the type of {} cannot be right", count(bad.len(), "token"));
     let too_short = bad.iter().any(|&(id, ty)| ty == token_type::BYTE && (1..3).contains(&vocabulary.text(id).len()));
-    let finding = match too_short {
-        true => Finding::error(message).llama_says("basic_string::substr: __pos (which is 3) > this->size()"),
-        false => {
-            Finding::warning(message).symptom(Runtime::LLAMA_CPP, "prints nothing, or a wrong byte, for such a token")
-        }
+    let finding = if too_short {
+        Finding::error(message).llama_says("basic_string::substr: __pos (which is 3) > this->size()")
+    } else {
+        Finding::warning(message).symptom(Runtime::LLAMA_CPP, "prints nothing, or a wrong byte, for such a token")
     };
     let evidence =
         bad.iter().map(|&(id, ty)| format!("{} has type {ty}, {}", vocabulary.describe(id), token_type::name(ty)));

@@ -79,8 +79,8 @@ fn trim(loaded: &Loaded, len: usize) -> Vec<Edit> {
     let is_longer = |key: &&str| loaded.model.get(key).and_then(Value::as_array).is_some_and(|array| array.len() > len);
     let arrays = [TOKENS, TOKEN_TYPES, SCORES].into_iter().filter(is_longer);
     let mut edits: Vec<Edit> = arrays.map(|key| Edit::TrimItems { name: key.into(), len }).collect();
-    if let Some((merges, survey)) = loaded.merges() {
-        let is_kept = |(at, _): &(usize, &[u8])| survey.made_by(*at).is_none_or(|token| (token as usize) < len);
+    if let Some((merges, analysis)) = loaded.merges() {
+        let is_kept = |(at, _): &(usize, &[u8])| analysis.made_by(*at).is_none_or(|token| (token as usize) < len);
         let kept: Strings = merges.iter().enumerate().filter(is_kept).map(|(_, merge)| merge).collect();
         if kept.len() < merges.len() {
             edits.push(Edit::set_key(MERGES, kept));

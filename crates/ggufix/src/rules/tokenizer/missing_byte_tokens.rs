@@ -26,9 +26,12 @@ fn check(cx: &Context) -> Found {
     let is_pieces = loaded.label == label::SENTENCEPIECE;
     let is_byte_level =
         loaded.label == label::BPE && !splitting::takes_pieces(loaded.pre) && has(BYTE_LEVEL_SPACE.as_bytes());
-    let is_missing = |&byte: &u8| match is_pieces {
-        true => !has(spelling::byte_token(byte).as_bytes()) && !has(&[byte]),
-        false => is_byte_level && !has(spelling::byte_level(byte).to_string().as_bytes()),
+    let is_missing = |&byte: &u8| {
+        if is_pieces {
+            !has(spelling::byte_token(byte).as_bytes()) && !has(&[byte])
+        } else {
+            is_byte_level && !has(spelling::byte_level(byte).to_string().as_bytes())
+        }
     };
     let missing: Vec<u8> = (0..=u8::MAX).filter(is_missing).collect();
     let is_in_utf8 = |byte: &u8| !matches!(byte, 0xc0 | 0xc1 | 0xf5..);
@@ -37,13 +40,13 @@ fn check(cx: &Context) -> Found {
     }
     let message = format!("the vocabulary has no token for {}", count(missing.len(), "byte"));
     let bytes = list(missing.iter().map(|byte| format!("0x{byte:02X}")));
-    for_llama([match is_pieces {
-        true => Finding::warning(message)
-            .evidence(bytes)
-            .symptom(Runtime::LLAMA_CPP, "stops with \"unordered_map::at\" at a character that needs one")
-            .advice(repairs::REPLACE),
-        false => {
-            Finding::note(message).evidence(format!("{bytes}; they are dropped from a prompt, as many tokenizers do"))
-        }
-    }])
+    if !is_pieces {
+        let evidence = format!("{bytes}; they are dropped from a prompt, as many tokenizers do");
+        return for_llama([Finding::note(message).evidence(evidence)]);
+    }
+    let finding = Finding::warning(message)
+        .evidence(bytes)
+        .symptom(Runtime::LLAMA_CPP, "stops with \"unordered_map::at\" at a character that needs one")
+        .advice(repairs::REPLACE);
+    for_llama([finding])
 }

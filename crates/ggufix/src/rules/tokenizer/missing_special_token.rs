@@ -40,11 +40,14 @@ fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
             let mut theirs = cx.original(loaded).map(|original| original.ids(role, vocabulary)).unwrap_or_default();
             theirs.retain(|&id| !loaded.is_ordinary(id));
             let is_usual = markers::known().usual(end).iter().any(|text| text.as_bytes() == vocabulary.text(id));
-            let flaw = match theirs.is_empty() {
-                _ if loaded.is_ordinary(id) => "an ordinary token",
-                false if !theirs.contains(&id) => "which is not the source's",
-                true if loaded.label == label::BPE && !is_usual => "which has another purpose",
-                _ => return None,
+            let flaw = if loaded.is_ordinary(id) {
+                "an ordinary token"
+            } else if !theirs.is_empty() && !theirs.contains(&id) {
+                "which is not the source's"
+            } else if theirs.is_empty() && loaded.label == label::BPE && !is_usual {
+                "which has another purpose"
+            } else {
+                return None;
             };
             let effect = match end {
                 End::Front if loaded.uses(end) => "begins every prompt with it",

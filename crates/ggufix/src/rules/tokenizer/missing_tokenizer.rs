@@ -21,9 +21,11 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
+    if !cx.loads_tokenizer() {
+        return NOTHING;
+    }
     let model = cx.model;
     let says = match (model.get(TOKENIZER_MODEL).map(|value| value.as_str()), model.get(TOKENS)) {
-        _ if !cx.loads_tokenizer() => return NOTHING,
         (Some(Some("no_vocab" | "none")), _) | (Some(_), Some(_)) => return NOTHING,
         (None, _) => format!("key not found in model: {TOKENIZER_MODEL}"),
         (Some(_), None) => "cannot find tokenizer vocab in model file".into(),

@@ -32,10 +32,12 @@ fn check(cx: &Context) -> Found {
     let theirs = original.into_iter().flat_map(|original| &original.tokens);
     let theirs = theirs.filter(|entry| *entry.text == *vocabulary.text(entry.id)).map(|entry| (entry.id, entry.ty));
     let types: Vec<_> = theirs.chain(mistyped.iter().map(|&id| (id, token_type::BYTE))).collect();
-    let finding =
+    let mut finding =
         Finding::warning(format!("the vocabulary has {} typed as ordinary text", count(mistyped.len(), "byte token")))
             .evidence(list(mistyped.iter().map(|&id| vocabulary.describe(id))))
-            .evidence_of(has_no_types.then(|| format!("{TOKEN_TYPES} is missing")))
             .symptom(Runtime::LLAMA_CPP, "prints their names, such as <0x0A> for a line break");
+    if has_no_types {
+        finding = finding.evidence(format!("{TOKEN_TYPES} is missing"));
+    }
     for_llama([finding.exact("make them BYTE", repairs::set_types(&loaded, &types))])
 }

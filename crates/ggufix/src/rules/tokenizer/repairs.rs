@@ -39,17 +39,17 @@ pub(super) fn on_newest_build(cx: &Context) -> Vec<Runtime> {
     cx.builds_where(|runtime| runtime.build() == Some(Runtime::LLAMA_CPP))
 }
 
-/// A type or a score as an item of an array, which some builds accept with another type of item.
+/// Converts a token type or a score to the item type of the array that it goes into.
 pub(super) fn in_type(number: Value, ty: ValueType) -> Option<Value> {
     if number.ty() == ty { Some(number) } else { Value::from_integer(ty, number.as_f64()? as i128) }
 }
 
-/// Changes items of an array of numbers, in its own type, as far as it has them.
+/// Changes items of an array of numbers, and keeps its type. Ids past its end are ignored.
 fn set_numbers(model: &Model, key: &str, items: impl Iterator<Item = (u32, Value)>) -> Option<Edit> {
     let array = model.get(key)?.as_array()?;
     let items = items.filter_map(|(id, value)| Some((id as usize, in_type(value, array.item_type())?)));
     let items: Vec<_> = items.filter(|(id, value)| array.get(*id).is_some_and(|old| old != *value)).collect();
-    (!items.is_empty()).then(|| Edit::SetItems { name: key.into(), items })
+    if items.is_empty() { None } else { Some(Edit::SetItems { name: key.into(), items }) }
 }
 
 /// Gives tokens these types. A file without types gets them, with NORMAL for the rest.
@@ -91,7 +91,7 @@ pub(super) fn name_pre_tokenizer(cx: &Context, loaded: &Loaded, mut finding: Fin
         return finding.exact(format!("set it to \"{name}\", which splits text as the source does"), set(name));
     }
     if original.is_some_and(|original| matches!(original.splitting, Splitting::Rules { .. })) {
-        finding = finding.evidence("the source's splitting rules are none that ggufix knows");
+        finding = finding.evidence("ggufix does not know the source's splitting rules");
     }
     match Fingerprint::of(loaded.vocabulary.tokens).filter(|known| is_known(&known.name.as_str())) {
         Some(Fingerprint { title, name, .. }) => {
@@ -113,7 +113,10 @@ pub(super) fn name_special_token(cx: &Context, loaded: &Loaded, role: Role, find
         return finding.exact(summary, edits);
     }
     let usual = End::BOTH.into_iter().find(|end| end.role() == role).map(|end| markers::known().usual(end));
-    let turn_end = (role == Role::EOS || role == Role::EOT).then(|| loaded.turn_end()?.certain).flatten();
+    let turn_end = match role {
+        Role::EOS | Role::EOT => loaded.turn_end().and_then(|turn_end| turn_end.certain),
+        _ => None,
+    };
     // Qwen's vocabulary has learned <s> as a tag of HTML.
     let by_name = || usual?.iter().filter_map(|text| vocabulary.id(text)).find(|&id| !loaded.is_ordinary(id));
     let guess =

@@ -23,7 +23,10 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let (Some(source), true) = (cx.source, cx.options.replace_tokenizer) else { return NOTHING };
+    if !cx.options.replace_tokenizer {
+        return NOTHING;
+    }
+    let Some(source) = cx.source else { return NOTHING };
     let refusal = |why: &str| Error::input(&source.given, format!("the tokenizer cannot be replaced: {why}"));
     if !cx.loads_tokenizer() {
         return Err(refusal("llama.cpp reads no tokenizer from this kind of file"));
@@ -45,11 +48,15 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let names: Vec<_> = changed.iter().chain(stale.iter().copied()).map(|key| key.name.clone()).collect();
-    let removal = (!stale.is_empty()).then(|| Edit::RemoveKeys(Select::names(stale.iter().map(|key| &key.name))));
+    let mut edits = Vec::new();
+    if !stale.is_empty() {
+        edits.push(Edit::RemoveKeys(Select::names(stale.iter().map(|key| &key.name))));
+    }
+    edits.extend(repairs::set_keys(changed));
     let finding = Finding::warning(format!("the tokenizer differs from the source's in {}", count(names.len(), "key")))
         .evidence(list(&names))
         .evidence_of(source.tokenizer.remarks.clone())
-        .exact("rebuild it from the source", removal.into_iter().chain(repairs::set_keys(changed)));
+        .exact("rebuild it from the source", edits);
     for_llama([finding])
 }
 

@@ -3,12 +3,13 @@ use ggufix_format::{Array, Value, ValueType};
 use super::{for_llama, repairs};
 use crate::model::keys::{SCORES, TOKEN_TYPES};
 use crate::rules::{Context, Found, NOTHING};
+use crate::source::Entry;
 use crate::tokenizer::{FILLER_SCORE, Loaded, label, markers, spelling, token_type};
 use crate::words::{count, number};
 use crate::{Edit, Family, Finding, Kind, Runtime};
 
 rule! {
-    /// The token types or the scores are not as many as the tokens.
+    /// The number of token types or scores is not the number of tokens.
     ///
     /// A script that appends tokens forgets the two arrays beside them, and llama.cpp refuses the file. More items
     /// than tokens are harmless. A SentencePiece tokenizer without any scores loads, but splits words differently.
@@ -23,22 +24,25 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.loaded_tokenizer() else { return NOTHING };
-    for_llama(
-        [(TOKEN_TYPES, "toktypes"), (SCORES, "scores")]
-            .into_iter()
-            .filter_map(|(key, name)| judge(cx, &loaded, key, name)),
-    )
+    let types = judge(cx, &loaded, TOKEN_TYPES, "toktypes");
+    let scores = judge(cx, &loaded, SCORES, "scores");
+    for_llama(types.into_iter().chain(scores))
 }
 
+/// `llama_name` is what llama.cpp calls the array in its messages.
 fn judge(cx: &Context, loaded: &Loaded, key: &str, llama_name: &str) -> Option<Finding> {
     let tokens = loaded.vocabulary.tokens.len();
     let Some(array) = cx.model.get(key).and_then(Value::as_array) else {
-        let needs_scores = matches!(loaded.label, label::SENTENCEPIECE | label::UNIGRAM) && !loaded.is_toy();
+        if key != SCORES || !label::reads_scores(loaded.label) || loaded.is_toy() || cx.kind == Kind::Draft {
+            return None;
+        }
         let finding = Finding::warning("the SentencePiece tokenizer has no scores")
-            .symptom(Runtime::LLAMA_CPP, "takes all tokens for equally good, and splits words differently");
-        return (key == SCORES && needs_scores && cx.kind != Kind::Draft)
-            .then(|| complete(cx, loaded, key, &Array::empty(ValueType::F32), finding));
+            .symptom(Runtime::LLAMA_CPP, "treats all tokens as equally good, and splits words differently");
+        return Some(complete(cx, loaded, key, &Array::empty(ValueType::F32), finding));
     };
+    if array.len() == tokens {
+        return None;
+    }
     let message = format!("{key} has {}, for {}", count(array.len(), "item"), count(tokens, "token"));
     if array.len() > tokens {
         let summary = format!("remove the last {}", number(array.len() - tokens));
@@ -46,18 +50,20 @@ fn judge(cx: &Context, loaded: &Loaded, key: &str, llama_name: &str) -> Option<F
     }
     let says = format!("Index out of array bounds for {llama_name} ({} < {tokens})", array.len());
     let finding = Finding::error(message).llama_says(says).hides([Family::Tokenizer]);
-    (array.len() < tokens).then(|| complete(cx, loaded, key, array, finding))
+    Some(complete(cx, loaded, key, array, finding))
 }
 
 fn complete(cx: &Context, loaded: &Loaded, key: &str, array: &Array, finding: Finding) -> Finding {
     let (vocabulary, original) = (&loaded.vocabulary, cx.original(loaded));
-    let scores_matter = matches!(loaded.label, label::SENTENCEPIECE | label::UNIGRAM);
-    let known = |id: u32| match (original.and_then(|original| original.entry(id)), key) {
-        (Some(entry), TOKEN_TYPES) => Some(Value::from(entry.ty)),
-        (None, TOKEN_TYPES) => vocabulary.is_placeholder(id).then_some(token_type::UNUSED.into()),
-        (entry, _) => {
-            let filler = (!scores_matter || vocabulary.is_placeholder(id)).then_some(FILLER_SCORE);
-            entry.and_then(|entry| entry.score).or(filler).map(Value::from)
+    let known = |id: u32| {
+        let entry = original.and_then(|original| original.entry(id));
+        let is_padding = vocabulary.is_placeholder(id);
+        match (key, entry) {
+            (TOKEN_TYPES, Some(entry)) => Some(Value::from(entry.ty)),
+            (TOKEN_TYPES, None) if is_padding => Some(token_type::UNUSED.into()),
+            (SCORES, Some(Entry { score: Some(score), .. })) => Some((*score).into()),
+            (SCORES, _) if is_padding || !label::reads_scores(loaded.label) => Some(FILLER_SCORE.into()),
+            _ => None,
         }
     };
     let likely = |id: u32| match vocabulary.text(id) {

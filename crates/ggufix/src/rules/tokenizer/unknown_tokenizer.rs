@@ -4,7 +4,7 @@ use super::{for_llama, repairs, wrong_tokenizer_model};
 use crate::model::keys::TOKENIZER_MODEL;
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::spelling::Spelling;
-use crate::{Edit, Family, Finding, Runtime};
+use crate::{Edit, Family, Finding, RepairKind, Runtime};
 
 rule! {
     /// The runtime does not know the kind of tokenizer that `tokenizer.ggml.model` names.
@@ -34,15 +34,16 @@ fn check(cx: &Context) -> Found {
         return for_llama([finding.advice("update llama.cpp: newer builds know it")]);
     }
     let finding = finding.hides([Family::Tokenizer]);
-    let set = |label: &str| (format!("set it to \"{label}\""), [Edit::set_key(TOKENIZER_MODEL, label)]);
+    let set = |finding: Finding, kind: RepairKind, label: &str| {
+        finding.repair(kind, format!("set it to \"{label}\""), [Edit::set_key(TOKENIZER_MODEL, label)])
+    };
     let stated = cx.original(&loaded).and_then(|original| original.label.as_deref());
-    let spelled =
-        Spelling::of(&loaded.vocabulary).and_then(|spelling| wrong_tokenizer_model::label_for(&loaded, spelling));
-    for_llama([
-        match (stated.filter(|label| Runtime::LLAMA_CPP.knows_tokenizer_model(label)).map(set), spelled.map(set)) {
-            (Some((summary, edits)), _) => finding.exact(summary, edits),
-            (None, Some((summary, edits))) => finding.guess(summary, edits).advice(repairs::GIVE_SOURCE),
-            (None, None) => finding.advice(repairs::REPLACE),
-        },
-    ])
+    if let Some(label) = stated.filter(|label| Runtime::LLAMA_CPP.knows_tokenizer_model(label)) {
+        return for_llama([set(finding, RepairKind::Exact, label)]);
+    }
+    let spelling = Spelling::of(&loaded.vocabulary);
+    for_llama([match spelling.and_then(|spelling| wrong_tokenizer_model::label_for(&loaded, spelling)) {
+        Some(label) => set(finding, RepairKind::Guess, label).advice(repairs::GIVE_SOURCE),
+        None => finding.advice(repairs::REPLACE),
+    }])
 }

@@ -26,16 +26,16 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer().filter(|loaded| loaded.pre != "kimi-k2") else { return NOTHING };
-    let Some((known, survey)) = loaded.merges().filter(|(_, survey)| !survey.unreachable.is_empty()) else {
+    let Some((known, analysis)) = loaded.merges().filter(|(_, analysis)| !analysis.unreachable.is_empty()) else {
         return NOTHING;
     };
-    let (vocabulary, unreachable) = (&loaded.vocabulary, survey.unreachable.len());
-    let examples = survey.unreachable.iter().map(|&id| format!("\"{}\"", Escaped(vocabulary.text(id))));
+    let (vocabulary, unreachable) = (&loaded.vocabulary, analysis.unreachable.len());
+    let examples = analysis.unreachable.iter().map(|&id| format!("\"{}\"", Escaped(vocabulary.text(id))));
     let finding = Finding::warning(format!("the merges are cut short: {} unreachable", count(unreachable, "token")))
         .evidence(format!(
             "there are {} for {} tokens that need one",
             count(known.len(), "merge"),
-            number(survey.needed)
+            number(analysis.needed)
         ))
         .evidence(format!("no merge makes {}", list(examples)))
         .hides([different_merges::RULE]);
@@ -47,12 +47,13 @@ fn check(cx: &Context) -> Found {
         return for_llama([repairs::take_merges(finding, merges, remarks)]);
     }
     let finding = finding.advice("give --source a complete tokenizer.json or merges.txt of the model");
-    let completion = survey.looks_cut().then(|| Completion::new(vocabulary, known, &survey));
-    for_llama(match completion.filter(Completion::is_convincing) {
-        Some(Completion { merges, added, .. }) => {
-            let summary = format!("add {} from the order of the tokens", count(added, "merge"));
-            Some(finding.guess(summary, [Edit::set_key(MERGES, merges)]))
+    if analysis.looks_cut() {
+        let completion = Completion::new(vocabulary, known, &analysis);
+        if completion.is_convincing() {
+            let summary = format!("add {} from the order of the tokens", count(completion.added, "merge"));
+            return for_llama([finding.guess(summary, [Edit::set_key(MERGES, completion.merges)])]);
         }
-        None => (unreachable * 20 > survey.needed && !loaded.is_toy()).then_some(finding),
-    })
+    }
+    let are_many = unreachable * 20 > analysis.needed;
+    if are_many && !loaded.is_toy() { for_llama([finding]) } else { NOTHING }
 }

@@ -44,12 +44,12 @@ fn contradiction(loaded: &Loaded, original: &Tokenizer, end: End) -> Option<Find
     let own = loaded.stated_flag(end).map_or("missing".into(), |flag| flag.to_string());
     let effect =
         if theirs { format!("adds no {title} token") } else { format!("adds the {title} token to every text") };
-    let finding = Finding::new(severity, format!("{flag} contradicts the source"))
+    let mut finding = Finding::new(severity, format!("{flag} contradicts the source"))
         .evidence(format!("it is {own}, and the source adds {} {title} token", if theirs { "the" } else { "no" }))
-        .evidence_of(
-            (kind == RepairKind::Guess).then(|| "but its tokenizer.json and tokenizer_config.json disagree".into()),
-        )
         .symptom(Runtime::LLAMA_CPP, effect);
+    if kind == RepairKind::Guess {
+        finding = finding.evidence("but its tokenizer.json and tokenizer_config.json disagree");
+    }
     Some(finding.repair(kind, format!("set it to {theirs}"), [Edit::set_key(flag, theirs)]))
 }
 
@@ -58,13 +58,16 @@ fn gemma(loaded: &Loaded, source_knows: bool) -> Option<Finding> {
     if !is_gemma || loaded.stated_flag(End::Front) != Some(false) {
         return None;
     }
-    let (message, edits) =
-        (format!("{ADD_BOS} is false, but Gemma needs its BOS token"), [Edit::set_key(ADD_BOS, true)]);
+    let message = format!("{ADD_BOS} is false, but Gemma needs its BOS token");
+    let edits = [Edit::set_key(ADD_BOS, true)];
     if loaded.adds(End::Front) {
         let finding = Finding::note(message).llama_says(format!("override '{ADD_BOS}' to 'true' for Gemma4"));
         return Some(finding.exact("set it to true, for older builds", edits));
     }
+    if source_knows {
+        return None;
+    }
     let finding =
         Finding::warning(message).symptom(Runtime::LLAMA_CPP, "answers much worse to a prompt without a template");
-    (!source_knows).then(|| finding.guess("set it to true", edits).advice(repairs::GIVE_SOURCE))
+    Some(finding.guess("set it to true", edits).advice(repairs::GIVE_SOURCE))
 }

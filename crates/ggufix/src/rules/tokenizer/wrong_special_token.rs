@@ -24,16 +24,20 @@ fn check(cx: &Context) -> Found {
 
 fn judge(cx: &Context, loaded: &Loaded, end: End) -> Option<Finding> {
     let (role, vocabulary) = (end.role(), &loaded.vocabulary);
-    let own = loaded.stated_id(role).filter(|_| loaded.uses(end))?;
+    if !loaded.uses(end) {
+        return None;
+    }
+    let own = loaded.stated_id(role)?;
     let theirs = cx.original(loaded).map(|original| original.ids(role, vocabulary)).unwrap_or_default();
     let said = format!("{} is {}", role.key, vocabulary.describe(own));
     let Some(&first) = theirs.first().filter(|&&first| !loaded.is_ordinary(first)) else {
+        if !theirs.is_empty() || !loaded.is_ordinary(own) || vocabulary.text(own).is_empty() {
+            return None;
+        }
         let finding = Finding::warning(format!("the {} token is an ordinary token", end.title())).evidence(said);
-        let is_wrong = theirs.is_empty() && loaded.is_ordinary(own) && !vocabulary.text(own).is_empty();
+        let finding = repairs::name_special_token(cx, loaded, role, finding);
         // Without a better candidate, the model may really have been trained this way.
-        return is_wrong
-            .then(|| repairs::name_special_token(cx, loaded, role, finding))
-            .filter(|it| it.repair.is_some());
+        return if finding.repair.is_some() { Some(finding) } else { None };
     };
     let ends_turns = || end == End::Back && loaded.turn_end().is_some_and(|turn_end| turn_end.tokens.contains(&own));
     if own == first || (!loaded.is_ordinary(own) && (theirs.contains(&own) || ends_turns())) {

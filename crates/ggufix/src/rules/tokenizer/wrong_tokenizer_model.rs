@@ -23,7 +23,7 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer().filter(|loaded| !loaded.is_toy()) else { return NOTHING };
     let Some(spelling) = Spelling::of(&loaded.vocabulary) else { return NOTHING };
-    // Some pre-tokenizers make BPE work on SentencePiece's tokens, so an unfamiliar one gets the benefit of the doubt.
+    // Some pre-tokenizers make BPE work on SentencePiece's tokens, so an unfamiliar one may be right.
     let wants_bytes = matches!(loaded.pre, "" | "default") || SplittingFamily::named(loaded.pre).is_some();
     let symptom = match (loaded.label, spelling) {
         (label::SENTENCEPIECE, Spelling::ByteLevel | Spelling::WordPiece) => {

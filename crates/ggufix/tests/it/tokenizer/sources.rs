@@ -252,3 +252,24 @@ fn another_size_of_the_family_lends_its_tokenizer_only_on_request() {
     assert_same(&replacing(damaged()).unwrap(), &chatty());
     assert!(replacing(Case::of(&pieces()).source(&files)).unwrap_err().to_string().contains("width"));
 }
+
+#[test]
+fn xlm_robertas_pieces_are_numbered_as_the_converter_numbers_them() {
+    let unigram = |special: &[(&str, i32)]| {
+        let tokens = [special, &[("▁the", 1), ("▁a", 1), ("ing", 1)]].concat();
+        with_vocabulary("t5", &tokens).key(SCORES, Array::from_iter(vec![0f32; tokens.len()]))
+    };
+    let converted = unigram(&[("<s>", CONTROL), ("<pad>", CONTROL), ("</s>", CONTROL), ("<unk>", 2)]);
+    let usual = sentencepiece(&unigram(&[("<unk>", 2), ("<s>", CONTROL), ("</s>", CONTROL)]), 1);
+    // The trainer's field 43 gives the padding token an id.
+    let mut padded = sentencepiece(&unigram(&[("<pad>", CONTROL), ("</s>", CONTROL), ("<unk>", 2)]), 1);
+    padded.extend([0x12, 3, 0xd8, 0x02, 0]);
+    let config = br#"{"model_type": "xlm-roberta"}"#.to_vec();
+    for files in [
+        vec![("sentencepiece.bpe.model", usual.clone())],
+        vec![("sentencepiece.bpe.model", padded)],
+        vec![("tokenizer.model", usual), ("config.json", config)],
+    ] {
+        assert_eq!(Case::of(&converted).source(&files).faults(), [""; 0]);
+    }
+}
