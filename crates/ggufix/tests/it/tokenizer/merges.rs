@@ -19,7 +19,7 @@ fn merges_come_from_tokenizer_json_in_both_spellings() {
 fn merges_come_from_a_merges_txt_as_people_save_it() {
     let sound = Gguf::sound();
     let lines = strings(&sound, MERGES).join("\r\n\r\n");
-    for (last, remark) in [("Ġunfinis", "no pair: \"Ġunfinis\""), ("Ġ th", "cut off")] {
+    for (last, remark) in [("Ġunfinis", "not a pair: \"Ġunfinis\""), ("Ġ th", "cut off")] {
         let text = format!("\u{feff}#version: 0.2\r\n{lines}\r\n{last}");
         let beside =
             [("vocab.json", vocab(&sound)), ("tokenizer.json", json!({ "model": { "vocab": vocab(&sound) } }))];
@@ -73,7 +73,7 @@ fn broken_merges_are_removed_taken_from_the_source_or_guessed() {
     Case::of(&with("x y")).repairs("broken-merges", "makes no token", &sound);
 
     let joined = sound.clone().edit_items(MERGES, |merges| merges[3] = "in".into());
-    Case::of(&joined).guesses("broken-merges", "is no pair", &sound);
+    Case::of(&joined).guesses("broken-merges", "is not a pair", &sound);
     Case::of(&joined).source(&[("same.gguf", sound.bytes())]).repairs("broken-merges", "merge 3", &sound);
 }
 
@@ -128,7 +128,7 @@ fn splitting_rules_tell_the_family() {
         let case = Case::of(&model.clone().without(PRE)).source(&[("tokenizer.json", file.to_string())]);
         match name {
             Some(name) => case.repairs("missing-pre-tokenizer", "missing", &model.clone().key(PRE, name)),
-            None => case.pinned().declines("missing-pre-tokenizer", "none that ggufix knows"),
+            None => case.pinned().declines("missing-pre-tokenizer", "does not know the source's splitting"),
         }
     }
 }
