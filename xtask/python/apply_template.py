@@ -15,7 +15,7 @@ import jinja2.ext
 import jinja2.sandbox
 
 
-class Generation(jinja2.ext.Extension):
+class Generation(jinja2.ext.Extension):  # type: ignore[misc]
     """`{% generation %}`, which marks an answer for training and writes its body."""
 
     tags = {"generation"}  # noqa: RUF012
@@ -72,7 +72,7 @@ def main() -> None:
             try:
                 template = template or jinja.from_string(source)
                 result = "+" + template.render(request)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - a template can raise any error
                 result = f"-{error!r}"
             sys.stdout.buffer.write(result.replace("\0", "").encode(errors="replace") + b"\0")
 
