@@ -183,6 +183,10 @@ fn a_missing_generation_prompt_is_found() {
     assert_eq!(prompt(&case.fixed(true).unwrap()), prompt(&chatty()));
     against_source(&with(turns)).repairs("missing-generation-prompt", "assistant", &chatty());
 
+    let unasked = "{% for m in messages %}{{ m.role }}: {{ 'Reply ' if m.role == 'assistant' }}{{ m.content }};\
+                   {% endfor %}assistant: ";
+    assert_eq!(template_findings(&Case::of(&with(unasked))).len(), 0);
+
     let mistral = "{% for m in messages %}{{ '[INST]' ~ m.content ~ '[/INST]' if m.role == 'user' else ' ' ~ m.content }}\
                    {% endfor %}";
     assert_eq!(template_findings(&Case::of(&with(mistral))).len(), 0);

@@ -53,6 +53,10 @@ fn missing_opening(loaded: &Loaded, template: &str) -> Option<String> {
     let outcomes = loaded.outcomes(template, Engine::newest());
     let prompt = outcomes.prompt(Conversation::Plain)?;
     let (_, ending) = prompt.rsplit_once(QUESTION)?;
+    // Some templates, such as Command R7B's, name the model's role unasked, and leave further markers to the model.
+    if ["assistant", "bot", "model"].into_iter().any(|role| ending.to_lowercase().contains(role)) {
+        return None;
+    }
     let (_, rest) = outcomes.prompt(Conversation::MultiTurn)?.split_once(QUESTION)?;
     let (before_answer, _) = rest.split_once(ANSWER)?;
     let opening = before_answer.strip_prefix(ending).or(before_answer.strip_prefix(ending.trim_end()))?;
