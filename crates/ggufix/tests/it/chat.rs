@@ -139,7 +139,8 @@ fn a_template_that_leaves_out_the_question_is_an_error() {
 fn a_model_shaped_like_mistral_small_gets_a_name_as_its_template() {
     let model = chatty().without(TEMPLATE).key("tokenizer.ggml.pre", "tekken").key("llama.block_count", 40u32);
     assert_eq!(prompt(&model), "<|endoftext|>mistral-v7-tekken");
-    assert_eq!(template_findings(&Case::of(&model))[0].rule, "template-without-messages");
+    let findings = template_findings(&Case::of(&model));
+    assert_eq!((findings[0].rule, findings[0].severity), ("template-without-messages", Severity::Note));
 }
 
 #[test]

@@ -64,6 +64,10 @@ fn missing_opening(loaded: &Loaded, template: &str) -> Option<String> {
     if opening.trim().is_empty() || opening.split("think").next()?.trim_matches(['<', '/', '[', ' ', '\n']).is_empty() {
         return None;
     }
+    // Inkling 2 is published so: the model opens each of its messages itself.
+    if opening.starts_with("<|message_model|>") {
+        return None;
+    }
     let server = Server::new(template, Engine::newest(), loaded.template_tokens()).ok()?;
     let unasked = server.prompt(&Request { add_generation_prompt: false, ..Conversation::Plain.request() }).ok()?;
     if unasked == prompt { Some(opening.into()) } else { None }

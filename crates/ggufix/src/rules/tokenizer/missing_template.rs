@@ -34,8 +34,11 @@ fn by_source(cx: &Context, loaded: &Loaded) -> Option<Finding> {
     let has_it_as_default =
         templates::source_template(cx, loaded, TOOL_TEMPLATE).map(|text| text.as_bytes()) == loaded.template();
     let finding = if lacks(CHAT_TEMPLATE) {
-        let is_chatml = loaded.template_in_use().1 == Some(Fallback::ChatMl);
-        let layout = if is_chatml { "as ChatML" } else { "with the template for tools" };
+        let layout = match loaded.template_in_use().1 {
+            Some(Fallback::ToolTemplate) => "with the template for tools",
+            Some(Fallback::MistralName) => "as the word mistral-v7-tekken alone",
+            _ => "as ChatML",
+        };
         Finding::warning("the file has no chat template, and the source has one")
             .symptom(Runtime::LLAMA_CPP, format!("lays out conversations {layout}"))
     } else if lacks(TOOL_TEMPLATE) && !has_it_as_default {

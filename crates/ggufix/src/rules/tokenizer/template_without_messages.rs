@@ -14,7 +14,8 @@ rule! {
     /// The model gets the same prompt whatever is asked. Often the template is not one at all: it is a saved error
     /// such as "Entry not found", a web page, or the name of a format. llama.cpp understands only the name `chatml`,
     /// and sends any other name to the model as the whole prompt. It does that too for a model with no template, 40
-    /// blocks and the pre-tokenizer `tekken`, to which it gives the name `mistral-v7-tekken`.
+    /// blocks and the pre-tokenizer `tekken`, to which it gives the name `mistral-v7-tekken`. That is only a note, since
+    /// a base model needs no template.
     ///
     /// Repair, exact, with `--source`: the source's template is written, if the runtimes can run it.
     name: "template-without-messages",
@@ -26,7 +27,10 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
     let mut used = templates::used_templates(&loaded);
-    if let (text, Some(Fallback::MistralName)) = loaded.template_in_use() {
+    // With a source, `missing-template` tells whether the model should have one.
+    if cx.source.is_none()
+        && let (text, Some(Fallback::MistralName)) = loaded.template_in_use()
+    {
         used.insert(0, UsedTemplate { key: CHAT_TEMPLATE, text, is_for_tools: false });
     }
     Ok(used.iter().filter_map(|template| judge(cx, &loaded, template)).collect())
@@ -42,7 +46,7 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate) -> Option<Findi
 
     let title = template.title();
     let mut finding = if loaded.template_at(template.key).is_none() {
-        Finding::error("the file has no chat template, and llama.cpp uses the name of a format in its place")
+        Finding::note("the file has no chat template, and llama.cpp uses the name of a format in its place")
     } else if is_format_name(&template.text) {
         Finding::error(format!("{title} is only the name of a format"))
     } else {
