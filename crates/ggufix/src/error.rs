@@ -25,7 +25,7 @@ pub enum Error {
     /// An edit cannot be made on this model.
     #[error("{0}")]
     Edit(String),
-    /// Part of the model is missing, so no whole file can be made of it.
+    /// Part of the model is missing, or it is unclear which bytes are whose, so no whole file can be made of it.
     #[error("the model cannot be written: {0}")]
     Incomplete(String),
     /// The output exists, and overwriting was not asked for.
@@ -75,6 +75,7 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::Io { action, path: path.into(), cause })
+        // Data that is converted as it is read can fail for a reason of our own.
+        self.map_err(|cause| cause.downcast().unwrap_or_else(|cause| Error::Io { action, path: path.into(), cause }))
     }
 }

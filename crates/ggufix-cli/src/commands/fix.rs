@@ -113,11 +113,15 @@ impl Args {
         Ok(())
     }
 
-    fn why_not(&self, fix: &Fix) -> &'static str {
-        let is_guess =
-            |finding: &ggufix::Finding| finding.repair.as_ref().is_some_and(|repair| repair.kind == RepairKind::Guess);
+    fn why_not<'a>(&self, fix: &'a Fix) -> &'a str {
+        if let Some(obstacle) = &fix.obstacle {
+            return obstacle;
+        }
+        let is_guess = |finding: &ggufix::Finding| {
+            finding.severity > Severity::Note
+                && finding.repair.as_ref().is_some_and(|repair| repair.kind == RepairKind::Guess)
+        };
         match (fix.remaining.worst(), fix.repaired.is_empty()) {
-            _ if fix.plan.is_none() => "part of the model is missing",
             _ if !self.guess && fix.remaining.findings.iter().any(is_guess) => {
                 "a repair is a guess, which needs --guess"
             }

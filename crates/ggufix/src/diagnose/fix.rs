@@ -20,6 +20,16 @@ pub struct FixOptions {
     pub only: Vec<&'static Rule>,
 }
 
+impl FixOptions {
+    fn names(&self, finding: &Finding) -> bool {
+        self.only.iter().any(|rule| rule.name() == finding.rule)
+    }
+
+    fn allows(&self, finding: &Finding, repair: &Repair) -> bool {
+        (self.guess || repair.kind == RepairKind::Exact) && (self.only.is_empty() || self.names(finding))
+    }
+}
+
 /// A repair that has been worked out and checked, but not written.
 #[non_exhaustive]
 pub struct Fix {
@@ -27,8 +37,10 @@ pub struct Fix {
     pub repaired: Vec<Finding>,
     /// What a check of the planned output finds.
     pub remaining: Report,
-    /// The output; `None` if too much of the model is missing to write it at all.
+    /// The output; `None` if the model cannot be written at all.
     pub plan: Option<Plan>,
+    /// Why there is no plan: part of the model is missing, or a new layout would hide damage that is not repaired.
+    pub obstacle: Option<String>,
 }
 
 impl Fix {
@@ -42,58 +54,57 @@ impl Fix {
     pub fn edits(&self) -> impl Iterator<Item = &Edit> {
         self.repaired.iter().filter_map(|finding| finding.repair.as_ref()).flat_map(|repair| &repair.edits)
     }
+
+    /// Sets the plan, or else the obstacle.
+    fn make_plan(&mut self, editor: &Editor) -> Result<()> {
+        self.plan = None;
+        match Plan::of_repair(editor) {
+            Ok(plan) => self.plan = Some(plan),
+            Err(Error::Incomplete(why)) => self.obstacle = Some(why),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 }
 
 /// Works out the repair of `model`. Nothing is written until [`Plan::write`].
 ///
 /// The repair of a mere note is made only along with others, or if [`FixOptions::only`] names its rule.
 pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
-    let named = |finding: &Finding| options.only.iter().any(|rule| rule.name() == finding.rule);
-    let policy = |finding: &Finding, repair: &Repair| {
-        (options.guess || repair.kind == RepairKind::Exact) && (options.only.is_empty() || named(finding))
-    };
-    // All weights are read at the end. The first pass reads them too if the source could repair what it finds.
-    let deep = options.check.deep && options.check.source.is_some();
-    let mut shallow = CheckOptions { deep, for_writing: true, ..options.check.clone() };
-    let mut fix = Fix { repaired: Vec::new(), remaining: Report::default(), plan: None };
-    let (mut edited, mut output) = (Editor::new(model.clone()), model.clone());
+    let mut checking = CheckOptions { for_writing: true, ..options.check.clone() };
+    // Only a source can repair weights. Without one, they are read once, at the end.
+    checking.deep &= options.check.source.is_some();
+    let mut fix = Fix { repaired: Vec::new(), remaining: Report::default(), plan: None, obstacle: None };
+    let mut editor = Editor::new(model.clone());
+    let mut output = model.clone();
 
-    for pass in 0..=MAX_PASSES {
-        let diagnosis = Pass::run(&output, &shallow, &policy)?;
-        shallow.runtimes.clone_from(&diagnosis.runtimes);
+    for _ in 0..MAX_PASSES {
+        let pass = Pass::run(&output, &checking, &|finding, repair| options.allows(finding, repair))?;
+        checking.runtimes.clone_from(&pass.runtimes);
+        checking.deep = false;
         // The tokenizer is replaced once, so that later repairs of it stand.
-        shallow.replace_tokenizer = false;
-        shallow.deep = false;
-        let repaired: Vec<Finding> = diagnosis.repaired().cloned().collect();
-        if pass == MAX_PASSES || !repaired.iter().any(|finding| finding.severity > Severity::Note || named(finding)) {
+        checking.replace_tokenizer = false;
+        if !pass.repaired().any(|finding| finding.severity > Severity::Note || options.names(finding)) {
             break;
         }
-        for repair in repaired.iter().filter_map(|finding| finding.repair.as_ref()) {
-            edited.apply_all(&repair.edits)?;
+        for repair in pass.repaired().filter_map(|finding| finding.repair.as_ref()) {
+            editor.apply_all(&repair.edits)?;
         }
-        fix.repaired.extend(repaired);
-        let Some(plan) = plan_if_whole(&edited)? else {
+        fix.repaired.extend(pass.repaired().cloned());
+        fix.make_plan(&editor)?;
+        let Some(plan) = &fix.plan else {
             fix.repaired.clear();
             output = model.clone();
-            fix.plan = None;
             break;
         };
         output = plan.preview()?;
-        fix.plan = Some(plan);
     }
-    if fix.repaired.is_empty() {
-        fix.plan = plan_if_whole(&Editor::new(model.clone()))?;
+    if fix.plan.is_none() && fix.obstacle.is_none() {
+        fix.make_plan(&editor)?;
     }
-    fix.remaining = check(&output, &CheckOptions { deep: options.check.deep, ..shallow })?;
+    fix.remaining = check(&output, &CheckOptions { deep: options.check.deep, ..checking })?;
     if let (Some(plan), Some(source)) = (&mut fix.plan, &options.check.source) {
         plan.protect(source.paths());
     }
     Ok(fix)
-}
-
-fn plan_if_whole(editor: &Editor) -> Result<Option<Plan>> {
-    match Plan::of(editor) {
-        Err(Error::Incomplete(_)) => Ok(None),
-        plan => plan.map(Some),
-    }
 }

@@ -49,11 +49,13 @@ pub(super) fn graft(editor: &mut Editor, select: &Select) -> Outcome {
     let mut positions: HashMap<Text, usize> =
         editor.model.tensors().iter().enumerate().rev().map(|(at, tensor)| (tensor.name.clone(), at)).collect();
     for tensor in chosen {
-        let (subject, new) = (format!("tensor {}", tensor.name), format!("{} from the source", tensor.describe()));
-        let (end, last_shard) = (editor.model.tensors().len(), editor.model.later_shards.len());
+        let subject = format!("tensor {}", tensor.name);
+        let new = format!("{} from the source", tensor.describe());
+        let end = editor.model.tensors().len();
+        let last_shard = editor.model.later_shards.len();
         let at = *positions.entry(tensor.name.clone()).or_insert(end);
         let old = editor.model.tensors().get(at).map(|old| (old.describe(), old.shard));
-        let tensor = Tensor { place: None, shard: old.as_ref().map_or(last_shard, |(_, shard)| *shard), ..tensor };
+        let tensor = Tensor { shard: old.as_ref().map_or(last_shard, |(_, shard)| *shard), ..tensor.detached() };
         match old {
             Some((old, _)) => {
                 editor.model.tensors_mut()[at] = tensor;

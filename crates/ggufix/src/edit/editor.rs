@@ -115,6 +115,7 @@ impl Editor {
             Edit::Cast { tensors, to } => tensors::cast(self, tensors, *to),
             Edit::Reshape { name, dims } => tensors::reshape(self, name, dims),
             Edit::Relabel { tensors, to } => tensors::relabel(self, tensors, *to),
+            Edit::RelabelShapes(shapes) => tensors::relabel_shapes(self, shapes),
             Edit::Stack { parts, into } => stack::by_names(self, parts, into),
             Edit::StackPattern(renaming) => stack::by_pattern(self, renaming),
             Edit::Recode { tensors, from } => recode::apply(self, tensors, *from),
@@ -123,6 +124,9 @@ impl Editor {
             Edit::SetVersion(version) => layout::set_version(self, *version),
             Edit::SetByteOrder(order) => layout::set_byte_order(self, *order),
             Edit::Repack => layout::repack(self),
+            Edit::DropGaps => layout::drop_gaps(self),
+            Edit::DropTrailingBytes => layout::drop_trailing_bytes(self),
+            Edit::KeepLastCopy => layout::keep_last_copy(self),
             Edit::MergeShards => shards::check_set(&self.model).and_then(|()| shards::merge(self)),
             Edit::SplitShards(sharding) => shards::check_set(&self.model).and_then(|()| shards::split(self, sharding)),
         }

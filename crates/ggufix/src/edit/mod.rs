@@ -98,6 +98,8 @@ pub enum Edit {
     Reshape { name: Text, dims: Vec<u64> },
     /// Corrects the type that the header gives for tensors. Their bytes stay.
     Relabel { tensors: Select, to: TensorType },
+    /// Corrects the shapes that the header gives for tensors, by name. Their bytes stay.
+    RelabelShapes(BTreeMap<Text, Vec<u64>>),
     /// Replaces tensors of one shape and type by one that has them along a new, outermost dimension.
     Stack { parts: Vec<Text>, into: Text },
     /// Stacks all tensors that would get the same name, in the order of the number in which their names differ.
@@ -115,6 +117,12 @@ pub enum Edit {
     SetByteOrder(ByteOrder),
     /// Lays the file out anew, as every other edit does too: in one piece, in table order, padded and without gaps.
     Repack,
+    /// The same, and gives up whatever lies between the tensors. Without this, only zeros are left out.
+    DropGaps,
+    /// The same, and gives up whatever follows the last tensor.
+    DropTrailingBytes,
+    /// Of a download that began again and was appended, keeps only the whole copy.
+    KeepLastCopy,
     /// Makes one file of all shards, without `split.*` keys.
     MergeShards,
     /// Cuts the model into shards, whatever files it is in now.

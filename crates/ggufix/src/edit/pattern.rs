@@ -58,6 +58,7 @@ fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     RegexBuilder::new(pattern).unicode(false).build()
 }
 
+/// `to` in the regex crate's spelling, unless it names a group that `regex` lacks.
 fn template(to: &str, regex: &Regex) -> Option<String> {
     let mut pieces = to.split(['$', '\\']);
     let mut template = pieces.next()?.to_owned();
@@ -67,7 +68,9 @@ fn template(to: &str, regex: &Regex) -> Option<String> {
             None => piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count()),
         };
         let numbered = group.parse().is_ok_and(|number: usize| number < regex.captures_len());
-        (numbered || regex.capture_names().flatten().any(|name| name == group)).then_some(())?;
+        if !numbered && !regex.capture_names().flatten().any(|name| name == group) {
+            return None;
+        }
         template += &format!("${{{group}}}{rest}");
     }
     Some(template)

@@ -52,7 +52,7 @@ pub(super) fn apply(editor: &mut Editor, new: &NewTensors) -> Outcome {
         let Some(mut tensor) = tensor.in_byte_order(byte_order) else {
             return Err(Refusal::Impossible(format!("{} ({}) cannot become {byte_order}", tensor.name, tensor.ty)));
         };
-        tensor.place = None;
+        tensor = tensor.detached();
         let subject = format!("tensor {}", tensor.name);
         if let Some(&at) = positions.get(&tensor.name) {
             changes.push(Change::altered(

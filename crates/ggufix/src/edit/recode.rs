@@ -26,7 +26,7 @@ const SCALE_BYTES: usize = 2;
 const QUANT_BYTES: usize = 16;
 const BLOCK_BYTES: usize = SCALE_BYTES + QUANT_BYTES;
 /// Interleaved rows are converted together, so their length bounds the memory used.
-const LONGEST_ROW: u64 = 1 << 24;
+const MAX_ROW_LENGTH: u64 = 1 << 24;
 
 impl Encoding {
     /// The current type that it becomes.
@@ -46,10 +46,12 @@ impl Encoding {
 
     /// The bytes of a tensor of this shape, if the encoding can hold one.
     pub(crate) fn size_of(self, dims: &[u64]) -> Option<u64> {
-        let (row, twin_size) = (*dims.first()?, self.twin().size_of(dims)?);
+        let row = *dims.first()?;
+        let twin_size = self.twin().size_of(dims)?;
         match self.interleaving() {
-            Some((rows, _)) => (row <= LONGEST_ROW && dims.get(1)?.is_multiple_of(rows as u64)).then_some(twin_size),
-            None => row.is_multiple_of(128).then_some(twin_size / (2 * BLOCK_BYTES as u64) * 34),
+            Some((rows, _)) if row <= MAX_ROW_LENGTH && dims.get(1)?.is_multiple_of(rows as u64) => Some(twin_size),
+            None if row.is_multiple_of(128) => Some(twin_size / (2 * BLOCK_BYTES as u64) * 34),
+            _ => None,
         }
     }
 }
@@ -78,6 +80,8 @@ pub(super) fn apply(editor: &mut Editor, select: &Select, from: Encoding) -> Out
                 Ok(())
             }),
         };
+        // It takes up the bytes of its encoding, whatever its label said.
+        tensor.size = size;
         tensor.set_data(from.twin(), data);
         Ok(tensor)
     })

@@ -191,8 +191,10 @@ impl Select {
         let wanted = named.as_deref().or(self.glob.as_ref().map(Glob::as_str));
         // Where a name fits, another condition is at fault.
         let names: Vec<&Text> = names.collect();
-        let wanted = wanted.filter(|_| !names.iter().any(|name| self.has_name(name)));
-        let nearest = wanted.map(|wanted| words::suggestion(wanted, names)).unwrap_or_default();
+        let nearest = match wanted {
+            Some(wanted) if !names.iter().any(|name| self.has_name(name)) => words::suggestion(wanted, names),
+            _ => String::new(),
+        };
         Refusal::NoMatch(format!("no {noun} matches {self}{nearest}"))
     }
 }

@@ -46,23 +46,29 @@ fn replace_parts(editor: &mut Editor, stacks: BTreeMap<Text, Vec<Tensor>>) -> Ou
         editor.changes.push(Change::altered(format!("tensor {}", tensor.name), old, tensor.describe()));
     }
     let mut stacked: Vec<Option<Tensor>> = stacked.into_iter().map(Some).collect();
-    editor.model.tensors_mut().retain_mut(|tensor| match stack_of.get(&tensor.name) {
-        Some(&at) => stacked[at].take().map(|stacked| *tensor = Tensor { shard: tensor.shard, ..stacked }).is_some(),
-        None => true,
-    });
+    for tensor in std::mem::take(editor.model.tensors_mut()) {
+        let Some(&at) = stack_of.get(&tensor.name) else {
+            editor.model.tensors_mut().push(tensor);
+            continue;
+        };
+        if let Some(stack) = stacked[at].take() {
+            editor.model.tensors_mut().push(Tensor { shard: tensor.shard, ..stack });
+        }
+    }
     Ok(())
 }
 
 fn stack(into: &Text, parts: &[Tensor]) -> Result<Tensor, Refusal> {
     let first = parts.first().ok_or_else(|| Refusal::Impossible(format!("there is nothing to stack into {into}")))?;
-    if let Some(odd) =
-        parts.iter().find(|part| (part.ty, &part.dims, part.size) != (first.ty, &first.dims, part.data.len()))
-    {
-        let (odd_name, odd, first) = (&odd.name, odd.describe(), first.describe());
-        return Err(Refusal::Impossible(format!("{odd_name} ({odd}) is not a whole tensor like the first ({first})")));
+    for part in parts {
+        if part.ty != first.ty || part.dims != first.dims || !part.is_whole() {
+            let why = format!("is not a whole tensor like the first ({})", first.describe());
+            return Err(Refusal::Impossible(format!("{} ({}) {why}", part.name, part.describe())));
+        }
     }
     let mut stacked =
         Tensor { name: into.clone(), dims: [&first.dims[..], &[parts.len() as u64]].concat(), ..first.clone() };
     stacked.set_data(first.ty, Data::chain(parts.iter().map(|part| part.data.clone())));
+    stacked.made_from = parts.iter().flat_map(Tensor::claims).collect();
     Ok(stacked)
 }

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use ggufix_format::{ByteOrder, TensorType, Text, element_count};
 
 use super::{Change, Outcome, Refusal, Renaming, Select, keep_copies, keys};
+use crate::model::Files;
 use crate::model::keys::SHAPE_KEY;
 use crate::words::shape;
 use crate::{Editor, Model, Tensor};
@@ -35,7 +36,7 @@ pub(super) fn replace(
     }
     for (at, new) in changed {
         let old = std::mem::replace(&mut editor.model.tensors_mut()[at], new.clone());
-        if (old.ty, &old.dims) != (new.ty, &new.dims) {
+        if old.ty != new.ty || old.dims != new.dims {
             editor.changes.push(Change::altered(subject(&old), old.describe(), new.describe()));
         } else if !old.data.is(&new.data) && new.place.is_none() {
             editor.changes.push(Change::altered(subject(&old), old.describe(), "the same, with new bytes"));
@@ -79,7 +80,9 @@ fn rename(editor: &mut Editor, new_name: impl Fn(&Text) -> Option<Text>) -> Resu
     })?;
     for (at, new) in new_names.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_ref()?))) {
         let old = std::mem::replace(&mut editor.model.tensors_mut()[at].name, new.clone());
-        editor.changes.extend((old != *new).then(|| Change::altered("tensor name", old, new)));
+        if old != *new {
+            editor.changes.push(Change::altered("tensor name", old, new));
+        }
     }
     Ok(new_names.iter().any(Option::is_some))
 }
@@ -108,8 +111,9 @@ pub(super) fn cast(editor: &mut Editor, select: &Select, to: TensorType) -> Outc
         if !ggufix_quant::can_decode(tensor.ty) {
             return Err("has a type that cannot be decoded".into());
         }
-        let data =
-            tensor.data_as(to).ok_or_else(|| format!("cannot become {to}: its rows do not divide into blocks"))?;
+        let data = tensor
+            .finite_data_as(to)
+            .ok_or_else(|| format!("cannot become {to}: its rows do not divide into blocks"))?;
         tensor.set_data(to, data);
         tensor.byte_order = ByteOrder::Little;
         tensor.in_byte_order(byte_order).ok_or_else(|| format!("cannot become {byte_order} {to}"))
@@ -131,12 +135,28 @@ pub(super) fn reshape(editor: &mut Editor, name: &Text, dims: &[u64]) -> Outcome
 pub(super) fn relabel(editor: &mut Editor, select: &Select, to: TensorType) -> Outcome {
     let files = editor.model.files.clone();
     replace(editor, select, |tensor| {
-        let size = to.size_of(&tensor.dims).ok_or_else(|| format!("has no size as {to}"))?;
-        let data = match tensor.place {
-            Some(place) if size <= place.room => files.parts[place.part].file.slice(place.start, size),
-            None if size == tensor.size => tensor.data.clone(),
-            _ => return Err(format!("has too few bytes to be {to}")),
-        };
-        Ok(Tensor { ty: to, size, data, ..tensor })
+        let dims = tensor.dims.clone();
+        with_label(&files, tensor, to, dims)
     })
+}
+
+pub(super) fn relabel_shapes(editor: &mut Editor, shapes: &BTreeMap<Text, Vec<u64>>) -> Outcome {
+    let files = editor.model.files.clone();
+    replace(editor, &Select::names(shapes.keys()), |tensor| {
+        let ty = tensor.ty;
+        let dims = shapes.get(&tensor.name).unwrap_or(&tensor.dims).clone();
+        with_label(&files, tensor, ty, dims)
+    })
+}
+
+/// The tensor that begins at the same byte, and has this type and shape.
+fn with_label(files: &Files, tensor: Tensor, ty: TensorType, dims: Vec<u64>) -> Result<Tensor, String> {
+    let wanted = if dims == tensor.dims { ty.to_string() } else { shape(&dims) };
+    let size = ty.size_of(&dims).ok_or_else(|| format!("has no size as {wanted}"))?;
+    let data = match tensor.place {
+        Some(place) if size <= place.room => files.parts[place.part].file.slice(place.start, size),
+        None if size == tensor.size => tensor.data.clone(),
+        _ => return Err(format!("has too few bytes to be {wanted}")),
+    };
+    Ok(Tensor { ty, dims, size, data, ..tensor })
 }

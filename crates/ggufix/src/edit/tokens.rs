@@ -7,11 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Refusal, Select, keys};
 use crate::Editor;
-use crate::model::keys::{CHAT_TEMPLATE, TOKENS};
+use crate::model::keys::{CHAT_TEMPLATE, CHAT_TEMPLATE_NAMES, TOKENS};
 use crate::words::{count, list, quote, suggestion};
-
-/// The names of the templates other than the default one.
-const TEMPLATE_NAMES: &str = "tokenizer.chat_templates";
 
 /// What stands between `tokenizer.ggml.` and `_token_id`. "seperator" is the format's own spelling.
 const ROLES: &[&str] = &[
@@ -96,7 +93,9 @@ pub(super) fn set_templates(editor: &mut Editor, templates: &BTreeMap<String, St
     let mut wanted: BTreeMap<Text, Value> =
         templates.iter().map(|(name, template)| (key_of(name).into(), template.as_str().into())).collect();
     let names: Strings = templates.keys().filter(|name| *name != "default").collect();
-    wanted.extend((!names.is_empty()).then(|| (TEMPLATE_NAMES.into(), names.into())));
+    if !names.is_empty() {
+        wanted.insert(CHAT_TEMPLATE_NAMES.into(), names.into());
+    }
 
     let old = editor.model.keys.iter().map(|key| &key.name).filter(|name| name.starts_with(CHAT_TEMPLATE.as_bytes()));
     let stale = Select::names(old.filter(|name| !wanted.contains_key(*name)));

@@ -69,17 +69,22 @@ impl Files {
         };
         let part = Part::read(path, file).cannot("read", path)?;
         // Slices that were joined into the first one keep its name, but the file is whole.
-        if let Some(name) = SliceName::parse(path).filter(|_| !part.is_whole()) {
+        if let Some(name) = SliceName::parse(path)
+            && !part.is_whole()
+        {
             files.open_slices(name, open)?;
             return Ok(files);
         }
-        match ShardName::parse(path) {
-            _ if part.is_shard() && next_shard(&part).cannot("read", path)?.is_some() => files.open_joined(part)?,
-            Some(name) if name.count > 1 && !part.holds_whole_model() => files.open_shards(&name, part, open)?,
-            _ => {
-                files.paths.push(path.into());
-                files.parts.push(part);
-            }
+        if part.is_shard() && next_shard(&part).cannot("read", path)?.is_some() {
+            files.open_joined(part)?;
+        } else if let Some(name) = ShardName::parse(path)
+            && name.count > 1
+            && !part.holds_whole_model()
+        {
+            files.open_shards(&name, part, open)?;
+        } else {
+            files.paths.push(path.into());
+            files.parts.push(part);
         }
         Ok(files)
     }
@@ -111,7 +116,9 @@ impl Files {
         let mut given = Some(given);
         for index in 0..name.count {
             let path = name.sibling(index);
-            if let Some(part) = given.take_if(|_| index == name.index) {
+            if index == name.index
+                && let Some(part) = given.take()
+            {
                 self.paths.push(path);
                 self.parts.push(part);
             } else if let Some(file) = self.sibling(&path, open)? {

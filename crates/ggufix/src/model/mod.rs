@@ -3,21 +3,29 @@
 mod byte_order;
 pub(crate) mod file_names;
 mod files;
+mod gaps;
 pub(crate) mod keys;
+mod layout;
 mod part;
+mod restart;
+mod shift;
 mod store;
 mod tensor;
+mod weights;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use files::{Files, Storage};
 use foldhash::HashMap;
+pub(crate) use gaps::{Contents, GapReader, Label};
 use ggufix_format::{ByteOrder, Key, ReadAt, Strings, Text, Value};
-pub(crate) use part::{Part, Shift, is_layout_key};
+pub(crate) use layout::{Gap, Layout, Overlap};
+pub(crate) use part::{Part, is_layout_key};
+pub(crate) use shift::Shift;
 pub use store::{MemoryStore, Store};
-pub(crate) use tensor::Place;
 pub use tensor::Tensor;
+pub(crate) use tensor::{Claim, Place};
 
 use crate::words::{count, list, number, quote_path};
 use crate::{Error, Result};
@@ -37,8 +45,20 @@ pub struct Model {
     pub(crate) is_edited: bool,
     /// An edit has cut it into shards, so that even a single file is named as one.
     pub(crate) was_split: bool,
+    pub(crate) discards: Discards,
     tensors: Vec<Tensor>,
     first_by_name: OnceLock<Arc<HashMap<Text, usize>>>,
+}
+
+/// The bytes of its files that belong to no tensor, and that an edit has given up.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Discards {
+    /// What comes before the whole copy, in a download that began again.
+    pub(crate) first_attempts: bool,
+    /// Whatever lies between tensors.
+    pub(crate) gaps: bool,
+    /// Whatever follows the last tensor of a file.
+    pub(crate) tails: bool,
 }
 
 impl Model {
@@ -73,6 +93,7 @@ impl Model {
             later_shards: files.parts.iter().skip(1).map(|part| part.parsed.header.keys.clone()).collect(),
             is_edited: false,
             was_split: false,
+            discards: Discards::default(),
             tensors,
             first_by_name: OnceLock::new(),
             files: Arc::new(files),
@@ -158,6 +179,11 @@ impl Model {
     pub(crate) fn ensure_whole(&self) -> Result<()> {
         self.ensure_settled()?;
         self.incompleteness().map_or(Ok(()), |why| Err(Error::Incomplete(why)))
+    }
+
+    /// How many bytes at the start of `part` an edit has given up.
+    pub(crate) fn skipped_bytes(&self, part: &Part) -> u64 {
+        if self.discards.first_attempts { part.restart.unwrap_or(0) } else { 0 }
     }
 
     pub(crate) fn tensors_mut(&mut self) -> &mut Vec<Tensor> {

@@ -21,6 +21,16 @@ pub(crate) struct Place {
     pub(crate) is_last: bool,
 }
 
+/// The bytes of the model's own files that a tensor is, or was made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    pub(crate) part: usize,
+    /// The position of their entry in that part's tensor table.
+    pub(crate) index: usize,
+    pub(crate) start: u64,
+    pub(crate) len: u64,
+}
+
 impl Place {
     /// Whether `size` bytes and their padding are exactly what lies between here and whatever follows.
     pub(crate) fn is_filled_by(self, model: &super::Model, size: u64) -> bool {
@@ -43,6 +53,8 @@ pub struct Tensor {
     pub(crate) shard: usize,
     /// `None` once its bytes are no longer those at one place of the model's own files.
     pub(crate) place: Option<Place>,
+    /// Once it has no place: the bytes that were converted into it.
+    pub(crate) made_from: Vec<Claim>,
 }
 
 impl Tensor {
@@ -57,6 +69,7 @@ impl Tensor {
             data,
             shard: 0,
             place: None,
+            made_from: Vec::new(),
         }
     }
 
@@ -77,6 +90,7 @@ impl Tensor {
             size,
             shard: place.part,
             place: Some(place),
+            made_from: Vec::new(),
         }
     }
 
@@ -139,9 +153,24 @@ impl Tensor {
         format!("{} {}", self.ty, shape(&self.dims))
     }
 
-    /// Gives it other bytes.
+    /// The bytes of the model's own files that it accounts for.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = Claim> {
+        let own = self.place.map(|Place { part, index, start, .. }| Claim { part, index, start, len: self.size });
+        own.into_iter().chain(self.made_from.iter().copied())
+    }
+
+    /// Gives it bytes that are converted from its present ones.
     pub(crate) fn set_data(&mut self, ty: TensorType, data: Data) {
-        (self.ty, self.size, self.data, self.place) = (ty, data.len(), data, None);
+        self.made_from = self.claims().collect();
+        self.place = None;
+        self.ty = ty;
+        self.size = data.len();
+        self.data = data;
+    }
+
+    /// The same tensor, for use in another model than the one that it was read from.
+    pub(crate) fn detached(self) -> Self {
+        Self { place: None, made_from: Vec::new(), ..self }
     }
 
     /// The same tensor in the given byte order, unless the fields of its blocks are unknown.
@@ -151,36 +180,17 @@ impl Tensor {
             let info = self.ty.info().filter(|info| info.size_of(&self.dims) == Some(self.size))?;
             let bytes = info.block?.bytes;
             if !info.fields.as_ref()?.is_empty() {
-                turned.place = None;
-                turned.data = self.data.convert(bytes, bytes, |from, to| {
+                let swapped = self.data.convert(bytes, bytes, |from, to| {
                     to.copy_from_slice(from);
                     info.swap_bytes(to);
                     Ok(())
                 });
+                turned.set_data(self.ty, swapped);
+                // A tensor that is cut stays short of its size.
+                turned.size = self.size;
             }
         }
         Some(turned)
-    }
-
-    /// Its weights as little-endian blocks of type `to`, if the one type can be decoded and the other encoded.
-    pub(crate) fn data_as(&self, to: TensorType) -> Option<Data> {
-        let (from, data) = (self.ty, self.in_byte_order(ByteOrder::Little)?.data);
-        to.size_of(&self.dims).and(from.size_of(&self.dims))?;
-        if from == to {
-            return Some(data);
-        }
-        if !ggufix_quant::can_decode(from) || !ggufix_quant::can_encode(to) {
-            return None;
-        }
-        let (old, new) = (from.block()?, to.block()?);
-        // Block lengths are powers of two, so the longer is a whole number of the shorter.
-        let weights = old.weights.max(new.weights);
-        Some(data.convert(weights / old.weights * old.bytes, weights / new.weights * new.bytes, move |blocks, out| {
-            let mut values = vec![0.0; blocks.len() / old.bytes * old.weights];
-            let converted =
-                ggufix_quant::decode(from, blocks, &mut values).and_then(|()| ggufix_quant::encode(to, &values, out));
-            converted.map_err(io::Error::other)
-        }))
     }
 }
 

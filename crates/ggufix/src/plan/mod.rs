@@ -1,5 +1,8 @@
 //! The planner: from a model to the exact bytes of its files, without reading any weights.
+//!
+//! Every output of ggufix is a [`Plan`], so this is the one place that accounts for the bytes of the input.
 
+mod account;
 mod preview;
 mod stream;
 
@@ -7,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 use ggufix_format::{Header, Key, TensorInfo, Value};
 
+use self::account::Tails;
 use crate::data::Data;
-use crate::model::{Part, Storage, keys};
-use crate::words::bytes;
+use crate::model::{Storage, keys};
 use crate::{Change, Edit, Editor, Error, Model, Result, Tensor};
 
 /// The layout of a model's files, ready to be written.
@@ -54,12 +57,24 @@ pub(crate) enum Checksum {
 impl Plan {
     /// Lays `model` out. One that no edit has changed is copied byte for byte; any other gets its tensors in table
     /// order, each padded to the alignment. The padding key of an earlier edit in place is left out.
+    ///
+    /// It refuses with [`Error::Incomplete`] where a new layout would lose weights or hide damage: if tensors overlap,
+    /// or if there is data between them. Whatever else it leaves out is in [`changes`](Self::changes).
     pub fn new(model: &Model) -> Result<Self> {
         Self::of(&Editor::new(model.clone()))
     }
 
     /// The same for the model of `editor`, along with its record of changes and any projector that it split off.
     pub fn of(editor: &Editor) -> Result<Self> {
+        Self::with_tails(editor, Tails::Drop)
+    }
+
+    /// The same for a repair, which keeps unexplained bytes at the end of a file unless an edit drops them.
+    pub(crate) fn of_repair(editor: &Editor) -> Result<Self> {
+        Self::with_tails(editor, Tails::Keep)
+    }
+
+    fn with_tails(editor: &Editor, tails: Tails) -> Result<Self> {
         editor.model.ensure_whole()?;
         let mut model = editor.model.clone();
         let mut unpadded = false;
@@ -67,19 +82,22 @@ impl Plan {
             unpadded |= keys.extract_if(.., |key| key.name == keys::PADDING).count() > 0;
         }
         let mut changes = editor.changes.clone();
-        let files = if !model.is_edited && !unpadded {
-            model
-                .files
-                .parts
-                .iter()
-                .map(|part| PlannedFile { bytes: part.file.clone(), origin: Origin::Copy })
-                .collect()
+        let mut files = Vec::new();
+        if model.is_edited || unpadded {
+            let account = account::settle(&model, tails)?;
+            changes.extend(account.dropped);
+            for (keys, tensors) in [&model.keys].into_iter().chain(&model.later_shards).zip(by_shard(&model)) {
+                files.push(lay_out(&model, keys, tensors)?);
+            }
+            for (shard, tail) in account.kept_tails {
+                let file = &mut files[shard.min(model.later_shards.len())];
+                file.bytes = Data::chain([file.bytes.clone(), tail]);
+            }
         } else {
-            let trailing: u64 = model.files.parts.iter().map(Part::trailing_bytes).sum();
-            changes.extend((trailing > 0).then(|| Change::removed("after the last tensor", bytes(trailing))));
-            let keys = [&model.keys].into_iter().chain(&model.later_shards);
-            keys.zip(by_shard(&model)).map(|(keys, tensors)| lay_out(&model, keys, tensors)).collect::<Result<_>>()?
-        };
+            for part in &model.files.parts {
+                files.push(PlannedFile { bytes: part.file.clone(), origin: Origin::Copy });
+            }
+        }
         let projector = editor.projector.as_deref().map(Self::of).transpose()?.map(Box::new);
         let inputs = [&model].into_iter().chain(editor.donor.as_deref()).flat_map(Model::paths).cloned().collect();
         Ok(Self { model, files, projector, inputs, unpadded, changes })
@@ -191,9 +209,14 @@ fn lay_out(model: &Model, keys: &[Key], tensors: Vec<Tensor>) -> Result<PlannedF
 
 /// Every shard states the number of tensors in the set, so it has to follow when edits add or drop some.
 fn recount_tensors(model: &Model, keys: &mut [Key]) {
+    if model.later_shards.is_empty() {
+        return;
+    }
     let found: usize = model.files.parts.iter().map(|part| part.entries().len()).sum();
-    let stated = keys.iter_mut().find(|key| key.name == keys::SPLIT_TENSORS);
-    if let Some(key) = stated.filter(|key| !model.later_shards.is_empty() && key.value.as_u64() == Some(found as u64)) {
-        key.value = Value::from_integer(key.value.ty(), model.tensors().len() as i128).unwrap_or(key.value.clone());
+    if let Some(key) = keys.iter_mut().find(|key| key.name == keys::SPLIT_TENSORS)
+        && key.value.as_u64() == Some(found as u64)
+        && let Some(count) = Value::from_integer(key.value.ty(), model.tensors().len() as i128)
+    {
+        key.value = count;
     }
 }

@@ -63,9 +63,16 @@ impl Context<'_> {
 
     /// As much of `data` as a rule may read: all of it, but only a sample in a plain check of a remote file.
     pub(super) fn readable_part(&self, data: &Data) -> Data {
+        data.slice(0, self.max_readable_bytes())
+    }
+
+    pub(super) fn max_readable_bytes(&self) -> u64 {
         const SAMPLE_BYTES: u64 = 4 << 10;
-        let samples = self.model.files.store.is_remote() && !self.options.deep && !self.options.for_writing;
-        data.slice(0, if samples { SAMPLE_BYTES } else { u64::MAX })
+        if self.reads_only_samples() { SAMPLE_BYTES } else { u64::MAX }
+    }
+
+    pub(super) fn reads_only_samples(&self) -> bool {
+        self.model.files.store.is_remote() && !self.options.deep && !self.options.for_writing
     }
 
     /// Passes on the result of reading the model's data.

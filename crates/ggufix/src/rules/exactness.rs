@@ -144,7 +144,7 @@ fn with_repairs(model: &Model, findings: &[&Finding]) -> Option<Model> {
     for repair in findings.iter().filter_map(|finding| finding.repair.as_ref()) {
         editor.apply_all(&repair.edits).ok()?;
     }
-    Plan::of(&editor).and_then(|plan| plan.preview()).ok()
+    Plan::of_repair(&editor).and_then(|plan| plan.preview()).ok()
 }
 
 /// How many errors `rule` reports. Repeats of a fault are one finding, with a line of evidence for each.

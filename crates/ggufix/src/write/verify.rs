@@ -21,14 +21,15 @@ struct Pair<'a> {
 
 /// Verifies each of `temps` against its file, whose bytes come from the file `input`.
 pub(super) fn verify(files: &[&PlannedFile], temps: &[Temp], input: &Path, progress: &dyn Progress) -> Result<()> {
-    let (mut pairs, mut summed) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut summed = Vec::new();
     for (temp, planned) in temps.iter().zip(files) {
         let found = temp.contents()?;
         if found.len() != planned.bytes.len() {
             return Err(Error::Verification("the length is not the planned one".into()));
         }
         match &planned.origin {
-            Origin::Layout(header, tensors) => pairs.extend(tensor_pairs(temp, found, header, tensors)?),
+            Origin::Layout(header, tensors) => pairs.extend(layout_pairs(temp, planned, found, header, tensors)?),
             Origin::Exact(Some((checksum, doubt))) => summed.push((temp, found, checksum, doubt)),
             _ => pairs.push(Pair { temp, what: "the copy".into(), expected: planned.bytes.clone(), found }),
         }
@@ -53,14 +54,32 @@ pub(super) fn verify(files: &[&PlannedFile], temps: &[Temp], input: &Path, progr
     })
 }
 
+/// The tensors, the padding before each, and whatever follows the last.
+///
 /// The offsets come from the header on disk, so a mistake in the layout cannot hide itself.
-fn tensor_pairs<'a>(temp: &'a Temp, found: Data, header: &Header, tensors: &[Tensor]) -> Result<Vec<Pair<'a>>> {
+fn layout_pairs<'a>(
+    temp: &'a Temp,
+    planned: &PlannedFile,
+    found: Data,
+    header: &Header,
+    tensors: &[Tensor],
+) -> Result<Vec<Pair<'a>>> {
     let part = read_back(&temp.target, found, header)?;
-    let pairs = tensors.iter().zip(part.entries()).map(|(tensor, entry)| {
-        let found = part.file.slice(part.parsed.data_start().saturating_add(entry.offset), tensor.size);
-        Pair { temp, what: format!("tensor {}", tensor.name), expected: tensor.data.clone(), found }
-    });
-    Ok(pairs.collect())
+    let mut pairs = Vec::new();
+    let mut add = |what: String, expected: Data, start: u64| {
+        if !expected.is_empty() {
+            pairs.push(Pair { temp, what, found: part.file.slice(start, expected.len()), expected });
+        }
+    };
+    let mut end = part.parsed.end;
+    for (tensor, entry) in tensors.iter().zip(part.entries()) {
+        let start = part.parsed.data_start().saturating_add(entry.offset);
+        add("the padding".into(), Data::zeros(start.saturating_sub(end)), end);
+        add(format!("tensor {}", tensor.name), tensor.data.clone(), start);
+        end = start.saturating_add(tensor.size);
+    }
+    add("the end of the file".into(), planned.bytes.slice(end, u64::MAX), end);
+    Ok(pairs)
 }
 
 /// Reads a file that must have `header`.

@@ -1,9 +1,11 @@
 //! The library, tested through its public interface on small models that the tests make.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod accounting;
 mod chat;
 mod compare;
 mod container;
+mod damage;
 mod dialect;
 mod diffusion;
 mod diffusion_losses;

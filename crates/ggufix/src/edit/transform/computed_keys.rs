@@ -23,13 +23,15 @@ pub(super) fn from_shape(editor: &mut Editor, name: &Text, tensor: &Text, dim: u
 }
 
 pub(super) fn pad_items(editor: &mut Editor, name: &Text, len: usize) -> Outcome {
-    let array = key_named(&editor.model, name)?.as_array();
-    let zero = array.and_then(|array| Value::from_integer(array.item_type(), 0)).filter(|_| len <= MAX_PADDED_ITEMS);
-    let padded = array
-        .zip(zero)
-        .and_then(|(array, zero)| array.clone().extended(std::iter::repeat_n(zero, len.saturating_sub(array.len()))));
     let refusal = || Refusal::Impossible(format!("{name} cannot be padded to {}", count(len, "integer")));
-    keys::set(editor, name, padded.ok_or_else(refusal)?.into())
+    let array = key_named(&editor.model, name)?.as_array().ok_or_else(refusal)?;
+    if len > MAX_PADDED_ITEMS {
+        return Err(refusal());
+    }
+    let zero = Value::from_integer(array.item_type(), 0).ok_or_else(refusal)?;
+    let zeros = std::iter::repeat_n(zero, len.saturating_sub(array.len()));
+    let padded = array.clone().extended(zeros).ok_or_else(refusal)?;
+    keys::set(editor, name, padded.into())
 }
 
 pub(super) fn collapse(editor: &mut Editor, name: &Text, interval: &Text, usual: u32) -> Outcome {
@@ -42,7 +44,8 @@ pub(super) fn collapse(editor: &mut Editor, name: &Text, interval: &Text, usual:
     let (step, common) = first
         .filter(is_regular)
         .ok_or_else(|| Refusal::Impossible(format!("{name} is {array}, which is not one count in every n-th layer")))?;
-    let (common, stated) = (as_u32(name, common)?, editor.model.get(interval).and_then(Value::as_u64));
+    let common = as_u32(name, common)?;
+    let stated = editor.model.get(interval).and_then(Value::as_u64);
     if stated.unwrap_or(usual.into()) != step {
         keys::set(editor, interval, as_u32(interval, step)?)?;
     }
@@ -68,7 +71,9 @@ pub(super) fn trim_tokens(editor: &mut Editor, embedding: &Text) -> Outcome {
 pub(super) fn type_tokens(editor: &mut Editor, chosen: &Select, to: i32) -> Outcome {
     let types = key_named(&editor.model, &TOKEN_TYPES.into())?.as_array();
     let Some((tokens, types)) = editor.model.get_strings(TOKENS).zip(types) else { return Ok(()) };
-    let (mut new, mut retyped, mut old): (Vec<Value>, _, _) = (types.iter().collect(), Vec::new(), BTreeSet::new());
+    let mut new: Vec<Value> = types.iter().collect();
+    let mut retyped = Vec::new();
+    let mut old = BTreeSet::new();
     for (token, ty) in tokens.iter().zip(&mut new).filter(|(_, ty)| ty.as_integer() != Some(to.into())) {
         if chosen.has_name(&token.into()) {
             old.insert(ty.to_string());
@@ -78,7 +83,8 @@ pub(super) fn type_tokens(editor: &mut Editor, chosen: &Select, to: i32) -> Outc
     }
     let new = Array::new(types.item_type(), new)
         .ok_or_else(|| Refusal::Impossible(format!("{TOKEN_TYPES} cannot hold the type {to}")))?;
-    if let Some(key) = editor.model.keys.iter_mut().find(|key| key.name == TOKEN_TYPES).filter(|_| !retyped.is_empty())
+    if !retyped.is_empty()
+        && let Some(key) = editor.model.keys.iter_mut().find(|key| key.name == TOKEN_TYPES)
     {
         key.value = new.into();
         editor.changes.push(Change::altered(format!("the type of {}", list(retyped)), list(old), to));

@@ -56,13 +56,15 @@ pub(super) fn join(editor: &mut Editor, patterns: &[Renaming]) -> Outcome {
             }
         }
     }
-    let (mut new, mut changes) = (HashMap::default(), Vec::new());
+    let mut new = HashMap::default();
+    let mut changes = Vec::new();
     for (name, group) in groups {
         let (places, parts): (Vec<usize>, Vec<&Tensor>) = group.into_iter().unzip();
         if parts.len() != patterns.len() {
             return Err(impossible(parts[0], &format!("is not one of {} parts of {name}", patterns.len())));
         }
-        let whole = joined(name, &parts)?;
+        let mut whole = joined(name, &parts)?;
+        whole.made_from = parts.iter().flat_map(|part| part.claims()).collect();
         let old = list(parts.iter().map(|part| &part.name));
         changes.push(Change::altered(format!("tensor {}", whole.name), old, whole.describe()));
         new.extend(places.iter().map(|&at| (at, Vec::new())));
@@ -77,12 +79,14 @@ fn joined(name: Text, parts: &[&Tensor]) -> Result<Tensor, Refusal> {
     let inner = |tensor: &'_ Tensor| tensor.dims.split_last().map(|(_, inner)| inner.to_vec());
     let is_uniform = parts.iter().all(|part| (part.ty, part.byte_order) == (first.ty, first.byte_order));
     let ty = if is_uniform { first.ty } else { TensorType::F32 };
-    let (mut pieces, mut outer) = (Vec::new(), 0u64);
+    let mut pieces = Vec::new();
+    let mut outer = 0u64;
     for part in parts {
         let data = if is_uniform { Some(part.data.clone()) } else { part.data_as(ty) };
         let fits = is_regular(part) && inner(part) == inner(first);
-        let (data, rows) =
-            data.zip(part.dims.last()).filter(|_| fits).ok_or_else(|| impossible(part, "does not fit"))?;
+        let (true, Some(data), Some(rows)) = (fits, data, part.dims.last()) else {
+            return Err(impossible(part, "does not fit"));
+        };
         pieces.push(data);
         outer = outer.saturating_add(*rows);
     }
@@ -95,7 +99,8 @@ fn joined(name: Text, parts: &[&Tensor]) -> Result<Tensor, Refusal> {
 }
 
 pub(super) fn deal(editor: &mut Editor, dim: usize, patterns: &[Renaming]) -> Outcome {
-    let (mut new, mut changes) = (HashMap::default(), Vec::new());
+    let mut new = HashMap::default();
+    let mut changes = Vec::new();
     for (at, tensor) in editor.model.tensors().iter().enumerate() {
         let names: Option<Vec<Text>> = patterns.iter().map(|pattern| pattern.apply(&tensor.name)).collect();
         let Some(names) = names.filter(|names| !names.is_empty()) else { continue };
@@ -121,7 +126,7 @@ pub(super) fn deal(editor: &mut Editor, dim: usize, patterns: &[Renaming]) -> Ou
 fn slice_bytes(tensor: &Tensor, dim: usize, group: u64) -> Option<usize> {
     let divides = is_regular(tensor) && group > 0 && tensor.dims.get(dim)?.is_multiple_of(group);
     let bytes = tensor.ty.size_of(&[&tensor.dims[..dim.min(tensor.dims.len())], &[1]].concat())?;
-    (divides && (1..=MAX_UNIT_BYTES / group).contains(&bytes)).then_some(bytes as usize)
+    if divides && (1..=MAX_UNIT_BYTES / group).contains(&bytes) { Some(bytes as usize) } else { None }
 }
 
 pub(super) fn regroup(editor: &mut Editor, select: &Select, dim: usize, size: u64) -> Outcome {
@@ -129,7 +134,8 @@ pub(super) fn regroup(editor: &mut Editor, select: &Select, dim: usize, size: u6
         let mut dims = tensor.dims.clone();
         let Some([inner, outer, ..]) = dims.get_mut(dim..) else { return Err("has too few dimensions".into()) };
         let both = inner.checked_mul(*outer).filter(|both| size > 0 && both % size == 0);
-        (*inner, *outer) = (size, both.ok_or_else(|| format!("does not divide into groups of {size}"))? / size);
+        *outer = both.ok_or_else(|| format!("does not divide into groups of {size}"))? / size;
+        *inner = size;
         with_dims(tensor, &dims)
     })
 }
@@ -142,10 +148,10 @@ pub(super) fn reshape(editor: &mut Editor, shapes: &BTreeMap<Text, Vec<u64>>) ->
 }
 
 fn with_dims(tensor: Tensor, dims: &[u64]) -> Result<Tensor, String> {
-    match element_count(dims) == tensor.elements() && tensor.ty.size_of(dims) == tensor.ty.size_of(&tensor.dims) {
-        true => Ok(Tensor { dims: dims.into(), ..tensor }),
-        false => Err(format!("cannot become {}", shape(dims))),
+    if element_count(dims) != tensor.elements() || tensor.ty.size_of(dims) != tensor.ty.size_of(&tensor.dims) {
+        return Err(format!("cannot become {}", shape(dims)));
     }
+    Ok(Tensor { dims: dims.into(), ..tensor })
 }
 
 /// Hugging Face rotates row i of a head with row i + half; llama.cpp rotates neighbours.
@@ -174,9 +180,9 @@ pub(super) fn token_row(editor: &mut Editor, token: &Text, from: &Text, into: &T
     let id =
         editor.model.get_strings(TOKENS).and_then(|tokens| tokens.iter().position(|text| text == token.as_bytes()));
     let id = id.ok_or_else(|| Refusal::NoMatch(format!("there is no token {token}")))? as u64;
-    let floats = embedding.data_as(TensorType::F32).filter(|_| is_regular(embedding));
+    let floats = embedding.data_as(TensorType::F32);
     match (floats, &embedding.dims[..]) {
-        (Some(floats), &[width, rows]) if id < rows => {
+        (Some(floats), &[width, rows]) if id < rows && is_regular(embedding) => {
             let bytes = floats.len() / rows;
             add(editor, into, &[width], TensorType::F32, floats.slice(id * bytes, bytes))
         }

@@ -29,26 +29,22 @@ fn check(cx: &Context) -> Found {
     let (alike, differing): (Vec<_>, Vec<_>) =
         copies.into_iter().partition(|(_, values)| values.iter().all(|value| *value == values[0]));
 
-    let same = finding(&alike).map(|finding| {
-        finding.exact(
-            "keep the first copy",
-            [Edit::KeepKeys(alike.iter().map(|(name, _)| ((*name).clone(), 0)).collect())],
-        )
-    });
-    // The data was laid out by the first alignment, or the layout rules will say that it was not.
-    let chosen = |name: &Text, copies: usize| if *name == keys::ALIGNMENT { 0 } else { copies - 1 };
-    let other = finding(&differing).map(|finding| {
-        let last = differing.iter().map(|(name, values)| ((*name).clone(), chosen(name, values.len())));
-        finding.guess("the copies differ: keep the last", [Edit::KeepKeys(last.collect())]).hides([
-            Family::Dialect,
-            Family::Model,
-            Family::Tokenizer,
-        ])
-    });
-    Ok(same.into_iter().chain(other).collect())
+    let mut findings = Vec::new();
+    if let Some(finding) = describe(&alike) {
+        let first_copies = alike.iter().map(|&(name, _)| (name.clone(), 0));
+        findings.push(finding.exact("keep the first copy", [Edit::KeepKeys(first_copies.collect())]));
+    }
+    if let Some(finding) = describe(&differing) {
+        // The data was laid out by the first alignment, or the layout rules will say that it was not.
+        let chosen = |name: &Text, copies: usize| if *name == keys::ALIGNMENT { 0 } else { copies - 1 };
+        let last_copies = differing.iter().map(|(name, values)| ((*name).clone(), chosen(name, values.len())));
+        let finding = finding.guess("the copies differ: keep the last", [Edit::KeepKeys(last_copies.collect())]);
+        findings.push(finding.hides([Family::Dialect, Family::Model, Family::Tokenizer]));
+    }
+    Ok(findings)
 }
 
-fn finding(repeated: &[(&Text, Vec<&Value>)]) -> Option<Finding> {
+fn describe(repeated: &[(&Text, Vec<&Value>)]) -> Option<Finding> {
     let (first, _) = repeated.first()?;
     let names = list(repeated.iter().map(|(name, _)| name));
     let finding =

@@ -3,7 +3,7 @@ use std::io;
 
 use ggufix_format::Text;
 
-use super::{tensor_overlap, wrong_type_label};
+use super::{tensor_overlap, wrong_shape_label, wrong_type_label};
 use crate::data::first_difference;
 use crate::rules::{Context, Found};
 use crate::words::{list, number};
@@ -25,10 +25,10 @@ rule! {
 }
 
 /// A tensor with its position in the table.
-type Copy<'a> = (usize, &'a Tensor);
+type Numbered<'a> = (usize, &'a Tensor);
 
 fn check(cx: &Context) -> Found {
-    let mut repeated: BTreeMap<&Text, Vec<Copy>> = BTreeMap::new();
+    let mut repeated: BTreeMap<&Text, Vec<Numbered>> = BTreeMap::new();
     for (index, tensor) in cx.model.tensors().iter().enumerate() {
         repeated.entry(&tensor.name).or_default().push((index, tensor));
     }
@@ -41,7 +41,9 @@ fn check(cx: &Context) -> Found {
         _ => format!("{} are each listed more than once", list(repeated.keys())),
     };
 
-    let (mut kept, mut agreeing, mut differing) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let mut kept = BTreeMap::new();
+    let mut agreeing = Vec::new();
+    let mut differing = Vec::new();
     for (&name, copies) in &repeated {
         let keep = copies.iter().position(|(_, copy)| is_labelled_right(cx.model, copy)).unwrap_or(0);
         kept.insert(name.clone(), keep);
@@ -59,7 +61,7 @@ fn check(cx: &Context) -> Found {
     );
     let finding = Finding::error(message)
         .symptom(crate::Runtime::LLAMA_CPP, says)
-        .hides([wrong_type_label::RULE, tensor_overlap::RULE])
+        .hides([wrong_type_label::RULE, wrong_shape_label::RULE, tensor_overlap::RULE])
         .hides([Family::Model, Family::Weights]);
     Ok(vec![if differing.is_empty() {
         finding.evidence_of(agreeing).exact("keep one copy", [Edit::KeepTensors(kept)])
@@ -76,7 +78,7 @@ fn is_labelled_right(model: &Model, tensor: &Tensor) -> bool {
 }
 
 /// How the two copies agree, or how they differ.
-fn compare(cx: &Context, (a, kept): Copy, (b, other): Copy) -> io::Result<Result<String, String>> {
+fn compare(cx: &Context, (a, kept): Numbered, (b, other): Numbered) -> io::Result<Result<String, String>> {
     let model = cx.model;
     let both = format!("tensors {} and {}", a.min(b) + 1, a.max(b) + 1);
     let bytes = match other.place {

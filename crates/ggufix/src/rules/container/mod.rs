@@ -8,12 +8,14 @@ mod duplicate_key;
 mod duplicate_tensor;
 mod interrupted_edit;
 mod joined_shards;
+mod labels;
 mod later_shard;
 mod long_tensor_name;
 mod missing_padding;
 mod missing_shard;
 mod not_gguf;
 mod partial_block;
+mod restarted_download;
 mod shard_mismatch;
 mod stale_split_keys;
 pub(super) mod tensor_gaps;
@@ -25,13 +27,13 @@ mod unaligned_data;
 pub(super) mod unknown_type;
 mod unreadable_key;
 mod version_1;
+pub(super) mod wrong_shape_label;
 pub(super) mod wrong_type_label;
 
-use super::Rule;
-use crate::model::{Part, Place, Storage};
-use crate::rules::Hidden;
+use super::{Context, Rule, model};
+use crate::model::{Gap, Part, Storage};
 use crate::words::quote_path;
-use crate::{Family, Model, Tensor};
+use crate::{Family, Finding, Model};
 
 /// Whether all files are there, and their headers can be read.
 pub(super) const FILES: &[Rule] = &[
@@ -39,6 +41,7 @@ pub(super) const FILES: &[Rule] = &[
     byte_slices::RULE,
     not_gguf::RULE,
     broken_header::RULE,
+    restarted_download::RULE,
     missing_shard::RULE,
     shard_mismatch::RULE,
     later_shard::RULE,
@@ -58,6 +61,7 @@ pub(super) const LAYOUT: &[Rule] = &[
     tensor_shape::RULE,
     partial_block::RULE,
     wrong_type_label::RULE,
+    wrong_shape_label::RULE,
     tensor_overlap::RULE,
     truncated::RULE,
     tensor_gaps::RULE,
@@ -69,23 +73,29 @@ pub(super) const LAYOUT: &[Rule] = &[
 /// What strikes only once the model itself has been accepted.
 pub(super) const MAPPING: &[Rule] = &[unaligned_data::RULE];
 
-/// What cannot be judged while it is unclear which bytes are which tensor's.
-const NEEDS_DATA: [Hidden; 5] = [
-    Hidden::Rule(tensor_overlap::RULE),
-    Hidden::Rule(truncated::RULE),
-    Hidden::Rule(tensor_gaps::RULE),
-    Hidden::Rule(trailing_bytes::RULE),
-    Hidden::Family(Family::Weights),
-];
+/// Hides what cannot be judged while it is unclear which bytes are which tensor's.
+fn hiding_what_needs_data(finding: Finding) -> Finding {
+    finding
+        .hides([tensor_overlap::RULE, truncated::RULE, tensor_gaps::RULE, trailing_bytes::RULE])
+        .hides(model::OF_TENSORS)
+        .hides([model::kernel_type::RULE])
+        .hides([Family::Weights])
+}
 
 /// `the file`, or the name of a shard.
 fn name_of(model: &Model, part: &Part) -> String {
     if model.files.storage == Storage::Shards { quote_path(&part.path) } else { "the file".into() }
 }
 
-/// The tensors that take up bytes and still stand where they were found.
-fn placed(model: &Model) -> impl Iterator<Item = (&Tensor, Place)> {
-    model.tensors().iter().filter(|tensor| tensor.size > 0).filter_map(|tensor| Some((tensor, tensor.place?)))
+/// The gaps that a rule may read. Each takes a request, so a plain check of a remote file looks at only a few, and at
+/// no mere padding.
+fn examined_gaps<'a, 'model>(cx: &Context, gaps: impl Iterator<Item = &'a Gap<'model>>) -> Vec<&'a Gap<'model>> {
+    const MAX_SAMPLED_GAPS: usize = 16;
+    if cx.reads_only_samples() {
+        gaps.filter(|gap| gap.surplus_len() > 0).take(MAX_SAMPLED_GAPS).collect()
+    } else {
+        gaps.collect()
+    }
 }
 
 /// What llama.cpp says of the first offset that does not follow from the sizes before it.

@@ -17,11 +17,15 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let row_and_block = |tensor: &Tensor| {
-        Some((*tensor.dims.first().unwrap_or(&1), tensor.ty.block().filter(|_| tensor.ty.is_current())?.weights as u64))
-    };
-    let uneven = cx.model.tensors().iter().filter_map(|tensor| Some((tensor, row_and_block(tensor)?)));
-    let uneven: Vec<_> = uneven.filter(|(_, (row, block))| row % block != 0).collect();
+    let mut uneven: Vec<(&Tensor, (u64, u64))> = Vec::new();
+    for tensor in cx.model.tensors().iter().filter(|tensor| tensor.ty.is_current()) {
+        let row = *tensor.dims.first().unwrap_or(&1);
+        if let Some(block) = tensor.ty.block()
+            && !row.is_multiple_of(block.weights as u64)
+        {
+            uneven.push((tensor, (row, block.weights as u64)));
+        }
+    }
     let Some((first, (row, block))) = uneven.first() else { return NOTHING };
     let finding = Finding::error(format!("the rows of {} do not divide into blocks", count(uneven.len(), "tensor")))
         .evidence_of(uneven.iter().map(|(tensor, (row, block))| {

@@ -23,7 +23,8 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let tensors: usize = files.parts.iter().map(|part| part.entries().len()).sum();
-    let (mut grave, mut harmless) = (Vec::new(), Vec::new());
+    let mut grave = Vec::new();
+    let mut harmless = Vec::new();
     for (index, part) in files.parts.iter().enumerate() {
         let expected = [
             (keys::SPLIT_NO, index, "u16"),
@@ -32,9 +33,13 @@ fn check(cx: &Context) -> Found {
         ];
         for (key, expected, ty) in expected {
             let is_read = index == 0 || key == keys::SPLIT_NO;
-            let disagreement =
-                disagreement(part, key, expected, (is_read && files.storage == Storage::Shards).then_some(ty));
-            if is_read { &mut grave } else { &mut harmless }.extend(disagreement);
+            if !is_read {
+                harmless.extend(disagreement(part, key, expected, None));
+            } else if files.storage == Storage::Shards {
+                grave.extend(disagreement(part, key, expected, Some(ty)));
+            } else {
+                grave.extend(disagreement(part, key, expected, None));
+            }
         }
     }
     let severity = match (&grave[..], &harmless[..]) {
@@ -48,6 +53,7 @@ fn check(cx: &Context) -> Found {
     Ok(vec![if severity == Severity::Error { finding.hides_everything() } else { finding }])
 }
 
+/// How `key` differs from the `expected` number, or from the type `ty` where that matters.
 fn disagreement(part: &Part, key: &str, expected: usize, ty: Option<&str>) -> Option<String> {
     let file = quote_path(&part.path);
     match part.parsed.header.get(key) {

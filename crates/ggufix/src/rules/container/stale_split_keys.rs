@@ -19,9 +19,10 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(stated) = cx.model.get(keys::SPLIT_COUNT).filter(|_| cx.model.later_shards.is_empty()) else {
+    let Some(stated) = cx.model.get(keys::SPLIT_COUNT) else { return NOTHING };
+    if !cx.model.later_shards.is_empty() {
         return NOTHING;
-    };
+    }
     let says = match stated.ty() {
         ValueType::U16 if stated.as_u64() <= Some(1) => return NOTHING,
         ValueType::U16 => "invalid split file name".into(),

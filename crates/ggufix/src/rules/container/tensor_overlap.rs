@@ -1,7 +1,8 @@
-use super::{NEEDS_DATA, offset_message, placed};
+use super::{hiding_what_needs_data, offset_message};
 use crate::Finding;
+use crate::model::{Layout, Overlap};
 use crate::rules::{Context, Found, NOTHING};
-use crate::words::{count, number};
+use crate::words::{count, number, shape};
 
 rule! {
     /// Tensors claim the same bytes.
@@ -17,24 +18,28 @@ rule! {
     check: check,
 }
 
-fn check(cx: &Context) -> Found {
-    let mut tensors: Vec<_> = placed(cx.model).collect();
-    tensors.sort_by_key(|(_, place)| (place.part, place.start));
-    let overlaps = tensors
-        .iter()
-        .zip(tensors.iter().skip(1))
-        .filter(|((tensor, place), (_, next))| place.part == next.part && next.start - place.start < tensor.size);
-    let overlaps: Vec<_> = overlaps.collect();
-    let Some(((_, first), _)) = overlaps.first() else { return NOTHING };
+const ADVICE: &str = "compare the checksum with the published one: if it differs, download again, and if not, the model must be quantized again";
 
-    let evidence = overlaps.iter().map(|((tensor, place), (other, next))| {
-        let (size, room) = (number(tensor.size), number(next.start - place.start));
-        format!("{} ({}) needs {size} bytes, but {} begins after {room}", tensor.name, tensor.describe(), other.name)
-    });
-    let mut finding =
-        Finding::error(format!("tensors overlap in {}", count(overlaps.len(), "place"))).evidence_of(evidence);
-    if let Some(says) = offset_message(&cx.model.files.parts[first.part]) {
+fn check(cx: &Context) -> Found {
+    let overlaps = Layout::of(cx.model).overlaps;
+    let Some(first) = overlaps.first() else { return NOTHING };
+    let mut finding = Finding::error(format!("tensors overlap in {}", count(overlaps.len(), "place")))
+        .evidence_of(overlaps.iter().map(describe))
+        .advice(ADVICE);
+    if let Some(says) = offset_message(first.part) {
         finding = finding.llama_says(says);
     }
-    Ok(vec![finding.advice("compare the checksum with the published one: if it differs, download again, and if not, the model must be quantized again").hides(NEEDS_DATA)])
+    Ok(vec![hiding_what_needs_data(finding)])
+}
+
+fn describe(Overlap { first, second, .. }: &Overlap) -> String {
+    format!(
+        "{} ({} {}) needs {} bytes, but {} begins after {}",
+        first.entry.name,
+        first.entry.ty,
+        shape(&first.entry.dims),
+        number(first.len),
+        second.entry.name,
+        number(second.start - first.start)
+    )
 }

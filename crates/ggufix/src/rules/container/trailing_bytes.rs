@@ -1,7 +1,8 @@
 use super::name_of;
-use crate::Finding;
+use crate::model::Layout;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::bytes;
+use crate::{Edit, Finding};
 
 rule! {
     /// Bytes follow the last tensor and its padding.
@@ -9,7 +10,8 @@ rule! {
     /// Runtimes do not read them. A download that was resumed from the wrong place leaves such bytes, and then the
     /// weights before them are wrong too, so compare the checksum with the published one.
     ///
-    /// Repair: none is needed. They are left out of any file that is written with changes, and the report says so.
+    /// Repair: none is needed. Dropping them is a guess, so `fix` otherwise keeps all but zeros. `edit`, `split` and
+    /// `merge` leave them out, and say so.
     name: "trailing-bytes",
     family: Container,
     messages: [],
@@ -17,10 +19,9 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let Some(part) = cx.model.files.parts.iter().find(|part| part.trailing_bytes() > 0) else { return NOTHING };
-    Ok(vec![Finding::note(format!(
-        "{} has {} after its last tensor",
-        name_of(cx.model, part),
-        bytes(part.trailing_bytes())
-    ))])
+    let layout = Layout::of(cx.model);
+    let Some(tail) = layout.gaps.iter().find(|gap| gap.is_tail() && gap.surplus_len() > 0) else { return NOTHING };
+    let file = name_of(cx.model, tail.part);
+    let finding = Finding::note(format!("{file} has {} after its last tensor", bytes(tail.surplus_len())));
+    Ok(vec![finding.guess("drop them", [Edit::DropTrailingBytes])])
 }
