@@ -64,7 +64,20 @@ fn is_laid_out_with(part: &Part, data_len: u64, alignment: u64) -> io::Result<bo
     {
         return Ok(false);
     }
-    is_zero(part, part.parsed.end, start)
+    Ok(is_zero(part, part.parsed.end, start)? && has_zero_padding(part, start, alignment)?)
+}
+
+/// Whether the first tensors that `alignment` pads are followed by zeros. If not, their labels make them too short.
+fn has_zero_padding(part: &Part, data_start: u64, alignment: u64) -> io::Result<bool> {
+    const MAX_SAMPLES: usize = 8;
+    let ends = part.entries().iter().filter_map(|entry| entry.offset.checked_add(entry.ty.size_of(&entry.dims)?));
+    for end in ends.filter(|end| !end.is_multiple_of(alignment)).take(MAX_SAMPLES) {
+        let padding = part.file.slice(data_start.saturating_add(end), alignment - end % alignment);
+        if !padding.is_zero()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// A quantizer that meets a name twice writes the new bytes both times but relabels only the first entry.

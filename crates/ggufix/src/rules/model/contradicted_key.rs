@@ -16,8 +16,8 @@ rule! {
     /// hybrid models, each item is derived from the tensors of its block.
     ///
     /// Repair, exact if the shapes leave one answer, or `--source` gives one that fits. It is a guess where other
-    /// values would fit too, or where no shape depends on the key. Adding an absent key goes before changing a stated
-    /// one.
+    /// values would fit too, or where no shape depends on the key. Adding an absent key goes before changing two
+    /// stated ones.
     name: "contradicted-key",
     family: Model,
     messages: ["tensor * has wrong shape; expected", "invalid n_rot", "wrong number of tensors", "missing tensor"],
@@ -42,7 +42,8 @@ fn find(case: &Case) -> Vec<Finding> {
         if model.apply_all(&cure.edits()).is_err() {
             break;
         }
-        let is_exact = cure.is_from_source || (!has_guessed && is_shown_by_tensors(&current, &cure));
+        let is_exact = cure.is_from_source
+            || (!has_guessed && is_shown_by_tensors(&current, &cure) && cure.rests_on_sound_keys(&current));
         has_guessed |= !is_exact || !rivals.is_empty();
         let kind = if is_exact { RepairKind::Exact } else { RepairKind::Guess };
         findings.push(describe(&current, &cure, kind).with_rivals(rivals.iter().map(Cure::describe)));

@@ -48,6 +48,15 @@ impl Cure {
         self.values.iter().all(|(key, _)| case.model.get(key).is_none())
     }
 
+    /// Whether it leaves no fault that involves a key from which its own values were derived.
+    pub(super) fn rests_on_sound_keys(&self, case: &Case) -> bool {
+        let involves_cure = |keys: &&[String]| self.values.iter().any(|(key, _)| keys.contains(key));
+        let mut related: BTreeSet<&String> =
+            case.faults().iter().map(keys_in).filter(involves_cure).flatten().collect();
+        related.extend(self.values.iter().map(|(key, _)| key));
+        !self.faults_left.iter().flat_map(keys_in).any(|key| related.contains(key))
+    }
+
     fn includes(&self, other: &Self) -> bool {
         other.values.iter().all(|value| self.values.contains(value))
     }
@@ -80,9 +89,9 @@ pub(super) fn best_with_rivals(case: &Case) -> Option<(Cure, Vec<Cure>)> {
     }
 
     cures.extend(undecided);
-    if best.only_adds_keys(case) {
-        cures.retain(|cure| cure.only_adds_keys(case));
-    } else {
+    // An absent key is likelier than two wrong ones. But most models leave out the size of a head on purpose.
+    let sets_head_size = best.values.iter().any(|(key, _)| head_sizes(case).contains(key));
+    if sets_head_size || !best.only_adds_keys(case) {
         cures.extend(cures_of_two_keys(case, &suspects, &best));
     }
     let mut rivals: Vec<Cure> = Vec::new();
@@ -114,7 +123,7 @@ fn suspects(case: &Case) -> BTreeSet<String> {
 /// The cures that change one suspect, or both sizes of a head at once. The second list has those for which the
 /// shapes allow several values.
 fn cures_from_shapes(case: &Case, suspects: &BTreeSet<String>) -> (Vec<Cure>, Vec<Cure>) {
-    let head_sizes = [case.key("attention.key_length"), case.key("attention.value_length")];
+    let head_sizes = head_sizes(case);
     let mut groups: Vec<Vec<&str>> = suspects.iter().map(|key| vec![key.as_str()]).collect();
     if suspects.contains(&head_sizes[0]) {
         groups.push(head_sizes.iter().map(String::as_str).collect());
@@ -147,6 +156,18 @@ fn cure_for_each_block(case: &Case, key: &str, simpler: &[Cure]) -> Option<Cure>
     let explains_several = cure.faults_left.len() + 1 < case.faults().len();
     let is_better = simpler.iter().all(|other| cure.faults_left.len() < other.faults_left.len());
     if explains_several && is_better { Some(cure) } else { None }
+}
+
+fn head_sizes(case: &Case) -> [String; 2] {
+    [case.key("attention.key_length"), case.key("attention.value_length")]
+}
+
+/// The keys that have a part in a wrong shape or in a broken requirement.
+fn keys_in(fault: &Fault) -> &[String] {
+    match fault {
+        Fault::Shape { keys, .. } | Fault::Values { keys, .. } => keys,
+        _ => &[],
+    }
 }
 
 /// The source's values for all suspects at once.

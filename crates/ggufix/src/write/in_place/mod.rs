@@ -27,8 +27,8 @@ use super::temp::Temp;
 use super::{Padding, WriteOptions, Written, copy, target, verify};
 use crate::data::Data;
 use crate::error::IoContext;
-use crate::model::Storage;
 use crate::model::keys::PADDING;
+use crate::model::{Part, Storage};
 use crate::plan::{Origin, Plan};
 use crate::store::undo_files::{self, interrupted};
 use crate::words::{bytes, quote_path};
@@ -96,7 +96,7 @@ impl<'a> InPlace<'a> {
         let now = locked.contents(path)?;
         let is_same = files.storage == Storage::Joined
             || (now.len() == part.file.len()
-                && ggufix_format::read(&*now).cannot("read", path)?.header == part.parsed.header
+                && Part::read(path, now.clone()).cannot("read", path)?.parsed.header == part.parsed.header
                 && sample(&now, path)? == sample(&part.file, path)?);
         if is_same { Ok(locked) } else { Err(changed()) }
     }
