@@ -34,6 +34,11 @@ impl Build {
 
     /// Compiles one of our C programs in `xtask/c` against this build, into `folder`.
     pub fn compile(&self, program: &str, libraries: &[&str], folder: &Path) -> Result<PathBuf> {
+        self.compile_with(program, libraries, &[], folder)
+    }
+
+    /// The same, with these macros defined.
+    pub fn compile_with(&self, program: &str, libraries: &[&str], macros: &[&str], folder: &Path) -> Result<PathBuf> {
         let binary = folder.join(format!("{program}-{}", self.runtime));
         let mut cc = Command::new("cc");
         cc.args(["-O2", "-o"]).arg(&binary).arg(shell::root().join(format!("xtask/c/{program}.c")));
@@ -41,6 +46,7 @@ impl Build {
         if std::fs::read_to_string(self.include.join("llama.h"))?.contains("load_mtp") {
             cc.arg("-DHAS_LOAD_MTP");
         }
+        cc.args(macros.iter().map(|name| format!("-D{name}")));
         cc.arg("-I").arg(&self.include).arg("-L").arg(&self.lib).args(libraries.iter().map(|name| format!("-l{name}")));
         shell::output(cc.arg(format!("-Wl,-rpath,{},--allow-shlib-undefined", self.lib.display())))?;
         Ok(binary)

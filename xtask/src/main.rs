@@ -9,6 +9,7 @@ mod ggml;
 mod llama;
 mod models;
 mod profile;
+mod projectors;
 mod shell;
 
 use clap::Parser;
@@ -31,6 +32,8 @@ enum Task {
     Engine(engine::Args),
     /// Measure what llama.cpp's converter does with each class of checkpoint
     Conversions(conversions::Args),
+    /// Measure what each llama.cpp build accepts as a projector, and write those profiles
+    ProfileProjectors(projectors::Args),
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
 }
@@ -67,6 +70,7 @@ fn main() -> anyhow::Result<()> {
         Task::Profile(args) => profile::run(&args),
         Task::Engine(args) => engine::run(&args),
         Task::Conversions(args) => conversions::run(&args),
+        Task::ProfileProjectors(args) => projectors::run(&args),
         Task::Docs(args) => docs::run(&args),
     }
 }

@@ -62,8 +62,9 @@ pub fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = cached(name, |folder| {
         output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
         let mut pip = Command::new(folder.join("bin/pip"));
-        // The variable spares llama-cpp-python its multimodal library; other packages ignore it.
-        output(pip.args(["install", "--quiet"]).args(packages).env("CMAKE_ARGS", "-DLLAVA_BUILD=OFF")).map(drop)
+        // This gives llama-cpp-python its multimodal library, without the part that needs ffmpeg. Others ignore it.
+        pip.env("CMAKE_ARGS", "-DLLAVA_BUILD=ON -DMTMD_VIDEO=OFF");
+        output(pip.args(["install", "--quiet"]).args(packages)).map(drop)
     })?;
     Ok(folder.join("bin/python"))
 }

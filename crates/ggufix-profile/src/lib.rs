@@ -19,6 +19,7 @@ mod fault;
 mod formula;
 mod judge;
 mod profile;
+mod projector;
 mod solve;
 mod statements;
 mod syntax;
@@ -29,4 +30,5 @@ pub use fault::{Fault, Judgement, Stage};
 #[cfg(feature = "measure")]
 pub use formula::{Formula, Terms};
 pub use profile::{Profile, Quirk};
+pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile};
 pub use syntax::SyntaxError;

@@ -17,7 +17,7 @@ pub mod sample;
 mod section;
 mod sizes;
 mod table;
-mod write;
+pub mod write;
 
 use std::path::{Path, PathBuf};
 

@@ -11,8 +11,13 @@ const COMMON: &str = "common";
 pub type List = (&'static str, Vec<String>);
 
 pub fn profile(lists: &[List], sections: &[(String, Vec<String>)]) -> String {
-    let mut text =
-        String::from("# Measured by `cargo xtask profile`; docs/profiles.md explains it. Do not edit.\nformat: 1\n");
+    let notice = "# Measured by `cargo xtask profile`; docs/profiles.md explains it. Do not edit.";
+    let terms: String = term_lines().map(|line| format!("{line}\n")).collect();
+    format!("{notice}\nformat: 1\n{}\n{terms}{}", self::lists(lists), self::sections(sections))
+}
+
+pub fn lists(lists: &[List]) -> String {
+    let mut text = String::new();
     for (name, words) in lists {
         let mut line = format!("{name}:");
         for word in words {
@@ -23,9 +28,11 @@ pub fn profile(lists: &[List], sections: &[(String, Vec<String>)]) -> String {
         }
         text += &(line + "\n");
     }
-    text += "\n";
-    text.extend(term_lines().map(|line| format!("{line}\n")));
+    text
+}
 
+pub fn sections(sections: &[(String, Vec<String>)]) -> String {
+    let mut text = String::new();
     let mut counts: HashMap<&String, usize> = HashMap::new();
     let all = || sections.iter().flat_map(|(_, statements)| statements);
     all().for_each(|statement| *counts.entry(statement).or_default() += 1);
