@@ -8,6 +8,7 @@ mod editing;
 mod hub;
 mod install;
 mod ollama;
+mod projectors;
 mod repairs;
 mod templates;
 mod tokenizers;
@@ -18,6 +19,7 @@ pub const SUITES: &[crate::Job] = &[
     ("decoders", decoders::run),
     ("repairs", repairs::run),
     ("architectures", architectures::run),
+    ("projectors", projectors::run),
     ("tokenizers", tokenizers::run),
     ("templates", templates::run),
     ("editing", editing::run),

@@ -135,15 +135,6 @@ impl Recipe {
         format!("{}/{}", self.medium.name(), self.name)
     }
 
-    /// What the names of the medium's ordinary tensors begin with.
-    pub fn prefix(&self) -> &'static str {
-        match self.medium {
-            Medium::Vision => "v",
-            Medium::Audio => "a",
-            Medium::Speech => "a.gen.code",
-        }
-    }
-
     /// The statements of a profile that come straight from the recipe: its terms and stacks.
     pub fn definitions(&self) -> Vec<String> {
         let terms = self.terms.iter().map(|term| format!("let {}; is {}", term.name, self.formula_of(term)));
@@ -159,7 +150,7 @@ impl Recipe {
     }
 
     fn read(&mut self, body: &str, entries: &[Entry], runtime: &str) -> Result<()> {
-        let body = body.replace('$', self.prefix());
+        let body = body.replace('$', self.medium.tensor_prefix());
         let lines = body.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
         for line in lines.flat_map(expand_braces) {
             let mut line = line.as_str();
@@ -259,7 +250,7 @@ impl Recipe {
                 }
             }
         }
-        let own_blocks = format!("{}.blk", self.prefix());
+        let own_blocks = format!("{}.blk", self.medium.tensor_prefix());
         let prefixes = self.tensors.iter().filter_map(|tensor| Some(tensor.stem.split_once(".N.")?.0));
         for prefix in prefixes.chain([own_blocks.as_str(), "v.deepstack"]) {
             if self.stacks.iter().all(|stack| stack.prefix != prefix) {

@@ -137,6 +137,8 @@ fn measure_build(build: &Build, args: &Args) -> Result<()> {
         println!("{} {name}: not measured: it has no specimen", build.runtime);
         sections.push((format!("any/{name}"), vec![UNMEASURED.to_owned()]));
     }
+    // With one order, the text is the same whether a section was measured now or kept.
+    sections.iter_mut().for_each(|(_, statements)| statements.sort());
     std::fs::write(&path, profile_text(&build.runtime, &sections))?;
     println!("wrote {}", path.display());
     Ok(())

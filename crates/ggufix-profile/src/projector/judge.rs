@@ -124,7 +124,9 @@ impl<'a> Judge<'a> {
     fn blocks(&self, stem: &str) -> Vec<Block> {
         let Some(stack) = self.stack(stem) else { return vec![Block { number: 0, is_used: true }] };
         let is_used = |number| !stack.unused.as_ref().is_some_and(|unused| self.holds(unused, number));
-        let numbers = (0..MAX_BLOCKS).take_while(|&number| self.holds(&stack.continues, number));
+        // A stack whose length no key states has at least one block, even if that has lost its first tensor.
+        let exists = |number| self.holds(&stack.continues, number) || (number == 0 && !stack.is_counted_by_a_key());
+        let numbers = (0..MAX_BLOCKS).take_while(|&number| exists(number));
         numbers.map(|number| Block { number, is_used: is_used(number) }).collect()
     }
 
@@ -147,7 +149,7 @@ impl<'a> Judge<'a> {
             }
         }
         // Where the tensors themselves decide how many blocks there are, the blocks differ by design.
-        let has_like_blocks = self.stack(&rule.stem).is_some_and(|stack| !stack.continues.keys().is_empty());
+        let has_like_blocks = self.stack(&rule.stem).is_some_and(Stack::is_counted_by_a_key);
         if has_like_blocks && gaps.len() * MIN_BLOCKS_PER_GAP <= blocks.len() - gaps.len() {
             for number in gaps {
                 self.encoder.silent_faults.push(self.missing(rule, number, Stage::Compute));

@@ -73,6 +73,15 @@ impl Medium {
         }
     }
 
+    /// What the names of its ordinary tensors begin with.
+    pub fn tensor_prefix(self) -> &'static str {
+        match self {
+            Self::Vision => "v",
+            Self::Audio => "a",
+            Self::Speech => "a.gen.code",
+        }
+    }
+
     /// The key that says whether the file has a part for this medium.
     pub fn switch_key(self) -> String {
         format!("clip.has_{}_encoder", self.name().replace('.', "_"))
@@ -116,6 +125,11 @@ impl<'a> ProjectorProfile<'a> {
     /// Whether the build knows this projector type, for any medium.
     pub fn knows_type(&self, name: &str) -> bool {
         self.sections.keys().any(|title| title.split_once('/').is_some_and(|(_, known)| known == name))
+    }
+
+    /// The projector types that the build has for this medium.
+    pub fn types(&self, medium: Medium) -> impl Iterator<Item = &'a str> {
+        self.text.architectures().iter().filter_map(move |title| title.strip_prefix(medium.name())?.strip_prefix('/'))
     }
 
     /// Reads every section, and returns the first mistake in any of them.

@@ -68,6 +68,12 @@ struct Statement<'a> {
     terms: &'a Terms,
 }
 
+impl Stack {
+    pub fn is_counted_by_a_key(&self) -> bool {
+        !self.continues.keys().is_empty()
+    }
+}
+
 impl Terms {
     /// Defines terms that may use each other, in whatever order they come.
     pub fn define_all(&mut self, mut definitions: Vec<&str>) -> Result<(), SyntaxError> {

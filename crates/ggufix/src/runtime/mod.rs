@@ -8,6 +8,7 @@ mod kind;
 pub(crate) mod llama;
 pub(crate) mod ollama;
 mod pooling;
+pub(crate) mod projector;
 mod table;
 
 pub use key_names::intended_key;

@@ -20,6 +20,7 @@ mod model;
 mod ollama;
 mod original;
 mod patch;
+mod projector;
 mod properties;
 mod published;
 mod recipes;

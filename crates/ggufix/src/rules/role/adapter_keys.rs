@@ -25,7 +25,7 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let mut findings = Vec::new();
-    let is_lora = !super::pairs(model, super::LORA_HALVES).is_empty();
+    let is_lora = !super::pairs::of_adapter(model).is_empty();
     for (key, wanted) in [(keys::TYPE, "adapter"), ("adapter.type", "lora")] {
         if model.get_str(key) != Some(wanted) {
             let found = model.get(key).map_or("missing".into(), Value::to_string);
@@ -38,7 +38,9 @@ fn check(cx: &Context) -> Found {
             });
         }
     }
-    if let Some(alpha) = model.get(ALPHA).filter(|alpha| alpha.ty() != ValueType::F32) {
+    if let Some(alpha) = model.get(ALPHA)
+        && alpha.ty() != ValueType::F32
+    {
         let finding = Finding::error(format!("{ALPHA} is of type {}, not f32", alpha.type_name()))
             .symptom(Runtime::LLAMA_CPP, "aborts while loading the adapter");
         findings.push(match alpha.as_f64() {
@@ -50,8 +52,8 @@ fn check(cx: &Context) -> Found {
         let finding = Finding::error("the adapter does not name the architecture of its base model")
             .llama_says("model arch and LoRA arch mismatch");
         findings.push(match cx.options.base.as_ref().and_then(Model::architecture) {
-            Some(name) => finding.exact("take the base model's", [Edit::set_key(keys::ARCHITECTURE, name)]),
-            None => finding.advice("give it the base model's, with `ggufix edit --set general.architecture=NAME`"),
+            Some(name) => finding.exact("take it from the base model", [Edit::set_key(keys::ARCHITECTURE, name)]),
+            None => finding.advice("set it to that of the base model, with `ggufix edit --set general.architecture=NAME`"),
         });
     }
     Ok(findings.into_iter().map(|finding| finding.only_for(Runtime::llama_based())).collect())

@@ -1,6 +1,7 @@
 use ggufix_format::Escaped;
 
-use super::{LORA_HALVES, base_model_fit, dim, pairs};
+use super::pairs::{self, LORA_ENDINGS};
+use super::{dim, fit};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, shape};
 use crate::{Finding, Kind, Runtime};
@@ -21,26 +22,29 @@ fn check(cx: &Context) -> Found {
     if cx.kind != Kind::Adapter {
         return NOTHING;
     }
-    let mut faults = Vec::new();
-    for (name, halves) in pairs(cx.model, LORA_HALVES) {
-        // The pair of the embedding is stored the other way round.
-        let rank_of_a = |a| dim(a, if name.ends_with(b"token_embd.weight") { 0 } else { 1 });
+    let mut evidence = Vec::new();
+    let mut complaints = Vec::new();
+    for (name, halves) in pairs::of_adapter(cx.model) {
+        // The first matrix of the embedding's pair is stored the other way round.
+        let rank_axis = if pairs::is_embedding(name) { 0 } else { 1 };
         let name = Escaped(name);
-        faults.extend(match halves {
-            [Some(a), Some(b)] => (rank_of_a(a) != dim(b, 0)).then(|| {
-                let shapes = format!("{name} has lora_a {} and lora_b {}", shape(&a.dims), shape(&b.dims));
-                (shapes, "lora_a tensor is not transposed".into())
-            }),
-            [a, _] => Some((
-                format!("{name} lacks its {}", LORA_HALVES[usize::from(a.is_some())]),
-                format!("LoRA tensor pair for '{name}' is missing one component"),
-            )),
-        });
+        match halves {
+            [Some(a), Some(b)] if dim(a, rank_axis) == dim(b, 0) => {}
+            [Some(a), Some(b)] => {
+                evidence.push(format!("{name} has lora_a {} and lora_b {}", shape(&a.dims), shape(&b.dims)));
+                complaints.push("lora_a tensor is not transposed".to_owned());
+            }
+            [a, _] => {
+                let missing = if a.is_some() { LORA_ENDINGS[1] } else { LORA_ENDINGS[0] };
+                evidence.push(format!("{name} lacks its {missing}"));
+                complaints.push(format!("LoRA tensor pair for '{name}' is missing one component"));
+            }
+        }
     }
-    let Some((_, says)) = faults.first() else { return NOTHING };
-    let finding = Finding::error(format!("the adapter has {} that cannot be multiplied", count(faults.len(), "pair")))
-        .llama_says(says)
-        .evidence_of(faults.into_iter().map(|(evidence, _)| evidence))
+    let Some(complaint) = complaints.first() else { return NOTHING };
+    let finding = Finding::error(format!("the adapter has {} that cannot be multiplied", count(evidence.len(), "pair")))
+        .evidence_of(evidence)
+        .llama_says(complaint)
         .advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py");
-    Ok(vec![finding.only_for(Runtime::llama_based()).hides([base_model_fit::RULE])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([fit::RULE])])
 }

@@ -1,6 +1,6 @@
 use ggufix_format::TensorType;
 
-use super::{dim, direction_layer};
+use super::dim;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::list;
 use crate::{Edit, Finding, Kind, Runtime, Select, Tensor};
@@ -18,18 +18,23 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let (Kind::ControlVector, Some(first)) = (cx.kind, cx.model.tensors().first()) else { return NOTHING };
-    let those = |is: &dyn Fn(&Tensor) -> bool| -> Vec<_> {
-        cx.model.tensors().iter().filter(|tensor| is(tensor)).map(|tensor| &tensor.name).collect()
-    };
-    let width = dim(first, 0);
-    let malformed = those(&|tensor| {
-        direction_layer(tensor) < Some(1) || dim(tensor, 0) != width || tensor.elements() != Some(width)
-    });
-    let narrow = those(&|tensor| tensor.ty != TensorType::F32);
+    if cx.kind != Kind::ControlVector {
+        return NOTHING;
+    }
+    let Some(width) = cx.model.tensors().first().map(|first| dim(first, 0)) else { return NOTHING };
+    let mut malformed = Vec::new();
+    let mut narrow = Vec::new();
+    for tensor in cx.model.tensors() {
+        let is_for_a_layer = steered_layer(tensor).is_some_and(|layer| layer >= 1);
+        if !is_for_a_layer || dim(tensor, 0) != width || tensor.elements() != Some(width) {
+            malformed.push(&tensor.name);
+        } else if tensor.ty != TensorType::F32 {
+            narrow.push(&tensor.name);
+        }
+    }
     let finding = if !malformed.is_empty() {
-        Finding::error("the control vector has tensors that are no direction for a layer")
-            .evidence(format!("not direction.N, with N from 1 and {width} values: {}", list(malformed)))
+        Finding::error("the control vector has tensors that are not a direction for a layer")
+            .evidence(format!("these are not called direction.1 or higher, or do not have {width} values: {}", list(malformed)))
             .advice("generate the control vector again")
     } else if !narrow.is_empty() {
         Finding::error("the control vector has directions that are not F32")
@@ -40,4 +45,9 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     };
     Ok(vec![finding.only_for(Runtime::llama_based())])
+}
+
+/// The layer that a tensor of a control vector steers.
+pub(super) fn steered_layer(tensor: &Tensor) -> Option<u64> {
+    tensor.name.as_str()?.strip_prefix("direction.")?.split('.').next()?.parse().ok()
 }

@@ -1,6 +1,6 @@
 use ggufix_format::{Escaped, TensorType};
 
-use super::{IMATRIX_HALVES, base_model_fit, pairs};
+use super::{fit, pairs};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
 use crate::{Finding, Kind, Runtime};
@@ -19,12 +19,12 @@ fn check(cx: &Context) -> Found {
     if cx.kind != Kind::Imatrix {
         return NOTHING;
     }
-    let mut entries = pairs(cx.model, IMATRIX_HALVES);
+    let mut entries = pairs::of_imatrix(cx.model);
     entries.retain(|_, halves| halves.iter().any(|half| half.is_none_or(|tensor| tensor.ty != TensorType::F32)));
     let Some(first) = entries.keys().next() else { return NOTHING };
     let finding = Finding::error(format!("the F32 sums or counts of {} are missing", count(entries.len(), "tensor")))
         .evidence(list(entries.keys().map(|name| Escaped(name))))
         .llama_says(format!("mismatched sums and counts for {}", Escaped(first)))
         .advice("run llama-imatrix again");
-    Ok(vec![finding.only_for(Runtime::llama_based()).hides([base_model_fit::RULE])])
+    Ok(vec![finding.only_for(Runtime::llama_based()).hides([fit::RULE])])
 }

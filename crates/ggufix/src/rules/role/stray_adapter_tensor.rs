@@ -1,6 +1,7 @@
 use ggufix_format::Text;
 
-use super::LORA_HALVES;
+use super::empty_adapter;
+use super::pairs::{self, LORA_ENDINGS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::{count, list};
 use crate::{Edit, Finding, Kind, RepairKind, Runtime, Select};
@@ -8,7 +9,7 @@ use crate::{Edit, Finding, Kind, RepairKind, Runtime, Select};
 rule! {
     /// A LoRA adapter holds tensors that are not halves of a LoRA pair.
     ///
-    /// For a while the converter wrote the base model's RoPE factors into adapters. Other strays are tensors that were
+    /// For a while the converter wrote the base model's RoPE factors into adapters. The others are tensors that were
     /// trained in full, which llama.cpp cannot apply. It passes over norms, and refuses anything else.
     ///
     /// Repair: the tensors are dropped. That is exact for RoPE factors, which the base model has. For others it is a
@@ -26,7 +27,7 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let is_accepted =
-        |name: &Text| LORA_HALVES.iter().chain(&["_norm.weight"]).any(|end| name.ends_with(end.as_bytes()));
+        |name: &Text| LORA_ENDINGS.iter().chain(&["_norm.weight"]).any(|end| name.ends_with(end.as_bytes()));
     let strays: Vec<&Text> =
         cx.model.tensors().iter().map(|tensor| &tensor.name).filter(|name| !is_accepted(name)).collect();
     let Some(first) = strays.first() else { return NOTHING };
@@ -34,8 +35,9 @@ fn check(cx: &Context) -> Found {
         .evidence(list(&strays))
         .llama_says(format!("LoRA tensor '{first}' has unexpected suffix"))
         .only_for(Runtime::llama_based());
-    if super::pairs(cx.model, LORA_HALVES).is_empty() {
-        return Ok(vec![finding.advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py")]);
+    if pairs::of_adapter(cx.model).is_empty() {
+        let finding = finding.advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py");
+        return Ok(vec![finding.hides([empty_adapter::RULE])]);
     }
     let (kind, summary) = if strays.iter().all(|name| OF_THE_BASE_MODEL.iter().any(|known| **name == *known)) {
         (RepairKind::Exact, "drop the RoPE factors, which the base model has")
