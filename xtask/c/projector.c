@@ -4,6 +4,7 @@
 //   load PATH OPTIONS    load the file with the default settings, which also builds its graph once
 //   trace PATH OPTIONS   the same, and report each key and tensor that the loader looks for
 //   run PATH OPTIONS     load it, encode a small image and a short sound, and make a little speech
+//   skim PATH OPTIONS    the same, but attention and plain products give zeros at once; they take most of the time
 // The answer is any number of lines, then "end ok", "end refused" (does not load) or "end crashed".
 //
 // The options, with spaces between them, are for types that need something special:
@@ -37,7 +38,7 @@
 enum { OK, REFUSED, CRASHED };
 enum { IMAGE_SIDE = 32, USUAL_SAMPLES = 8000, MAX_SAMPLES = 1 << 17, CPU_SECONDS_PER_REQUEST = 20 };
 
-static bool tracing, width_changed;
+static bool tracing, skimming, width_changed;
 static const char *options;
 static float samples[MAX_SAMPLES];
 // The width of the text model. It outlives each request, because the next projector often has the same.
@@ -109,6 +110,20 @@ struct ggml_tensor *ggml_get_tensor(struct ggml_context *context, const char *na
     struct ggml_tensor *tensor = original(context, name);
     if (tracing && !tensor) printf("absent\t%s\n", name);
     return tensor;
+}
+
+void ggml_compute_forward_flash_attn_ext(void *params, struct ggml_tensor *result) {
+    ORIGINAL(ggml_compute_forward_flash_attn_ext);
+    if (skimming) memset(result->data, 0, ggml_nbytes(result));
+    else original(params, result);
+}
+
+void ggml_compute_forward_mul_mat(void *params, struct ggml_tensor *result) {
+    ORIGINAL(ggml_compute_forward_mul_mat);
+    // Weights of any type can be multiplied with F32. Other pairs of types may abort, which we want to see.
+    bool is_plain = result->src[1]->type == GGML_TYPE_F32 || result->src[1]->type == result->src[0]->type;
+    if (skimming && is_plain && ggml_is_contiguous(result->src[0])) memset(result->data, 0, ggml_nbytes(result));
+    else original(params, result);
 }
 
 static void say(const char *text) {
@@ -224,11 +239,12 @@ static int answer(const char *verb, const char *path) {
     settings.n_threads = 1;
     if (strstr(options, "phoneme")) mark_first_phoneme(path);
     tracing = !strcmp(verb, "trace");
+    skimming = !strcmp(verb, "skim");
     mtmd_context *context = mtmd_init_from_file(path, (void *)&stand_in, settings);
     if (!context && width_changed) context = mtmd_init_from_file(path, (void *)&stand_in, settings);
     if (!context) return REFUSED;
     printf("width\t%d\n", *text_width);
-    if (strcmp(verb, "run")) return OK;
+    if (!skimming && strcmp(verb, "run")) return OK;
 
     if (mtmd_support_vision(context) && !encodes(context, mtmd_bitmap_init(IMAGE_SIDE, IMAGE_SIDE, pixels)))
         return CRASHED;

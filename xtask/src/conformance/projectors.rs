@@ -16,7 +16,7 @@ use crate::llama::Build;
 use crate::profile::probe::{self, Outcome, Probe};
 use crate::projectors::catalog::Recipe;
 use crate::projectors::specimen::Specimen;
-use crate::projectors::{compile_probe, known_recipes};
+use crate::projectors::{compile_probe, known_recipes, unmeasured_titles};
 use crate::shell;
 
 const MIN_DAMAGED_FILES: usize = 500;
@@ -52,6 +52,9 @@ fn hold_to(build: &Build, ggufix: &Path) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let program = compile_probe(build, folder.path())?;
     let mut recipes = known_recipes(build, &mut Probe::start(&program)?)?;
+    let unmeasured = unmeasured_titles(&build.runtime)?;
+    println!("{}: not measured, and so not compared: {}", build.runtime, unmeasured.join(", "));
+    recipes.retain(|recipe| !unmeasured.contains(&recipe.title()));
     let all_names: Vec<String> = recipes.iter().map(|recipe| recipe.name.clone()).collect();
     let damaged_per_type = MIN_DAMAGED_FILES.div_ceil(recipes.len()).max(MIN_DAMAGED_PER_TYPE);
     if let Ok(only) = std::env::var("PROJECTORS") {

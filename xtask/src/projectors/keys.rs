@@ -76,7 +76,7 @@ fn form_of(trials: &mut Trials, specimen: &Specimen, key: &str) -> Result<Option
         };
         let Some(array) = Array::new(ty, numbers.iter().filter_map(convert)) else { continue };
         set_key(&mut header, key, array.into());
-        let answer = trials.ask("run", &header)?;
+        let answer = trials.ask(trials.verb_to_run(), &header)?;
         // Made-up numbers may fail for their values, so then only a complaint about the type counts.
         if answer.outcome == Outcome::Ok || (own_items.is_none() && !answer.said.contains("has type")) {
             accepted.push(ty.name());
@@ -93,7 +93,9 @@ fn is_required(trials: &mut Trials, specimen: &Specimen, key: &str) -> Result<bo
     }
     let trial = trials.run(specimen, format!("without {key}"), |header| header.keys.retain(|old| old.name != key))?;
     let ending = key.rsplit('.').next().unwrap_or(key);
-    Ok(!trial.runs() && trial.said.contains(ending))
+    // An assertion about a default value may name the key too. That is a requirement, and the key is optional.
+    let is_about_a_value = trial.said.contains("GGML_ASSERT") && !trial.said.contains("not found");
+    Ok(!trial.runs() && trial.said.contains(ending) && !is_about_a_value)
 }
 
 /// These trials decide nothing by themselves. They show which requirements hold, and test the shapes' formulas.

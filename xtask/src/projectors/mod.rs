@@ -70,27 +70,33 @@ pub fn known_recipes(build: &Build, probe: &mut Probe) -> Result<Vec<Recipe>> {
     Ok(known)
 }
 
+/// The titles of the sections that the shipped profile has no measurement for.
+pub fn unmeasured_titles(runtime: &str) -> Result<Vec<String>> {
+    let text = std::fs::read_to_string(profile_path(runtime))?;
+    let profile = Profile::parse(&text)?;
+    let titles = profile.architectures().iter().filter(|title| profile.statements(title) == [UNMEASURED]);
+    Ok(titles.map(|title| (*title).to_owned()).collect())
+}
+
+fn profile_path(runtime: &str) -> PathBuf {
+    shell::root().join(format!("crates/ggufix-profile/data/projectors/{runtime}.txt"))
+}
+
 fn knows_type(probe: &mut Probe, name: &str) -> Result<bool> {
     let keys = vec![Key::new(Medium::Vision.switch_key(), true), Key::new(PROJECTOR_TYPE_KEY, name)];
     let answer = probe.ask("trace", &Header { keys, ..Header::default() }, "")?;
     Ok(!answer.said.contains("unknown projector type"))
 }
 
-/// Offers each word in the library to the loader, to find the types that have no specimen yet.
-fn types_without_specimen(build: &Build, probe: &mut Probe, recipes: &[Recipe]) -> Result<Vec<String>> {
+/// The strings in the library that could be the name of a type.
+fn words_in_library(build: &Build) -> Result<Vec<String>> {
     let library = std::fs::read(build.lib.join("libmtmd.so"))?;
     let is_name = |word: &&[u8]| {
         (3..32).contains(&word.len())
             && word.iter().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || b"-_.".contains(c))
     };
-    let words: BTreeSet<_> = library.split(|&byte| byte == 0).filter(is_name).map(String::from_utf8_lossy).collect();
-    let mut found = Vec::new();
-    for word in words {
-        if recipes.iter().all(|recipe| recipe.name != word) && knows_type(probe, &word)? {
-            found.push(word.into_owned());
-        }
-    }
-    Ok(found)
+    let words = library.split(|&byte| byte == 0).filter(is_name);
+    Ok(words.map(|word| String::from_utf8_lossy(word).into_owned()).collect())
 }
 
 fn measure_build(build: &Build, args: &Args) -> Result<()> {
@@ -98,7 +104,7 @@ fn measure_build(build: &Build, args: &Args) -> Result<()> {
     let program = compile_probe(build, folder.path())?;
     let probe = &mut Probe::start(&program)?;
     let recipes = known_recipes(build, probe)?;
-    let path = shell::root().join(format!("crates/ggufix-profile/data/projectors/{}.txt", build.runtime));
+    let path = profile_path(&build.runtime);
     let old_text = std::fs::read_to_string(&path)?;
     let old = Profile::parse(&old_text)?;
 
@@ -128,14 +134,17 @@ fn measure_build(build: &Build, args: &Args) -> Result<()> {
         return Ok(());
     }
 
-    let unmeasured = if args.types.is_empty() {
-        types_without_specimen(build, probe, &recipes)?
-    } else {
-        old.architectures().iter().filter_map(|title| title.strip_prefix("any/")).map(String::from).collect()
-    };
-    for name in unmeasured.iter().filter(|name| recipes.iter().all(|recipe| recipe.name != **name)) {
-        println!("{} {name}: not measured: it has no specimen", build.runtime);
-        sections.push((format!("any/{name}"), vec![UNMEASURED.to_owned()]));
+    // A compiler may spell a short name in instructions, where no search finds it. So names that are known are kept.
+    let mut names: BTreeSet<String> = args.types.iter().cloned().collect();
+    names.extend(old.architectures().iter().filter_map(|title| title.strip_prefix("any/")).map(String::from));
+    if args.types.is_empty() {
+        names.extend(words_in_library(build)?);
+    }
+    for name in names {
+        if recipes.iter().all(|recipe| recipe.name != name) && knows_type(probe, &name)? {
+            println!("{} {name}: not measured: it has no specimen", build.runtime);
+            sections.push((format!("any/{name}"), vec![UNMEASURED.to_owned()]));
+        }
     }
     // With one order, the text is the same whether a section was measured now or kept.
     sections.iter_mut().for_each(|(_, statements)| statements.sort());

@@ -59,7 +59,7 @@ fn stem_of(trials: &Trials, name: &str) -> Option<String> {
 fn those_that_matter(trials: &mut Trials, specimen: &Specimen, tensors: &[(&str, String)]) -> Result<Vec<String>> {
     let mut header = specimen.header.clone();
     header.tensors.extend(tensors.iter().map(|(name, _)| TensorInfo::new(*name, ABSURD_SHAPE, TensorType::F32, 0)));
-    if trials.ask("run", &header)?.outcome == Outcome::Ok {
+    if trials.ask(trials.verb_to_run(), &header)?.outcome == Outcome::Ok {
         return Ok(Vec::new());
     }
     if tensors.len() <= 1 {
@@ -116,7 +116,7 @@ impl Subject<'_, '_> {
     fn axis(&mut self, axis: usize) -> Result<String> {
         let size = self.tensor().dims[axis];
         let mut words = vec![self.recipe.shape[axis].as_str()];
-        if let Some(factor) = (2..=size).find(|factor| size % factor == 0)
+        if let Some(factor) = (2..=size).find(|factor| size.is_multiple_of(*factor))
             && words[0] != "square"
             && self.runs_with_size(axis, size / factor)?
         {

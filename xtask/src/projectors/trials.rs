@@ -58,12 +58,12 @@ impl<'a> Trials<'a> {
 
     /// Runs a changed copy of the specimen. The finished profile has to predict the outcome.
     pub fn run(&mut self, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
-        self.record("run", specimen, change, edit)
+        self.record(self.verb_to_run(), specimen, change, edit)
     }
 
     /// The same for a change that building the graph is enough to judge, where running it is slow.
     pub fn build(&mut self, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
-        self.record(if self.recipe.is_slow { "load" } else { "run" }, specimen, change, edit)
+        self.record(if self.recipe.is_slow { "load" } else { "skim" }, specimen, change, edit)
     }
 
     fn record(&mut self, verb: &str, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
@@ -74,6 +74,11 @@ impl<'a> Trials<'a> {
         let width = answer.each("width").next().and_then(|width| width.parse().ok());
         self.done.push(Trial { change, header, outcome: answer.outcome, said: short_complaint(&answer.said), width });
         Ok(&self.done[self.done.len() - 1])
+    }
+
+    /// Only the sound specimen is computed in full. The conformance suite computes every file in full.
+    pub fn verb_to_run(&self) -> &'static str {
+        if self.done.is_empty() { "run" } else { "skim" }
     }
 
     /// Asks the probe without remembering the answer.

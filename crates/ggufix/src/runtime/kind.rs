@@ -64,6 +64,8 @@ impl Model {
             _ if diffusion::is_diffusion(self) => Kind::Diffusion,
             _ if has_no_tensors && self.get(keys::TOKENS).is_some() => Kind::Vocabulary,
             (_, Some(architecture)) => self.kind_of_text_model(architecture),
+            (_, Some(_)) if self.has_only_mtp_blocks() => Kind::Draft,
+            (_, Some(_)) => Kind::LanguageModel,
             _ if self.tensor("token_embd.weight").is_some() => Kind::LanguageModel,
             _ => Kind::Unknown,
         }
@@ -86,6 +88,13 @@ impl Kind {
     /// Whether it is a language model, an embedder or a reranker: a model that runs on its own and takes text.
     pub fn reads_text(self) -> bool {
         matches!(self, Self::LanguageModel | Self::Embedder | Self::Reranker)
+    /// Whether the blocks for multi-token prediction were split off their model, to serve it as a draft.
+    fn has_only_mtp_blocks(&self) -> bool {
+        let mut names = self.tensors().iter().map(|tensor| &tensor.name);
+        self.files.is_whole()
+            && self.get_own("nextn_predict_layers").is_some()
+            && names.clone().any(|name| name.ends_with(b".nextn.eh_proj.weight"))
+            && !names.any(|name| name.starts_with(b"blk.0."))
     }
 }
 
