@@ -65,7 +65,8 @@ fn hold_to(build: &Build, ggufix: &Path) -> Result<()> {
     let runtime = build.runtime.as_str();
     let compare = |recipe: &Recipe| {
         // Each type has its own stream, so that a new type changes the files of no other.
-        let mut random = Rng::with_seed(recipe.title().bytes().fold(seed, |sum, byte| sum.rotate_left(5) ^ u64::from(byte)));
+        let mut random =
+            Rng::with_seed(recipe.title().bytes().fold(seed, |sum, byte| sum.rotate_left(5) ^ u64::from(byte)));
         let mut comparison = Comparison { ggufix, runtime, recipe, probe: Probe::start(&program)? };
         let files = comparison.write_files(&mut random, damaged_per_type, &all_names)?;
         comparison.tally(&files).with_context(|| format!("with {}", recipe.title()))
@@ -122,7 +123,8 @@ impl Comparison<'_> {
 
     fn tally(&mut self, files: &[(PathBuf, String)]) -> Result<Tally> {
         let mut check = Command::new(self.ggufix);
-        let done = check.args(["check", "--json", "--for", self.runtime]).args(files.iter().map(|file| &file.0)).output()?;
+        let done =
+            check.args(["check", "--json", "--for", self.runtime]).args(files.iter().map(|file| &file.0)).output()?;
         let reports = String::from_utf8(done.stdout)?;
         ensure!(reports.lines().count() == files.len(), "check failed: {}", String::from_utf8_lossy(&done.stderr));
 
@@ -136,7 +138,9 @@ impl Comparison<'_> {
             let story = format!(
                 "{}, {change}: {verdict} ({}); llama.cpp: {}",
                 self.recipe.title(),
-                errors.first().map_or("no error".to_owned(), |error| format!("{} {}", error["message"], error["evidence"][0])),
+                errors
+                    .first()
+                    .map_or("no error".to_owned(), |error| format!("{} {}", error["message"], error["evidence"][0])),
                 failure.as_deref().unwrap_or("runs"),
             );
             tally.running += usize::from(failure.is_none());
@@ -144,7 +148,9 @@ impl Comparison<'_> {
                 ("fails", None) => tally.false_alarms.push(story),
                 ("fails", Some(_)) if errors.iter().all(|error| error["repair"] == "exact") => {
                     tally.repairs += 1;
-                    tally.bad_repairs.extend(self.failure_after_repair(path)?.map(|why| format!("{story}; then: {why}")));
+                    tally
+                        .bad_repairs
+                        .extend(self.failure_after_repair(path)?.map(|why| format!("{story}; then: {why}")));
                 }
                 ("fails", Some(_)) | ("runs" | "misbehaves", None) => {}
                 _ => tally.misses.push(story),

@@ -87,7 +87,9 @@ fn form_of(trials: &mut Trials, specimen: &Specimen, key: &str) -> Result<Option
 
 fn is_required(trials: &mut Trials, specimen: &Specimen, key: &str) -> Result<bool> {
     // Without these two the file has no type, so no section of the profile applies to it.
-    let chooses_the_section = key == PROJECTOR_TYPE_KEY || key == trials.recipe.medium.key(".projector_type") || key == trials.recipe.medium.switch_key();
+    let chooses_the_section = key == PROJECTOR_TYPE_KEY
+        || key == trials.recipe.medium.key(".projector_type")
+        || key == trials.recipe.medium.switch_key();
     if chooses_the_section || specimen.header.get(key).is_none() {
         return Ok(false);
     }

@@ -66,7 +66,13 @@ impl<'a> Trials<'a> {
         self.record(if self.recipe.is_slow { "load" } else { "skim" }, specimen, change, edit)
     }
 
-    fn record(&mut self, verb: &str, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
+    fn record(
+        &mut self,
+        verb: &str,
+        specimen: &Specimen,
+        change: String,
+        edit: impl FnOnce(&mut Header),
+    ) -> Result<&Trial> {
         let mut header = specimen.header.clone();
         edit(&mut header);
         let answer = self.ask(verb, &header)?;

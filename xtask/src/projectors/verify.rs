@@ -90,7 +90,9 @@ fn requirement(condition: &str, witness: &Trial) -> String {
 fn disagreement((trial, encoder): (&Trial, &Encoder)) -> Option<String> {
     match (trial.runs(), encoder.judgement.faults.first()) {
         (true, Some(fault)) => Some(format!("FALSE ALARM {}: {fault:?}", trial.change)),
-        (false, None) if encoder.judgement.doubts.is_empty() => Some(format!("missed {}: {}", trial.change, trial.said)),
+        (false, None) if encoder.judgement.doubts.is_empty() => {
+            Some(format!("missed {}: {}", trial.change, trial.said))
+        }
         (true, None) if encoder.width != trial.width => {
             Some(format!("wrong width {}: {:?}, not {:?}", trial.change, encoder.width, trial.width))
         }

@@ -90,8 +90,11 @@ impl Terms {
 
 impl Section {
     pub fn parse(lines: &[&str]) -> Result<Self, SyntaxError> {
-        let definitions: Vec<String> =
-            lines.iter().filter_map(|line| line.strip_prefix("let ")).map(|rest| rest.replace("; is ", " = ")).collect();
+        let definitions: Vec<String> = lines
+            .iter()
+            .filter_map(|line| line.strip_prefix("let "))
+            .map(|rest| rest.replace("; is ", " = "))
+            .collect();
         let mut terms = Terms::default();
         terms.define_all(definitions.iter().map(String::as_str).collect())?;
 

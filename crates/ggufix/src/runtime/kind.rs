@@ -9,7 +9,7 @@ use crate::Model;
 use crate::model::keys;
 
 /// Architectures that only propose tokens for another model.
-const DRAFTS: [&str; 4] = ["dflash", "dflash-draft", "eagle3", "gemma4-assistant"];
+const DRAFTS: [&str; 5] = ["dflash", "dflash-draft", "eagle3", "gemma4-assistant", "gemma4_assistant"];
 /// Parts of the names of the architectures that cannot write text.
 const ENCODERS: [&str; 3] = ["bert", "-embedding", "llama-embed"];
 
@@ -63,12 +63,20 @@ impl Model {
             (_, None) if self.keys.iter().any(|key| key.name.starts_with(b"clip.has_")) => Kind::Projector,
             _ if diffusion::is_diffusion(self) => Kind::Diffusion,
             _ if has_no_tensors && self.get(keys::TOKENS).is_some() => Kind::Vocabulary,
-            (_, Some(architecture)) => self.kind_of_text_model(architecture),
             (_, Some(_)) if self.has_only_mtp_blocks() => Kind::Draft,
-            (_, Some(_)) => Kind::LanguageModel,
+            (_, Some(architecture)) => self.kind_of_text_model(architecture),
             _ if self.tensor("token_embd.weight").is_some() => Kind::LanguageModel,
             _ => Kind::Unknown,
         }
+    }
+
+    /// Whether the blocks for multi-token prediction were split off their model, to serve it as a draft.
+    fn has_only_mtp_blocks(&self) -> bool {
+        let mut names = self.tensors().iter().map(|tensor| &tensor.name);
+        self.files.is_whole()
+            && self.get_own("nextn_predict_layers").is_some()
+            && names.clone().any(|name| name.ends_with(b".nextn.eh_proj.weight"))
+            && !names.any(|name| name.starts_with(b"blk.0."))
     }
 
     fn kind_of_text_model(&self, architecture: &str) -> Kind {
@@ -88,13 +96,6 @@ impl Kind {
     /// Whether it is a language model, an embedder or a reranker: a model that runs on its own and takes text.
     pub fn reads_text(self) -> bool {
         matches!(self, Self::LanguageModel | Self::Embedder | Self::Reranker)
-    /// Whether the blocks for multi-token prediction were split off their model, to serve it as a draft.
-    fn has_only_mtp_blocks(&self) -> bool {
-        let mut names = self.tensors().iter().map(|tensor| &tensor.name);
-        self.files.is_whole()
-            && self.get_own("nextn_predict_layers").is_some()
-            && names.clone().any(|name| name.ends_with(b".nextn.eh_proj.weight"))
-            && !names.any(|name| name.starts_with(b"blk.0."))
     }
 }
 

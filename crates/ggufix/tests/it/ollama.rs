@@ -51,10 +51,10 @@ pub fn with_vision(model: Gguf, architecture: &str) -> Gguf {
     with_tensors(model.key(&format!("{prefix}.attention.layer_norm_epsilon"), 1e-6f32), "v.blk.0", &attention)
 }
 
-/// The projector that the last `fix` wrote, which must have no fault.
+/// The projector that the last `fix` wrote. The made-up encoders have only a few tensors, but must get every key.
 fn projector(case: &Case) -> Gguf {
     let bytes = std::fs::read(case.folder.path().join("mmproj-fixed.gguf")).unwrap();
-    assert!(Case::of_bytes(&bytes).faults().is_empty());
+    assert!(!Case::of_bytes(&bytes).faults().contains(&"projector-keys"));
     Gguf::parse(&bytes)
 }
 

@@ -59,7 +59,8 @@ fn smolvlm(blocks: u32) -> Gguf {
 }
 
 fn llava() -> Gguf {
-    let model = encoder("mlp", 2).key("clip.has_llava_projector", true).tensor("v.position_embd.weight", &[32, 16], F32);
+    let model =
+        encoder("mlp", 2).key("clip.has_llava_projector", true).tensor("v.position_embd.weight", &[32, 16], F32);
     let model = model.tensor("mm.0.weight", &[32, 48], F32).tensor("mm.0.bias", &[48], F32);
     model.tensor("mm.2.weight", &[48, 32], F32).tensor("mm.2.bias", &[32], F32)
 }
@@ -88,7 +89,8 @@ fn exchanged_feed_forward_matrices_pass_only_where_the_loader_undoes_that() {
 #[test]
 fn a_missing_key_is_taken_from_the_tensors_if_they_tell() {
     let sound = smolvlm(2);
-    for key in ["embedding_length", "feed_forward_length", "block_count", "projection_dim", "image_size", "patch_size"] {
+    for key in ["embedding_length", "feed_forward_length", "block_count", "projection_dim", "image_size", "patch_size"]
+    {
         let key = format!("clip.vision.{key}");
         Case::of(&sound.clone().without(&key)).repairs("projector-keys", &key, &sound);
     }

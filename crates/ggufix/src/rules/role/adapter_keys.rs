@@ -53,7 +53,9 @@ fn check(cx: &Context) -> Found {
             .llama_says("model arch and LoRA arch mismatch");
         findings.push(match cx.options.base.as_ref().and_then(Model::architecture) {
             Some(name) => finding.exact("take it from the base model", [Edit::set_key(keys::ARCHITECTURE, name)]),
-            None => finding.advice("set it to that of the base model, with `ggufix edit --set general.architecture=NAME`"),
+            None => {
+                finding.advice("set it to that of the base model, with `ggufix edit --set general.architecture=NAME`")
+            }
         });
     }
     Ok(findings.into_iter().map(|finding| finding.only_for(Runtime::llama_based())).collect())

@@ -42,9 +42,10 @@ fn check(cx: &Context) -> Found {
         }
     }
     let Some(complaint) = complaints.first() else { return NOTHING };
-    let finding = Finding::error(format!("the adapter has {} that cannot be multiplied", count(evidence.len(), "pair")))
-        .evidence_of(evidence)
-        .llama_says(complaint)
-        .advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py");
+    let finding =
+        Finding::error(format!("the adapter has {} that cannot be multiplied", count(evidence.len(), "pair")))
+            .evidence_of(evidence)
+            .llama_says(complaint)
+            .advice("convert the adapter again, with llama.cpp's convert_lora_to_gguf.py");
     Ok(vec![finding.only_for(Runtime::llama_based()).hides([fit::RULE])])
 }

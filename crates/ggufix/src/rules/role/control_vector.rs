@@ -34,7 +34,10 @@ fn check(cx: &Context) -> Found {
     }
     let finding = if !malformed.is_empty() {
         Finding::error("the control vector has tensors that are not a direction for a layer")
-            .evidence(format!("these are not called direction.1 or higher, or do not have {width} values: {}", list(malformed)))
+            .evidence(format!(
+                "these are not called direction.1 or higher, or do not have {width} values: {}",
+                list(malformed)
+            ))
             .advice("generate the control vector again")
     } else if !narrow.is_empty() {
         Finding::error("the control vector has directions that are not F32")

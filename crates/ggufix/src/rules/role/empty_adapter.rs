@@ -21,8 +21,13 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let finding = Finding::warning("the adapter has no LoRA tensors, so it changes nothing")
-        .evidence(format!("it has {}, and no name ends in .lora_a or .lora_b", count(cx.model.tensors().len(), "tensor")))
+        .evidence(format!(
+            "it has {}, and no name ends in .lora_a or .lora_b",
+            count(cx.model.tensors().len(), "tensor")
+        ))
         .symptom(Runtime::LLAMA_CPP, "loads it, and answers as it does without the adapter")
-        .advice("see whether adapter_model.safetensors holds any weights, and convert it again with a current llama.cpp");
+        .advice(
+            "see whether adapter_model.safetensors holds any weights, and convert it again with a current llama.cpp",
+        );
     Ok(vec![finding.only_for(Runtime::llama_based()).hides([fit::RULE])])
 }

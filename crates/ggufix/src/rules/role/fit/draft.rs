@@ -31,7 +31,12 @@ pub(super) fn compare(draft: &Model, target: &Model, comparison: &mut Comparison
     if draft.architecture() == Some("gemma4-assistant") {
         compare_shared_cache(draft, target, comparison);
     }
-    compare_tokens(draft, target, "does not notice, and gains no speed, since the draft's guesses are wrong", comparison);
+    compare_tokens(
+        draft,
+        target,
+        "does not notice, and gains no speed, since the draft's guesses are wrong",
+        comparison,
+    );
 }
 
 /// EAGLE-3 and DFlash read the inputs of some of the target's layers.
@@ -101,7 +106,8 @@ fn compare_tokens(draft: &Model, target: &Model, symptom: &str, comparison: &mut
     if draft.kind() != Kind::Draft || all > own.len() / 2 {
         let (own_text, other_text) = (Escaped(own_text), Escaped(other_text));
         let example = format!("token {id} is \"{own_text}\" in the draft and \"{other_text}\" in the model");
-        comparison.differs_with_symptom(format!("the vocabularies differ in {}: {example}", count(all, "token")), symptom);
+        comparison
+            .differs_with_symptom(format!("the vocabularies differ in {}: {example}", count(all, "token")), symptom);
     }
 }
 

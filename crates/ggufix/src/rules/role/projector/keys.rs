@@ -80,7 +80,8 @@ fn no_type(case: &Case, encoder: &Encoder) -> Finding {
     let suitable: Vec<&str> = case.assessment.profile.types(encoder.medium).filter(suits).collect();
     match suitable.as_slice() {
         [] => finding.advice(CONVERT_AGAIN),
-        [only] => finding.guess(format!("set it to \"{only}\", the only type that suits the file"), [Edit::set_key(key, *only)]),
+        [only] => finding
+            .guess(format!("set it to \"{only}\", the only type that suits the file"), [Edit::set_key(key, *only)]),
         several => finding
             .evidence(format!("its keys and tensors suit these types: {}", several.join(", ")))
             .advice(format!("set the right one with `ggufix edit --set {key}=TYPE`")),
@@ -117,8 +118,13 @@ fn value_from_tensors(case: &Case, encoder: &Encoder, key: &str) -> Option<u32> 
         _ => return case.only_fitting_value(key),
     };
     let value = u32::try_from(by_meaning?).ok()?;
-    let count_faults = |encoders: &[Encoder]| encoders.iter().map(|judged| judged.judgement.faults.len()).sum::<usize>();
-    if count_faults(&case.with_key(key, value.into())) < count_faults(&case.assessment.encoders) { Some(value) } else { None }
+    let count_faults =
+        |encoders: &[Encoder]| encoders.iter().map(|judged| judged.judgement.faults.len()).sum::<usize>();
+    if count_faults(&case.with_key(key, value.into())) < count_faults(&case.assessment.encoders) {
+        Some(value)
+    } else {
+        None
+    }
 }
 
 fn wrong_type(model: &Model, key: &str, form: &KeyForm) -> Finding {

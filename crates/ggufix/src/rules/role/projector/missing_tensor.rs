@@ -26,7 +26,8 @@ fn find(case: &Case) -> Vec<Finding> {
     let is_refused = |fault: &&&Fault| matches!(fault, Fault::MissingTensor { stage: ggufix_profile::Stage::Load, .. });
 
     let finding = if let Some(first) = fatal.iter().find(is_refused).or(fatal.first()) {
-        let message = if case.model.tensors().is_empty() { "the projector has no tensors".to_owned() } else { lacks(&fatal) };
+        let message =
+            if case.model.tensors().is_empty() { "the projector has no tensors".to_owned() } else { lacks(&fatal) };
         Finding::error(message)
             .evidence_of(fatal.iter().filter_map(|fault| describe(fault, "its type needs")))
             .symptom(Runtime::LLAMA_CPP, symptom_of(first))

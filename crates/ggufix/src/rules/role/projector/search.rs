@@ -50,6 +50,7 @@ impl Case<'_> {
 
 /// Whether nothing is wrong but other keys that are missing, or types.
 fn sizes_agree(encoder: &Encoder) -> bool {
-    let is_unrelated = |fault: &Fault| matches!(fault, Fault::MissingKey { .. } | Fault::KeyType { .. } | Fault::Type { .. });
+    let is_unrelated =
+        |fault: &Fault| matches!(fault, Fault::MissingKey { .. } | Fault::KeyType { .. } | Fault::Type { .. });
     encoder.judgement.faults.iter().all(is_unrelated) && encoder.silent_faults.is_empty()
 }

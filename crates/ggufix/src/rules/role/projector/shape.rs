@@ -62,7 +62,8 @@ fn evidence(case: &Case, faults: &[&Fault]) -> Vec<String> {
         } else {
             line += &format!(", and must be {}", shape(expected));
         }
-        let stated: Vec<String> = keys.iter().filter_map(|key| Some(format!("{key} = {}", case.model.get(key)?))).collect();
+        let stated: Vec<String> =
+            keys.iter().filter_map(|key| Some(format!("{key} = {}", case.model.get(key)?))).collect();
         if !stated.is_empty() {
             line += &format!(" for {}", list(stated));
         }
