@@ -16,6 +16,7 @@ enum Tolerance {
     More,
     /// ggml repeats a short vector until it fills the row that it is added to.
     Divisor,
+    /// For the size 1, this means any even size.
     Multiple,
     /// The length of a kernel that is padded on both sides.
     Odd,
@@ -60,7 +61,7 @@ impl Axis {
         let is_right = found == expected
             || (found < expected && allows(Tolerance::Less))
             || (found > expected && allows(Tolerance::More))
-            || (found.checked_rem(expected) == Some(0) && allows(Tolerance::Multiple))
+            || (found.is_multiple_of(expected.max(2)) && allows(Tolerance::Multiple))
             || (found % 2 == 1 && allows(Tolerance::Odd));
         // A single number that stands for a whole row is a usual way to store a scale.
         if is_right || (found == 1 && allows(Tolerance::Divisor)) {

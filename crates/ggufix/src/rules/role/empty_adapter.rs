@@ -1,4 +1,4 @@
-use super::{fit, pairs};
+use super::pairs;
 use crate::rules::{Context, Found, NOTHING};
 use crate::words::count;
 use crate::{Finding, Kind, Runtime};
@@ -29,5 +29,5 @@ fn check(cx: &Context) -> Found {
         .advice(
             "see whether adapter_model.safetensors holds any weights, and convert it again with a current llama.cpp",
         );
-    Ok(vec![finding.only_for(Runtime::llama_based()).hides([fit::RULE])])
+    Ok(vec![finding.only_for(Runtime::llama_based())])
 }

@@ -47,5 +47,7 @@ pub(super) fn compare(adapter: &Model, base: &Model, comparison: &mut Comparison
             quote_path(adapter.path())
         ));
     }
-    comparison.agrees(format!("the model has the {} that it adapts, in their shapes", count(pairs.len(), "tensor")));
+    if !pairs.is_empty() {
+        comparison.agrees(format!("the model has the {} that it adapts, in their shapes", count(pairs.len(), "tensor")));
+    }
 }
