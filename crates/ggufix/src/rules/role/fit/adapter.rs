@@ -48,6 +48,7 @@ pub(super) fn compare(adapter: &Model, base: &Model, comparison: &mut Comparison
         ));
     }
     if !pairs.is_empty() {
-        comparison.agrees(format!("the model has the {} that it adapts, in their shapes", count(pairs.len(), "tensor")));
+        comparison
+            .agrees(format!("the model has the {} that it adapts, in their shapes", count(pairs.len(), "tensor")));
     }
 }
