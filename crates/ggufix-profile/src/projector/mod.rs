@@ -149,7 +149,8 @@ impl<'a> ProjectorProfile<'a> {
             let mut encoder = Encoder {
                 medium,
                 projector_type: projector_type.map(String::from),
-                is_known: projector_type.is_some_and(|name| self.knows_type(name)),
+                is_known: projector_type
+                    .is_some_and(|name| self.knows_type(name) && !self.is_for_other_media(name, medium)),
                 judgement: Judgement::default(),
                 silent_faults: Vec::new(),
                 width: None,
@@ -168,6 +169,11 @@ impl<'a> ProjectorProfile<'a> {
             encoders.push(encoder);
         }
         encoders
+    }
+
+    fn is_for_other_media(&self, name: &str, medium: Medium) -> bool {
+        let is_measured_for = |other| self.section(other, name).is_some_and(|section| section.is_measured);
+        self.section(medium, name).is_none() && Medium::ALL.into_iter().any(is_measured_for)
     }
 
     fn section(&self, medium: Medium, name: &str) -> Option<&Section> {

@@ -25,6 +25,11 @@ fn find(case: &Case) -> Vec<Finding> {
 fn describe(case: &Case, encoder: &Encoder) -> Option<Finding> {
     let name = encoder.projector_type.as_deref()?;
     let shown = Escaped(name.as_bytes());
+    if case.assessment.profile.knows_type(name) {
+        let medium = encoder.medium.name();
+        let finding = Finding::error(format!("llama.cpp has no {medium} projector of the type \"{shown}\""));
+        return Some(finding.evidence("it knows this type for another medium").advice("convert the projector again"));
+    }
     let finding = Finding::error(format!("llama.cpp does not know the projector type \"{shown}\""))
         .llama_says(format!("unknown projector type: {shown}"));
     Some(match ProjectorProfile::all().find(|profile| profile.knows_type(name)) {
