@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use ggufix_format::{Key, TensorInfo, TensorType, Value, element_count};
+use ggufix_format::{Key, TensorInfo, TensorType, Value, ValueType, element_count};
 
 use super::axis::Fit;
 use super::section::{KeyRule, Requirement, Section, Stack, TensorRule};
-use super::{Encoder, value_of};
+use super::{Encoder, Medium, value_of};
 use crate::facts::{Tensor, tensor_name};
 use crate::formula::Formula;
-use crate::{Facts, Fault, Stage};
+use crate::{Facts, Fault, KeyForm, Stage};
 
 /// No published projector comes near this, and it keeps a wild count from costing time.
 const MAX_BLOCKS: i64 = 512;
@@ -30,6 +30,7 @@ pub(super) fn judge(section: &Section, keys: &[Key], tensors: &[TensorInfo], enc
     }
     let mut judge = Judge { section, facts: &facts, missing_keys: Vec::new(), encoder };
     section.keys.iter().for_each(|rule| judge.key(rule));
+    judge.colour_keys(keys);
     section.requirements.iter().for_each(|requirement| judge.requirement(requirement));
     section.tensors.iter().for_each(|rule| judge.tensor(rule));
     for stem in &section.doubtful_tensors {
@@ -86,6 +87,17 @@ impl<'a> Judge<'a> {
         let mut keys: BTreeSet<&str> = formulas.into_iter().flat_map(Formula::keys).collect();
         keys.retain(|key| self.section.keys.iter().any(|rule| rule.name == *key));
         keys.into_iter().map(|key| self.encoder.medium.key(key)).collect()
+    }
+
+    /// Build 9222 asserts that these two keys exist, but takes any type, so its profile has no statement about them.
+    fn colour_keys(&mut self, keys: &[Key]) {
+        for name in [".image_mean", ".image_std"] {
+            let key = self.encoder.medium.key(name);
+            let is_in_profile = self.section.keys.iter().any(|rule| rule.name == name);
+            if self.encoder.medium == Medium::Vision && !is_in_profile && value_of(keys, &key).is_none() {
+                self.fault(Fault::MissingKey { key, form: KeyForm { scalar: None, items: vec![ValueType::F32] } });
+            }
+        }
     }
 
     fn key(&mut self, rule: &'a KeyRule) {
