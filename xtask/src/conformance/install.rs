@@ -1,4 +1,6 @@
 //! Each way of installing gives a binary that works outside the checkout, and the library's examples run.
+//!
+//! These are debug builds, since what is tested is that every file gets into the package.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +12,7 @@ use crate::shell;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LIBRARIES: &[&str] =
     &["ggufix-format", "ggufix-quant", "ggufix-convert", "ggufix-profile", "ggufix-chat", "ggufix-hub", "ggufix"];
+const UNOPTIMISED: &str = "profile.dev.package.'*'.opt-level=0";
 
 type Install = fn(&Path) -> Result<PathBuf>;
 
@@ -32,7 +35,8 @@ fn cargo(args: &[&str]) -> Command {
 
 fn git(folder: &Path) -> Result<PathBuf> {
     let url = format!("file://{}", shell::root().canonicalize()?.display());
-    let mut install = cargo(&["install", "--locked", "--git", &url, "ggufix-cli", "--root"]);
+    let mut install = cargo(&["install", "--locked", "--git", &url, "ggufix-cli", "--debug"]);
+    install.args(["--config", UNOPTIMISED, "--root"]);
     // In a shared target folder, Cargo would take the checkout's build for that of the commit, and compile nothing.
     shell::output(install.arg(folder).env_remove("CARGO_TARGET_DIR"))?;
     Ok(folder.join("bin/ggufix"))
@@ -40,27 +44,19 @@ fn git(folder: &Path) -> Result<PathBuf> {
 
 /// Builds from the packaged crates alone, which stand in for the registry's.
 fn crates(folder: &Path) -> Result<PathBuf> {
-    shell::output(&mut cargo(&[
-        "package",
-        "--workspace",
-        "--exclude",
-        "xtask",
-        "--exclude",
-        "ggufix-testkit",
-        "--no-verify",
-        "--allow-dirty",
-    ]))?;
+    let mut package = cargo(&["package", "--no-verify", "--allow-dirty", "--package", "ggufix-cli"]);
+    shell::output(package.args(LIBRARIES.iter().flat_map(|name| ["--package", name])))?;
     for name in LIBRARIES.iter().chain(&["ggufix-cli"]) {
         let archive = shell::target().join(format!("package/{name}-{VERSION}.crate"));
         shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;
     }
-    let mut build = cargo(&["build", "--release"]);
+    let mut build = cargo(&["build"]);
     for name in LIBRARIES {
         build.arg(format!("--config=patch.crates-io.{name}.path='../{name}-{VERSION}'"));
     }
     shell::output(build.current_dir(folder.join(format!("ggufix-cli-{VERSION}"))))?;
     let binary = folder.join("ggufix");
-    std::fs::copy(shell::target().join("release/ggufix"), &binary)?;
+    std::fs::copy(shell::target().join("debug/ggufix"), &binary)?;
     for name in LIBRARIES {
         std::fs::remove_dir_all(folder.join(format!("{name}-{VERSION}")))?;
     }
@@ -69,7 +65,7 @@ fn crates(folder: &Path) -> Result<PathBuf> {
 
 fn wheel(folder: &Path) -> Result<PathBuf> {
     let maturin = shell::python("maturin", &["maturin>=1.8,<2"])?.with_file_name("maturin");
-    shell::output(Command::new(maturin).args(["build", "--release", "--out"]).arg(folder).current_dir(shell::root()))?;
+    shell::output(Command::new(maturin).args(["build", "--out"]).arg(folder).current_dir(shell::root()))?;
     shell::output(Command::new("python3").args(["-m", "venv"]).arg(folder.join("venv")))?;
     let mut pip = Command::new(folder.join("venv/bin/pip"));
     shell::output(pip.args(["install", "--no-index", "ggufix", "--find-links"]).arg(folder))?;

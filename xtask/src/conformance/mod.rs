@@ -12,6 +12,7 @@ mod projectors;
 mod repairs;
 mod templates;
 mod tokenizers;
+mod wasm;
 
 pub use diffusers::torch_python;
 
@@ -27,5 +28,6 @@ pub const SUITES: &[crate::Job] = &[
     ("ollama", ollama::run),
     ("conversions", conversions::run),
     ("hub", hub::run),
+    ("wasm", wasm::run),
     ("install", install::run),
 ];

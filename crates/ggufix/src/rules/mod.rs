@@ -1,4 +1,4 @@
-//! The rules, in the order in which they run. `docs/adding-a-rule.md` tells how to write one.
+//! The rules, in the order in which they run. `docs/contributing/adding-a-rule.md` tells how to write one.
 
 /// Declares the rule of a file as `RULE`. The doc comment is its manual page, and its first line the summary.
 ///
