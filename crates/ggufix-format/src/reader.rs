@@ -94,7 +94,7 @@ impl fmt::Display for StopReason {
     }
 }
 
-/// Reads the header at the start of `source`. Damage is no error: it is described in [`Parsed::stop`].
+/// Reads the header at the start of `source`. Damage is not an error: it is described in [`Parsed::stop`].
 pub fn read(source: &dyn ReadAt) -> io::Result<Parsed> {
     let (cursor, parsed) = (Cursor::new(source), Parsed::default());
     let mut reader = Reader { cursor, parsed, section: Section::Preamble, entry: None, inner_arrays: 0 };
@@ -156,8 +156,10 @@ impl Reader<'_> {
             swapped if (1..=3).contains(&swapped.swap_bytes()) => (swapped.swap_bytes(), ByteOrder::Big),
             version => return Err(Halt::Stop { at: 4, reason: StopReason::UnknownVersion(version) }),
         };
-        (self.parsed.header.version, self.parsed.header.byte_order) = (version, byte_order);
-        (self.cursor.short_counts, self.cursor.byte_order) = (version == 1, byte_order);
+        self.parsed.header.version = version;
+        self.parsed.header.byte_order = byte_order;
+        self.cursor.short_counts = version == 1;
+        self.cursor.byte_order = byte_order;
         self.parsed.declared_tensors = self.cursor.count()?;
         self.parsed.declared_keys = self.cursor.count()?;
         Ok(())

@@ -55,7 +55,7 @@ impl<'de> Deserialize<'de> for TensorType {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match SpelledType::deserialize(deserializer)? {
             SpelledType::Name(name) => {
-                Self::from_name(&name).ok_or_else(|| D::Error::custom(format!("{name:?} is no tensor type")))
+                Self::from_name(&name).ok_or_else(|| D::Error::custom(format!("{name:?} is not a known tensor type")))
             }
             SpelledType::Id(id) => Ok(Self(id)),
         }

@@ -1,4 +1,4 @@
-//! Failures of the tool. A fault in a model is no error: it is a [`Finding`](crate::Finding).
+//! Failures of the tool. A fault in a model is not an error: it is a [`Finding`](crate::Finding).
 
 use std::io;
 use std::path::{Path, PathBuf};

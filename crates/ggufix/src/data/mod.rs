@@ -129,7 +129,8 @@ impl ReadAt for Chain {
             let left = end - offset;
             let (now, later) = buffer.split_at_mut(left.min(buffer.len() as u64) as usize);
             piece.read_at(piece.len().saturating_sub(left), now)?;
-            (offset, buffer) = (*end, later);
+            offset = *end;
+            buffer = later;
         }
         Ok(())
     }
@@ -166,7 +167,8 @@ impl<F: Fn(&[u8], &mut [u8]) -> io::Result<()> + Send + Sync> ReadAt for Convert
                 (self.convert)(&input, &mut cut_unit)?;
                 now.copy_from_slice(&cut_unit[skip..][..now.len()]);
             }
-            (offset, buffer) = (offset + now.len() as u64, later);
+            offset += now.len() as u64;
+            buffer = later;
         }
         Ok(())
     }

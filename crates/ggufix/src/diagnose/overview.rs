@@ -95,7 +95,8 @@ impl Model {
         let types = self.type_shares();
         let parameters = self.tensors().iter().filter_map(|tensor| tensor.elements()).fold(0, u64::saturating_add);
         let bytes: f64 = types.iter().map(|share| share.bytes as f64).sum();
-        let (parts, stated) = (&self.files.parts, self.get_u64(keys::SPLIT_COUNT).filter(|_| !self.files.is_whole()));
+        let parts = &self.files.parts;
+        let stated_shards = if self.files.is_whole() { None } else { self.get_u64(keys::SPLIT_COUNT) };
         Overview {
             kind: self.kind(),
             name: text(keys::NAME),
@@ -106,7 +107,7 @@ impl Model {
             alignment: self.files.first().parsed.header.alignment(),
             file_bytes: parts.iter().map(|part| part.file.len()).sum(),
             shards_found: parts.len(),
-            shards: stated.map_or(0, |count| count as usize).max(parts.len()),
+            shards: stated_shards.map_or(0, |count| count as usize).max(parts.len()),
             parameters,
             bits_per_weight: (parameters > 0).then(|| bytes * 8.0 / parameters as f64),
             context_length: own("context_length"),
@@ -139,7 +140,8 @@ impl Model {
         let mut shares = BTreeMap::new();
         for tensor in self.tensors() {
             let share = shares.entry(tensor.ty).or_insert(TypeShare { ty: tensor.ty, tensors: 0, bytes: 0 });
-            (share.tensors, share.bytes) = (share.tensors + 1, share.bytes.saturating_add(tensor.size));
+            share.tensors += 1;
+            share.bytes = share.bytes.saturating_add(tensor.size);
         }
         let mut shares: Vec<TypeShare> = shares.into_values().collect();
         shares.sort_by_key(|share| std::cmp::Reverse(share.bytes));

@@ -28,12 +28,12 @@ fn check(cx: &Context) -> Found {
     if layout.others().next().is_some() {
         return Ok(vec![finding.advice("diffusers needs a file with the diffusion model alone")]);
     }
-    let strip = Edit::RenameTensors(layout.tensors().map(|it| (it.name.clone(), layout.name(it).into())).collect());
-    Ok(vec![match cx.runtimes.contains(&Runtime::SD_CPP) {
-        true => finding.guess("remove the prefix", [strip]).advice(
-            "choose: without the prefix, sd.cpp takes the file with --diffusion-model but no longer with -m; \
-             --for comfyui --for sd.cpp keeps the prefix, and --for diffusers removes it",
-        ),
-        false => finding.exact("remove the prefix", [strip]),
-    }])
+    let renames = layout.tensors().map(|tensor| (tensor.name.clone(), layout.name(tensor).into()));
+    let strip = Edit::RenameTensors(renames.collect());
+    if !cx.runtimes.contains(&Runtime::SD_CPP) {
+        return Ok(vec![finding.exact("remove the prefix", [strip])]);
+    }
+    let choice = "choose: without the prefix, sd.cpp takes the file with --diffusion-model but no longer with -m; \
+                  --for comfyui --for sd.cpp keeps the prefix, and --for diffusers removes it";
+    Ok(vec![finding.guess("remove the prefix", [strip]).advice(choice)])
 }

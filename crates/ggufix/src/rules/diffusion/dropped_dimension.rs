@@ -24,11 +24,13 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
     let Some(family) = layout.family else { return NOTHING };
-    let flattened = layout.tensors().filter(|tensor| layout.keyed_dims(tensor).is_none()).filter_map(|tensor| {
-        let (_, rank) = family.ranks.iter().find(|(glob, _)| glob.matches(layout.name(tensor)))?;
-        (tensor.dims.len() + 1 == *rank).then(|| (tensor, [&tensor.dims[..], &[1]].concat()))
-    });
-    let flattened: Vec<_> = flattened.collect();
+    let mut flattened = Vec::new();
+    for tensor in layout.tensors().filter(|tensor| layout.keyed_dims(tensor).is_none()) {
+        let listed = family.ranks.iter().find(|(glob, _)| glob.matches(layout.name(tensor)));
+        if listed.is_some_and(|(_, rank)| tensor.dims.len() + 1 == *rank) {
+            flattened.push((tensor, [&tensor.dims[..], &[1]].concat()));
+        }
+    }
     let Some((first, dims)) = flattened.first() else { return NOTHING };
     let finding = Finding::error(format!("{} without the outer dimension of 1", count(flattened.len(), "tensor")))
         .evidence_of(flattened.iter().map(stored_and_true))

@@ -33,12 +33,13 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let right_name = quote(format!("mmproj-{wanted}.gguf"));
-    let finding = match projectors.is_empty() {
-        true => Finding::warning("the encoder's vision projector (mmproj) is missing")
-            .advice(format!("download the projector, and put it beside the encoder as {right_name}")),
-        false => Finding::warning("the encoder's vision projector (mmproj) has a name that ComfyUI will not match")
+    let finding = if projectors.is_empty() {
+        Finding::warning("the encoder's vision projector (mmproj) is missing")
+            .advice(format!("download the projector, and put it beside the encoder as {right_name}"))
+    } else {
+        Finding::warning("the encoder's vision projector (mmproj) has a name that ComfyUI will not match")
             .evidence(format!("the folder has {}", list(projectors.iter().map(quote))))
-            .advice(format!("rename the one for this encoder to {right_name}")),
+            .advice(format!("rename the one for this encoder to {right_name}"))
     };
     let says = "\"Can't find mmproj file\", and Qwen-Image-Edit then fails";
     Ok(vec![finding.symptom(Runtime::COMFYUI, says).only_for(&[Runtime::COMFYUI])])

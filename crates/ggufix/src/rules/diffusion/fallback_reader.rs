@@ -28,12 +28,16 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     }
     let tensors = || cx.model.tensors().iter();
-    let deep: Vec<&Tensor> = tensors().filter(|tensor| tensor.dims.len() > GGML_RANK).collect();
-    let long = tensors().find(|tensor| sd_cpp().longest_name.is_some_and(|longest| tensor.name.len() > longest));
-    let causes: Vec<String> = (deep.iter().map(|tensor| format!("{} is {}", tensor.name, shape(&tensor.dims))))
-        .chain(long.map(|tensor| format!("the name {} has {} bytes", tensor.name, tensor.name.len())))
-        .chain(has_gaps(cx.model).then(|| "the tensors have gaps between them, or are out of order".into()))
-        .collect();
+    let five_dimensional: Vec<&Tensor> = tensors().filter(|tensor| tensor.dims.len() > GGML_RANK).collect();
+    let long_named = tensors().find(|tensor| sd_cpp().longest_name.is_some_and(|longest| tensor.name.len() > longest));
+    let mut causes: Vec<String> =
+        five_dimensional.iter().map(|tensor| format!("{} is {}", tensor.name, shape(&tensor.dims))).collect();
+    if let Some(tensor) = long_named {
+        causes.push(format!("the name {} has {} bytes", tensor.name, tensor.name.len()));
+    }
+    if has_gaps(cx.model) {
+        causes.push("the tensors have gaps between them, or are out of order".into());
+    }
     if causes.is_empty() {
         return NOTHING;
     }
@@ -49,14 +53,19 @@ fn check(cx: &Context) -> Found {
         .only_for(&[Runtime::SD_CPP]);
 
     let remove = Edit::RemoveKeys(Select::names(arrays.iter().copied()));
-    let (idle, needed): (Vec<_>, Vec<_>) = shapes::keyed(cx.model).partition(|(tensor, dims)| tensor.dims == *dims);
-    Ok(vec![match long {
-        None if deep.is_empty() => finding.exact("lay the tensors out without gaps", [Edit::Repack]),
+    let (repeating, needed): (Vec<_>, Vec<_>) =
+        shapes::keyed(cx.model).partition(|(tensor, dims)| tensor.dims == *dims);
+    Ok(vec![match long_named {
+        None if five_dimensional.is_empty() => finding.exact("lay the tensors out without gaps", [Edit::Repack]),
         None if !cx.runtimes.contains(&Runtime::DIFFUSERS) => {
-            let deep: Vec<_> = deep.into_iter().map(|tensor| (tensor, tensor.dims.clone())).collect();
-            finding.exact("store four dimensions, and write the five in a key for ComfyUI", shapes::fold(&deep))
+            let five_dimensional: Vec<_> =
+                five_dimensional.into_iter().map(|tensor| (tensor, tensor.dims.clone())).collect();
+            finding.exact(
+                "store four dimensions, and write the five in a key for ComfyUI",
+                shapes::fold(&five_dimensional),
+            )
         }
-        _ if idle.len() == arrays.len() => finding.exact("remove the keys, which only repeat shapes", [remove]),
+        _ if repeating.len() == arrays.len() => finding.exact("remove the keys, which only repeat shapes", [remove]),
         _ if !needed.is_empty() => finding.advice("ComfyUI needs some of those keys; make one file for each runtime"),
         None => finding.guess("remove the array keys", [remove]).advice(CHOICE),
         Some(_) => finding.guess("remove the array keys", [remove]),

@@ -35,8 +35,12 @@ fn check(cx: &Context) -> Found {
     let Some((first, dims)) = folded.first() else { return NOTHING };
 
     let mut failing = vec![Runtime::DIFFUSERS];
-    failing.extend(folded.iter().any(|(it, _)| layout.keyed_dims(it).is_none()).then_some(Runtime::COMFYUI));
-    failing.extend(folded.iter().any(|(it, dims)| it.dims != shapes::folded(dims)).then_some(Runtime::SD_CPP));
+    if folded.iter().any(|(tensor, _)| layout.keyed_dims(tensor).is_none()) {
+        failing.push(Runtime::COMFYUI);
+    }
+    if folded.iter().any(|(tensor, dims)| tensor.dims != shapes::folded(dims)) {
+        failing.push(Runtime::SD_CPP);
+    }
     let finding =
         Finding::error(format!("{} stored with fewer than five dimensions", count(folded.len(), "3-D kernel")))
             .evidence_of(folded.iter().map(stored_and_true))

@@ -20,11 +20,15 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
-    let plain = layout.tensors().filter(|it| layout.keyed_dims(it).is_none() && it.dims.len() == 4);
-    let widened = plain
-        .filter(|tensor| layout.lists(|family| &family.linear, tensor))
-        .filter_map(|tensor| Some((tensor, tensor.dims.strip_prefix(&[1, 1])?.to_vec())));
-    let widened: Vec<_> = widened.collect();
+    let mut widened = Vec::new();
+    for tensor in layout.tensors() {
+        if let [1, 1, inputs, outputs] = tensor.dims[..]
+            && layout.keyed_dims(tensor).is_none()
+            && layout.lists(|family| &family.linear, tensor)
+        {
+            widened.push((tensor, vec![inputs, outputs]));
+        }
+    }
     if widened.is_empty() {
         return NOTHING;
     }

@@ -119,9 +119,10 @@ fn torch_size(dims: &[u64]) -> String {
 /// Adds what the torch runtimes say of a tensor that should have the shape `expected`.
 fn size_mismatch(finding: Finding, tensor: &Tensor, expected: &[u64]) -> Finding {
     let (name, found, expected) = (&tensor.name, torch_size(&tensor.dims), torch_size(expected));
-    let diffusers = match is_packed(tensor) {
-        true => format!("\"has an expected shape of: {expected}, but the loaded GGUF weight decodes to shape\""),
-        false => format!("\"expected shape {expected}, but got {found}\""),
+    let diffusers = if is_packed(tensor) {
+        format!("\"has an expected shape of: {expected}, but the loaded GGUF weight decodes to shape\"")
+    } else {
+        format!("\"expected shape {expected}, but got {found}\"")
     };
     finding
         .symptom(Runtime::COMFYUI, format!("\"size mismatch for {name}: copying a param with shape {found}\""))

@@ -24,9 +24,10 @@ rule! {
 
 fn check(cx: &Context) -> Found {
     let Some(layout) = cx.diffusion_model() else { return NOTHING };
-    let packed: Vec<&Tensor> = layout.tensors().filter(|it| is_packed(it) && layout.true_dims(it).len() == 1).collect();
-    let gravest = |runtime| packed.iter().find(|tensor| !decodes(runtime, &layout, tensor));
-    let Some(example) = gravest(Runtime::COMFYUI).or(gravest(Runtime::DIFFUSERS)).or(packed.first()) else {
+    let packed: Vec<&Tensor> =
+        layout.tensors().filter(|tensor| is_packed(tensor) && layout.true_dims(tensor).len() == 1).collect();
+    let undecoded_in = |runtime| packed.iter().find(|tensor| !decodes(runtime, &layout, tensor));
+    let Some(example) = undecoded_in(Runtime::COMFYUI).or(undecoded_in(Runtime::DIFFUSERS)).or(packed.first()) else {
         return NOTHING;
     };
     let message = format!("{} not stored as plain floats", count(packed.len(), "one-dimensional tensor"));

@@ -22,7 +22,7 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    let for_comfyui = [misfits(cx.model), mistyped(cx.model)].into_iter().flatten();
+    let for_comfyui = [with_impossible_shape(cx.model), with_wrong_type(cx.model)].into_iter().flatten();
     // The other runtimes read no keys, but the stored shape of such a tensor is wrong for them too.
     let renamed = left_behind(cx.model).map(|finding| finding.only_for(Runtime::image_based()));
     Ok(for_comfyui.map(|finding| finding.only_for(&[Runtime::COMFYUI])).chain(renamed).collect())
@@ -32,18 +32,21 @@ fn with_tensors(model: &Model) -> impl Iterator<Item = (&Key, &Tensor)> {
     shapes::keys(model).filter_map(|(key, name)| Some((key, model.tensor(name)?)))
 }
 
-fn misfits(model: &Model) -> Option<Finding> {
+fn with_impossible_shape(model: &Model) -> Option<Finding> {
     let wrong: Vec<_> = with_tensors(model).filter(|(key, tensor)| shapes::dims_in(key, tensor).is_none()).collect();
+    if wrong.is_empty() {
+        return None;
+    }
     let remove = Edit::RemoveKeys(Select::names(wrong.iter().map(|(key, _)| &key.name)));
-    (!wrong.is_empty()).then(|| {
-        Finding::error(format!("{} with a shape that the tensor cannot have", count(wrong.len(), "key")))
-            .evidence_of(wrong.iter().map(|(key, it)| format!("{} is {}, for {}", key.name, key.value, it.describe())))
-            .symptom(Runtime::COMFYUI, "\"shape '[...]' is invalid for input of size\"")
-            .guess("remove them, so that the stored shapes count", [remove])
-    })
+    let finding = Finding::error(format!("{} with a shape that the tensor cannot have", count(wrong.len(), "key")))
+        .evidence_of(
+            wrong.iter().map(|(key, tensor)| format!("{} is {}, for {}", key.name, key.value, tensor.describe())),
+        )
+        .symptom(Runtime::COMFYUI, "\"shape '[...]' is invalid for input of size\"");
+    Some(finding.guess("remove them, so that the stored shapes count", [remove]))
 }
 
-fn mistyped(model: &Model) -> Option<Finding> {
+fn with_wrong_type(model: &Model) -> Option<Finding> {
     let is_i32 = |key: &Key| key.value.as_array().is_some_and(|array| array.item_type() == ValueType::I32);
     let retyped = with_tensors(model).filter(|(key, _)| !is_i32(key));
     let (keys, shaped): (Vec<&Key>, Vec<_>) =
@@ -64,10 +67,12 @@ fn left_behind(model: &Model) -> Option<Finding> {
     };
     let orphans = shapes::keys(model).filter(|(_, name)| model.tensor(name).is_none());
     let renames: BTreeMap<Text, Text> = orphans.filter_map(renamed).collect();
-    (!renames.is_empty()).then(|| {
+    if renames.is_empty() {
+        return None;
+    }
+    let finding =
         Finding::error(format!("{} left behind when tensors were renamed", count(renames.len(), "shape key")))
             .evidence(list(renames.keys()))
-            .symptom(Runtime::COMFYUI, "\"size mismatch for ...: copying a param with shape\"")
-            .exact("give them the tensors' names", [Edit::RenameKeys(renames)])
-    })
+            .symptom(Runtime::COMFYUI, "\"size mismatch for ...: copying a param with shape\"");
+    Some(finding.exact("give them the tensors' names", [Edit::RenameKeys(renames)]))
 }

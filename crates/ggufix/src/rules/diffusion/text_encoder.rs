@@ -45,41 +45,52 @@ fn is_among(model: &Model, names: &[String]) -> bool {
 
 fn architecture(model: &Model) -> Option<Finding> {
     let known = &comfyui().architectures;
-    let Some(value) = model.get(ARCHITECTURE).filter(|_| !is_among(model, &known.placeholders)) else {
+    if is_among(model, &known.text) {
+        return None;
+    }
+    let (Some(value), false) = (model.get(ARCHITECTURE), is_among(model, &known.placeholders)) else {
         let finding = Finding::error(format!("the text encoder has no {ARCHITECTURE}, or only a placeholder"))
             .symptom(Runtime::COMFYUI, "\"This gguf file is incompatible with llama.cpp!\"");
         return Some(finding.advice("use its safetensors, or a GGUF file that llama.cpp's converter made"));
     };
-    let advice = match is_among(model, &known.text_in_forks) {
-        true => "newer versions and forks of ComfyUI-GGUF load it",
-        false => "use its safetensors",
+    let advice = if is_among(model, &known.text_in_forks) {
+        "newer versions and forks of ComfyUI-GGUF load it"
+    } else {
+        "use its safetensors"
     };
-    (!is_among(model, &known.text)).then(|| {
-        Finding::error(format!("{} loads no text encoder of the architecture {value}", comfyui().version))
-            .evidence(format!("it loads {}", known.text.join(", ")))
-            .symptom(Runtime::COMFYUI, "\"Unexpected text model architecture type in GGUF file\"")
-            .advice(advice)
-    })
+    let finding = Finding::error(format!("{} loads no text encoder of the architecture {value}", comfyui().version))
+        .evidence(format!("it loads {}", known.text.join(", ")))
+        .symptom(Runtime::COMFYUI, "\"Unexpected text model architecture type in GGUF file\"");
+    Some(finding.advice(advice))
 }
 
 fn heads(model: &Model) -> Option<Finding> {
-    let all = model.get_u64("llama.attention.head_count").filter(|_| model.architecture() == Some("llama"))?;
+    if model.architecture() != Some("llama") {
+        return None;
+    }
+    let all = model.get_u64("llama.attention.head_count")?;
     let kv = model.get_u64("llama.attention.head_count_kv").unwrap_or(all);
-    ((all, kv) != LLAMA_HEADS).then(|| {
+    if (all, kv) == LLAMA_HEADS {
+        return None;
+    }
+    let finding =
         Finding::error(format!("ComfyUI takes a llama encoder to have {} and {} heads", LLAMA_HEADS.0, LLAMA_HEADS.1))
             .evidence(format!("this one has {all} heads and {kv} KV heads"))
-            .symptom(Runtime::COMFYUI, "puts the rows of Q and K in the wrong order, or fails to reshape them")
-            .advice("use its safetensors")
-    })
+            .symptom(Runtime::COMFYUI, "puts the rows of Q and K in the wrong order, or fails to reshape them");
+    Some(finding.advice("use its safetensors"))
 }
 
 fn tokenizer(cx: &Context) -> Option<Finding> {
     let (model, embedding) = (cx.model, cx.model.tensor("token_embd.weight")?);
-    let is_it = |encoder: &&Encoder| is_among(model, &encoder.architectures) && encoder.embedding == embedding.dims;
-    let encoder = comfyui().encoder.iter().find(is_it)?;
-    let is_right = |model: &Model| model.get_str(TOKENIZER_MODEL) == Some(&encoder.tokenizer);
+    let is_this_encoder =
+        |encoder: &&Encoder| is_among(model, &encoder.architectures) && encoder.embedding == embedding.dims;
+    let encoder = comfyui().encoder.iter().find(is_this_encoder)?;
+    let has_its_tokenizer = |model: &Model| model.get_str(TOKENIZER_MODEL) == Some(&encoder.tokenizer);
     let keys = encoder.keys.iter().map(|key| format!("tokenizer.ggml.{key}")).filter(|key| model.get(key).is_none());
-    let lacking: Vec<String> = (!is_right(model)).then(|| TOKENIZER_MODEL.into()).into_iter().chain(keys).collect();
+    let mut lacking: Vec<String> = keys.collect();
+    if !has_its_tokenizer(model) {
+        lacking.insert(0, TOKENIZER_MODEL.into());
+    }
     if lacking.is_empty() {
         return None;
     }
@@ -93,7 +104,8 @@ fn tokenizer(cx: &Context) -> Option<Finding> {
         Some(tokens) => source.get(TOKENS) == Some(tokens),
         None => source.get_strings(TOKENS).map(|tokens| tokens.len() as u64) == rows,
     };
-    let source = cx.source.and_then(|source| source.gguf.as_ref()).filter(|it| is_right(it)).filter(is_same_model);
+    let source =
+        cx.source.and_then(|source| source.gguf.as_ref()).filter(|it| has_its_tokenizer(it)).filter(is_same_model);
     let copy = |key: &String| Some(Edit::set_key(key, source?.get(key)?.clone()));
     Some(match lacking.iter().map(copy).collect::<Option<Vec<Edit>>>() {
         Some(edits) => finding.exact("copy them from the source", edits),

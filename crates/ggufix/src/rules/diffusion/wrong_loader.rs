@@ -77,9 +77,10 @@ fn projector() -> [Finding; 2] {
 
 fn flag_of_sd_cpp(layout: &Layout) -> Option<Finding> {
     let needs_encoders = sd_cpp().whole_checkpoints.contains(&layout.family?.name);
-    let advice = match needs_encoders {
-        true => "give it to --diffusion-model, not to -m, and name the text encoders and the VAE with their own flags",
-        false => "give it to --diffusion-model, not to -m",
+    let advice = if needs_encoders {
+        "give it to --diffusion-model, not to -m, and name the text encoders and the VAE with their own flags"
+    } else {
+        "give it to --diffusion-model, not to -m"
     };
     (!layout.is_prefixed()).then(|| how_to_load(Runtime::SD_CPP, "the file is a diffusion model on its own", advice))
 }
@@ -90,7 +91,7 @@ fn arguments_of_diffusers(layout: &Layout) -> Vec<Finding> {
     if layout.model.path().extension().is_none_or(|extension| extension != "gguf") {
         note("diffusers tells GGUF files by their name, and this one does not end in .gguf", "rename it");
     }
-    let Some(family) = layout.family.filter(|_| !layout.has_diffusers_names) else { return notes };
+    let (Some(family), false) = (layout.family, layout.has_diffusers_names) else { return notes };
     if family.name == "Flux 2" && layout.get("single_blocks.47.linear1.weight").is_none() {
         note("the file is Flux 2 Klein, which diffusers may take for Flux 2 Dev", "pass config= to from_single_file");
     }
