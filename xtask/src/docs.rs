@@ -100,13 +100,13 @@ fn errors_page(rules: &[Rule]) -> Result<String> {
     let mut page = format!(
         "{GENERATED}\n# From an error message to its cure\n\n\
         Most messages have several causes. `ggufix check MODEL` tells which one it is, and prints the command that \
-        repairs it.\n`ggufix explain 'MESSAGE'` looks a message up, and `ggufix explain < LOG` a whole log.\n\n\
+        repairs it.\n`ggufix explain 'MESSAGE'` looks a message up, and `ggufix explain LOG` [a whole log](logs.md).\n\n\
         | The runtime says | Causes and cures |\n|---|---|\n"
     );
     for ((_, text), links) in causes {
         writeln!(page, "| `` {} `` | {} |", text.replace('|', "\\|"), links.join(", "))?;
     }
-    writeln!(page, "\n## When the file is not at fault")?;
+    writeln!(page, "\n## Causes that no rule finds")?;
     for other in others {
         writeln!(page, "\n### {}\n\n{}", other.summary.trim_end_matches('.'), other.advice)?;
     }

@@ -6,6 +6,7 @@ mod conversions;
 mod docs;
 mod engine;
 mod ggml;
+mod history;
 mod llama;
 mod models;
 mod profile;
@@ -34,6 +35,8 @@ enum Task {
     Conversions(conversions::Args),
     /// Measure what each llama.cpp build accepts as a projector, and write those profiles
     ProfileProjectors(projectors::Args),
+    /// Measure when llama.cpp learned each architecture, tensor type and pre-tokenizer
+    History,
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
 }
@@ -71,6 +74,7 @@ fn main() -> anyhow::Result<()> {
         Task::Engine(args) => engine::run(&args),
         Task::Conversions(args) => conversions::run(&args),
         Task::ProfileProjectors(args) => projectors::run(&args),
+        Task::History => history::run(),
         Task::Docs(args) => docs::run(&args),
     }
 }

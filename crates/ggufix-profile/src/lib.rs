@@ -17,6 +17,7 @@ mod architecture;
 mod facts;
 mod fault;
 mod formula;
+mod history;
 mod judge;
 mod profile;
 mod projector;
@@ -29,6 +30,7 @@ pub use facts::Facts;
 pub use fault::{Fault, Judgement, Stage};
 #[cfg(feature = "measure")]
 pub use formula::{Formula, Terms};
+pub use history::{Arrival, NameKind};
 pub use profile::{Profile, Quirk};
 pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile};
 pub use syntax::SyntaxError;

@@ -6,7 +6,7 @@ use std::path::Path;
 use ggufix_format::{Key, Text, Value};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{ChatSample, Finding, Model, Overview, Report, Runtime, Tensor, without_secrets};
+use crate::{Cause, ChatSample, Explanation, Finding, Model, Overview, Report, Rule, Runtime, Tensor, without_secrets};
 #[cfg(feature = "fs")]
 use crate::{Comparison, Difference, Fix, Written};
 
@@ -43,6 +43,14 @@ pub fn finding(finding: &Finding) -> Json {
 
 fn symptom((runtime, text): &(Runtime, String)) -> Json {
     json!({ "runtime": runtime.name(), "text": text })
+}
+
+/// Whose fault a runtime's error is, and its causes, the likeliest first.
+pub fn explanation(explanation: &Explanation) -> Json {
+    let cause =
+        |cause: &Cause| json!({ "rule": cause.rule.map(Rule::name), "summary": cause.summary, "advice": cause.advice });
+    let causes: Json = explanation.causes().into_iter().map(cause).collect();
+    json!({ "schema": SCHEMA, "blame": explanation.blame().to_string(), "causes": causes })
 }
 
 /// The findings and verdicts for the model at `path`.

@@ -86,8 +86,8 @@ pub use compare::{
     Statistics, Summary, TensorError, compare, compare_with_original, hash,
 };
 pub use diagnose::{
-    Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict, broken_sample,
-    check, explain, fix,
+    Blame, Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict,
+    broken_sample, check, explain, fix,
 };
 pub use edit::{
     Change, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token,

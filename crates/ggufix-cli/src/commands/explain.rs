@@ -1,54 +1,92 @@
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use ggufix::words::quote_path;
-use ggufix::{Explanation, Rule};
+use ggufix::{Cause, CheckOptions, Explanation, Model, Rule, json};
 
 use crate::Status;
 use crate::render::style::{HEADING, LABEL, paint};
 
-const LONGEST_LOG: u64 = 64 << 20;
+const MAX_LOG_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   ggufix explain duplicate-tensor
   ggufix explain 'wrong number of tensors; expected 150, got 149'
+  ggufix explain server.log --model model.gguf
   llama-cli -m model.gguf 2>&1 | ggufix explain
 
 Without any input, the rules are listed. Exit code 1: no message was recognised.")]
 pub struct Args {
-    /// The name in a finding's brackets, or a runtime's error; - or nothing reads a log from standard input
-    #[arg(value_name = "RULE | MESSAGE")]
+    /// The name in a finding's brackets, a runtime's error, or a log file; - or nothing reads standard input
+    #[arg(value_name = "RULE | MESSAGE | FILE")]
     words: Vec<String>,
+    /// The model that would not load. It is checked, and decides what the log cannot
+    #[arg(long)]
+    model: Option<PathBuf>,
+    /// Print the blame and the causes as one line of JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
         let text = self.words.join(" ");
-        if let Ok(rule) = Rule::named(&text) {
-            return page(out, rule);
+        let explanation = match Rule::named(&text) {
+            Ok(rule) if self.json => Explanation::of_rule(rule),
+            Ok(rule) => return page(out, rule),
+            Err(unknown_rule) => {
+                let log = read_log(&text)?;
+                if log.is_none() && text.is_empty() || log.as_ref().is_some_and(Vec::is_empty) && !self.json {
+                    Rule::all().try_for_each(|rule| writeln!(out, "{:28} {}", rule.name(), rule.summary()))?;
+                    return Ok(Status::Success);
+                }
+                let explanation = self.explain(log.as_deref().unwrap_or(text.as_bytes()))?;
+                // One unknown word is a mistyped rule.
+                if explanation.answer.is_none() && log.is_none() && !text.contains(char::is_whitespace) {
+                    return Err(unknown_rule.into());
+                }
+                explanation
+            }
+        };
+        if self.json {
+            writeln!(out, "{}", json::line(&json::explanation(&explanation)))?;
+        } else {
+            print(out, &explanation, self.model.as_deref())?;
         }
-        let reads_log = text == "-" || (text.is_empty() && !io::stdin().is_terminal());
-        let log = if reads_log { read_log()? } else { text.clone().into_bytes() };
-        if log.is_empty() {
-            Rule::all().try_for_each(|rule| writeln!(out, "{:28} {}", rule.name(), rule.summary()))?;
-            return Ok(Status::Success);
+        Ok(if explanation.answer.is_some() { Status::Success } else { Status::Found })
+    }
+
+    fn explain(&self, log: &[u8]) -> Result<Explanation> {
+        let mut explanation = ggufix::explain(log);
+        if let Some(model) = &self.model {
+            explanation.decide_by(&ggufix::check(&Model::open(model)?, &CheckOptions::default())?);
         }
-        let explanation = ggufix::explain(log);
-        // One unknown word is a mistyped rule.
-        if explanation.complaints.is_empty() && !reads_log && !text.contains(char::is_whitespace) {
-            Rule::named(&text)?;
-        }
-        causes(out, &explanation)
+        Ok(explanation)
     }
 }
 
-fn read_log() -> Result<Vec<u8>> {
+/// The log that `text` stands for: a file or standard input. `None` if the text is the message itself.
+fn read_log(text: &str) -> Result<Option<Vec<u8>>> {
+    let path = Path::new(text);
+    let input: Box<dyn Read> = if text == "-" || (text.is_empty() && !io::stdin().is_terminal()) {
+        Box::new(io::stdin())
+    } else if path.is_file() {
+        Box::new(File::open(path).with_context(|| format!("cannot open {}", quote_path(path)))?)
+    } else {
+        return Ok(None);
+    };
     let mut log = Vec::new();
-    io::stdin().take(LONGEST_LOG + 1).read_to_end(&mut log)?;
-    ensure!(log.len() as u64 <= LONGEST_LOG, "the log is over 64 MiB; pass only the run that failed");
-    Ok(log)
+    input.take(MAX_LOG_BYTES + 1).read_to_end(&mut log)?;
+    ensure!(
+        !log.starts_with(&ggufix::format::MAGIC) || log.get(5) != Some(&0),
+        "this is a model, not a log; `ggufix check` looks at models"
+    );
+    ensure!(log.len() as u64 <= MAX_LOG_BYTES, "the log is over 64 MiB; pass only the run that failed");
+    Ok(Some(log))
 }
 
 fn page(out: &mut dyn Write, rule: &Rule) -> Result<Status> {
@@ -60,24 +98,33 @@ fn page(out: &mut dyn Write, rule: &Rule) -> Result<Status> {
     Ok(Status::Success)
 }
 
-fn causes(out: &mut dyn Write, explanation: &Explanation) -> Result<Status> {
+fn summary(cause: &Cause) -> String {
+    match cause.rule {
+        Some(rule) => format!("{} [{}]", cause.summary, rule.name()),
+        None => cause.summary.clone(),
+    }
+}
+
+fn print(out: &mut dyn Write, explanation: &Explanation, model: Option<&Path>) -> Result<()> {
+    let Some(answer) = &explanation.answer else {
+        return Ok(writeln!(out, "no known error message found\n{}", next_step(explanation, model))?);
+    };
+    writeln!(out, "{} {}", paint(LABEL, format!("blame: {}.", answer.blame)), paint(HEADING, summary(answer)))?;
+    answer.advice.iter().try_for_each(|advice| writeln!(out, "{advice}"))?;
     for complaint in &explanation.complaints {
-        writeln!(out, "{}", paint(HEADING, &complaint.text))?;
-        writeln!(out, "  {}", paint(LABEL, if complaint.causes.len() == 1 { "cause" } else { "possible causes" }))?;
-        for cause in &complaint.causes {
-            let rule = cause.rule.map(|rule| format!(" [{}]", rule.name())).unwrap_or_default();
-            writeln!(out, "  - {}{rule}", cause.summary)?;
-            cause.advice.iter().try_for_each(|advice| writeln!(out, "    {advice}"))?;
+        writeln!(out, "\n{} {}", paint(LABEL, "the log says:"), complaint.text)?;
+        for cause in complaint.causes.iter().filter(|cause| cause.summary != answer.summary) {
+            writeln!(out, "  {} {}", paint(LABEL, "it can also mean:"), summary(cause))?;
         }
-        writeln!(out)?;
     }
-    if explanation.complaints.is_empty() {
-        writeln!(out, "no known error message found")?;
+    if explanation.may_concern_the_file() {
+        writeln!(out, "\n{}", next_step(explanation, model))?;
     }
-    let model = explanation.model.as_deref().map_or("MODEL.gguf".into(), quote_path);
-    let mut rules =
-        explanation.complaints.iter().flat_map(|complaint| &complaint.causes).filter_map(|cause| cause.rule);
-    let deep = if rules.any(|rule| rule.page().contains("Found with `--deep`")) { " --deep" } else { "" };
-    writeln!(out, "next: ggufix check {model}{deep}")?;
-    Ok(if explanation.complaints.is_empty() { Status::Found } else { Status::Success })
+    Ok(())
+}
+
+fn next_step(explanation: &Explanation, model: Option<&Path>) -> String {
+    let model = model.or(explanation.model.as_deref()).map_or("MODEL.gguf".into(), quote_path);
+    let needs_weights = |cause: &&Cause| cause.rule.is_some_and(|rule| rule.page().contains("Found with `--deep`"));
+    format!("next: ggufix check {model}{}", if explanation.causes().iter().any(needs_weights) { " --deep" } else { "" })
 }

@@ -100,6 +100,10 @@ fn explain_takes_a_rule_a_message_or_a_log() {
     folder.run(&["explain", "duplicate-tensor"]).exits(0).says("Repair, exact");
     folder.run(&["explain", "duplicate-tensr"]).exits(2).complains("did you mean duplicate-tensor?");
     folder.run(&["explain", "wrong", "number of tensors"]).exits(0).says("too old").says("[duplicate-tensor]");
+    folder.write("my run.log", "load: missing tensor 'blk.0.attn_k.weight'\r\n");
+    assert_eq!(folder.run(&["explain", "my run.log", "--json"]).exits(0).json()["blame"], "unknown");
+    folder.run(&["explain", "my run.log", "--model", "sound.gguf"]).exits(0).says("blame: runtime.");
+    folder.run(&["explain", "sound.gguf"]).exits(2).complains("not a log");
     folder.run(&["explain", "all is well"]).exits(1).says("no known error");
 
     folder.write("log", "main: loading model '$(a) b.gguf'\nfound nan value at block 7\n");

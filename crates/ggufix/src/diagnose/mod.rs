@@ -9,7 +9,7 @@ mod sample;
 mod verdict;
 
 pub use check::{Report, check};
-pub use explain::{Cause, Complaint, Explanation, explain};
+pub use explain::{Blame, Cause, Complaint, Explanation, explain};
 pub use fix::{Fix, FixOptions, fix};
 pub use overview::{Overview, SpecialToken, TypeShare};
 pub use sample::broken_sample;

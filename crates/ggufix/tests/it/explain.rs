@@ -1,4 +1,5 @@
-use ggufix::{Rule, explain};
+use ggufix::{Blame, Rule, explain};
+use ggufix_testkit::{Case, Gguf};
 
 /// For each complaint, the rules that it names, with `other` for a cause outside the file.
 fn causes(log: impl AsRef<[u8]>) -> Vec<Vec<&'static str>> {
@@ -72,4 +73,61 @@ fn a_quantize_log_shows_a_tensor_twice() {
 fn a_quoted_line_is_short_and_harmless() {
     let text = &explain(format!("{} \x1b]0;x\x07 invalid magic", "é".repeat(5000))).complaints[0].text;
     assert!(text.len() < 600 && !text.contains(['\x1b', '\x07']) && text.ends_with("invalid magic"));
+}
+
+#[test]
+fn the_name_in_a_message_decides_whose_fault_it_is() {
+    for (log, blame, words) in [
+        ("build: 4589 (0a1b2c3d) with cc\nunknown model architecture: 'qwen3'", Blame::Runtime, "yours is b4589"),
+        ("unknown model architecture: 'qwen3'", Blame::Runtime, "newer than b4980, such as b5"),
+        ("unknown model architecture: ''", Blame::File, "architecture"),
+        ("unknown model architecture: 'wan'", Blame::Usage, "diffusion model"),
+        ("unknown model architecture: 'clip'", Blame::Usage, "projector"),
+        ("unknown model architecture: 'gptoss'", Blame::Usage, "Ollama"),
+        ("ollama[7]: unknown model architecture: 'gptoss'", Blame::Runtime, "Ollama is too old"),
+        ("unknown model architecture: 'novel'", Blame::Runtime, "so does the newest"),
+        ("unknown pre-tokenizer type: \\\"gpt-4o\\\"", Blame::Runtime, "pre-tokenizer gpt-4o needs"),
+        ("tensor 'a' has invalid ggml type 39 (NONE)", Blame::Runtime, "MXFP4 needs"),
+        ("Unexpected architecture type in GGUF file: 'qwen2vl'", Blame::Usage, "text encoder"),
+        ("Unexpected text model architecture type in GGUF file: 'gemma3'", Blame::Runtime, "nodes"),
+        ("missing tensor 'blk.3.attn_q.weight'", Blame::Unknown, "Either"),
+        ("version: 5000 (abcdef12)\nmissing tensor 'blk.3.attn_q.weight'", Blame::Runtime, "b5000"),
+        ("with 20 key-value pairs and 0 tensors\nmissing tensor 'token_embd.weight'", Blame::Usage, "no weights"),
+        ("tensor 'token_embd.weight' has wrong shape; expected 8, 9, got 8, 10", Blame::File, "vocabulary"),
+        (r"failed to open C:\Users\Zoë\m.gguf: No such file or directory", Blame::Runtime, "ASCII"),
+        (r"failed to open C:\Users\Zoe\m.gguf: No such file or directory", Blame::Usage, "no file"),
+    ] {
+        let answer = explain(log).answer.unwrap();
+        assert!(answer.blame == blame && answer.summary.contains(words), "{log}: {answer:?}");
+    }
+}
+
+#[test]
+fn a_reason_outweighs_the_warnings_before_it_and_the_crash_after_it() {
+    let log = "missing pre-tokenizer type, using: 'default'\nggml_vulkan: No devices found.\nCUDA error\n\
+               failed to allocate buffer for kv cache\nSegmentation fault\nfailed to load model";
+    let answer = explain(log).answer.unwrap();
+    assert!(answer.blame == Blame::Memory && answer.summary.contains("context"), "{answer:?}");
+    assert_eq!(explain("CUDA error: no kernel image is available for execution").blame(), Blame::Machine);
+    assert_eq!(explain("error loading model: unknown model\narchitecture: 'flux'").blame(), Blame::Usage);
+}
+
+#[test]
+fn the_advice_names_the_program_that_wrote_the_log() {
+    let advice = explain("[LM Studio] wrong number of tensors; expected 292, got 291").answer.unwrap().advice.unwrap();
+    assert!(advice.contains("In LM Studio"), "{advice}");
+}
+
+#[test]
+fn the_model_decides_what_the_log_cannot() {
+    let decided = |log: &str, model: &Gguf| {
+        let mut explanation = explain(log);
+        explanation.decide_by(&Case::of(model).check());
+        (explanation.blame(), explanation.answer.unwrap().rule.map(Rule::name))
+    };
+    let (log, broken) = ("missing tensor 'blk.0.attn_k.weight'", Gguf::sound().without("blk.0.attn_k.weight"));
+    assert_eq!(decided(log, &broken), (Blame::File, Some("missing-tensor")));
+    assert_eq!(decided(log, &Gguf::sound()), (Blame::Runtime, None));
+    assert_eq!(decided("failed to load model", &Gguf::sound()), (Blame::Unknown, None));
+    assert_eq!(decided("cudaMalloc failed: out of memory", &broken), (Blame::Memory, None));
 }

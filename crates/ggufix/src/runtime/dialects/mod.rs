@@ -129,9 +129,14 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     entries
 });
 
+/// The dialects that use this value of `general.architecture`.
+pub(crate) fn for_architecture(name: &str) -> impl Iterator<Item = &'static Dialect> {
+    ENTRIES.iter().filter(move |entry| entry.architecture == name).map(Entry::dialect)
+}
+
 /// The dialects that use the architecture of `model`.
 pub(crate) fn candidates(model: &Model) -> impl Iterator<Item = &'static Dialect> {
-    ENTRIES.iter().filter(|entry| model.architecture() == Some(&entry.architecture)).map(Entry::dialect)
+    model.architecture().into_iter().flat_map(for_architecture)
 }
 
 /// The dialect that `model` shows signs of.
