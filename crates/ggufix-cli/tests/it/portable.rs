@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use ggufix::format::{Array, Header, Key, TensorInfo, TensorType};
+use ggufix::format::{Array, TensorType};
+use ggufix_testkit::Gguf;
 use serde_json::json;
 
 use crate::support::{Folder, Run};
@@ -119,15 +120,24 @@ fn a_projector_in_a_layer_of_its_own_is_named() {
 
 /// A Wan model with a five-dimensional kernel and an array key, which stable-diffusion.cpp cannot read together.
 fn tagged_video_model() -> Vec<u8> {
-    let tensors = vec![
-        TensorInfo::new("head.modulation", [32, 2, 1], TensorType::F32, 0),
-        TensorInfo::new("patch_embedding.weight", [1, 1, 1, 2, 32], TensorType::F32, 256),
-    ];
-    let keys = vec![Key::new("general.architecture", "wan"), Key::new("tags", Array::from_iter([1, 2]))];
-    let mut bytes = Header { keys, tensors, ..Header::default() }.to_bytes().unwrap();
-    bytes.resize(bytes.len().next_multiple_of(32), 0);
-    bytes.extend([1; 512]);
-    bytes
+    let mut model = Gguf::default().key("general.architecture", "wan").key("tags", Array::from_iter([1, 2]));
+    for layer in [
+        "text_embedding.0",
+        "text_embedding.2",
+        "time_embedding.0",
+        "time_embedding.2",
+        "time_projection.1",
+        "head.head",
+    ] {
+        model = model
+            .tensor(&format!("{layer}.weight"), &[32, 32], TensorType::F32)
+            .floats(&format!("{layer}.bias"), &[0.5; 32]);
+    }
+    model
+        .tensor("head.modulation", &[32, 2, 1], TensorType::F32)
+        .tensor("patch_embedding.weight", &[1, 1, 1, 2, 32], TensorType::F32)
+        .floats("patch_embedding.bias", &[0.5; 32])
+        .bytes()
 }
 
 #[test]
