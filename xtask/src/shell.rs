@@ -63,7 +63,9 @@ pub fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
         output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
         let mut pip = Command::new(folder.join("bin/pip"));
         // This gives llama-cpp-python its multimodal library, without the part that needs ffmpeg. Others ignore it.
-        pip.env("CMAKE_ARGS", "-DLLAVA_BUILD=ON -DMTMD_VIDEO=OFF");
+        pip.env("CMAKE_ARGS", "-DLLAVA_BUILD=ON -DMTMD_VIDEO=OFF -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG");
+        // Its C++ compiles much faster with less optimisation. The decoders, which are a peer in benchmarks, are C.
+        pip.env("CXXFLAGS", "-O1");
         output(pip.args(["install", "--quiet"]).args(packages)).map(drop)
     })?;
     Ok(folder.join("bin/python"))

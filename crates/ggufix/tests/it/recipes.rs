@@ -20,7 +20,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("version = 1\n[[edits]]", 2, "edits does not belong here"),
         ("version = 1\n[[edit]]\nset = { a = 'open }", 3, "unclosed"),
         ("version = 1\n[[edit]]\n\nremove-key = 'a'", 4, "did you mean remove-keys?"),
-        ("version = 1\n[[edit]]\n[edit.cast]\ntensors = '*'\nto = 'F33'", 5, "no tensor type"),
+        ("version = 1\n[[edit]]\n[edit.cast]\ntensors = '*'\nto = 'F33'", 5, "not a known tensor type"),
         ("version = 1\n[[edit]]\ncast = { tensors = '*' }", 3, "missing field `to`"),
         ("version = 1\n[[edit]]\ndrop-tensors = { rnak = 1 }", 3, "rnak"),
         ("version = 1\n[[edit]]\noptional = 'yes'", 3, "boolean"),
