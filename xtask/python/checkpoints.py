@@ -282,7 +282,13 @@ def qwen3vl_with(folder: Path, name: str, **more: Any) -> Checkpoint:
     # Ollama assumes the published sections, which need heads of 128.
     rope = {"rope_type": "default", "rope_theta": 5e6, "mrope_section": [24, 20, 20], "mrope_interleaved": True}
     text = {**TEXT, "head_dim": 128, "num_hidden_layers": 3, "rope_parameters": rope, **more}
-    vision = {"depth": 4, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
+    vision: dict[str, Any] = {
+        "depth": 4,
+        "hidden_size": 32,
+        "intermediate_size": 48,
+        "num_heads": 2,
+        "out_hidden_size": 64,
+    }
     vision |= {"num_position_embeddings": 16, "deepstack_visual_indexes": [1, 3]}
     config = getattr(transformers, f"{name}Config")(text_config=text, vision_config=vision)
     model = getattr(transformers, f"{name}ForConditionalGeneration")(config)

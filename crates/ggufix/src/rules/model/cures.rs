@@ -187,9 +187,10 @@ fn cures_of_two_keys(case: &Case, suspects: &BTreeSet<String>, best: &Cure) -> V
         _ => suspects.iter().collect(),
     };
     let architecture = case.assessment.architecture;
+    let factors = factors_to_try(case, best);
     let mut cures = Vec::new();
     for scaled_key in suspects {
-        for scaled in scaled_values(case, scaled_key) {
+        for scaled in scaled_values(case, scaled_key, &factors) {
             let Some(assessment) = case.assessment_after(&[Edit::set_key(scaled_key, scaled)]) else { continue };
             for &derived_key in derived_keys.iter().filter(|&&key| key != scaled_key) {
                 for derived in architecture.values_that_fit(&assessment.facts, &[derived_key]) {
@@ -202,11 +203,24 @@ fn cures_of_two_keys(case: &Case, suspects: &BTreeSet<String>, best: &Cure) -> V
     cures
 }
 
+/// The usual factors, and those by which `best` changes its keys. Other keys may be off by just as much.
+fn factors_to_try(case: &Case, best: &Cure) -> BTreeSet<u32> {
+    let mut factors = BTreeSet::from(FACTORS);
+    for (key, value) in &best.values {
+        if let (Some(&Value::U32(old @ 1..)), &Value::U32(new @ 1..)) = (case.model.get(key), value)
+            && old.max(new).is_multiple_of(old.min(new))
+        {
+            factors.insert(old.max(new) / old.min(new));
+        }
+    }
+    factors
+}
+
 /// The stated value of `key`, multiplied and divided by each of the factors.
-fn scaled_values(case: &Case, key: &str) -> Vec<u32> {
+fn scaled_values(case: &Case, key: &str, factors: &BTreeSet<u32>) -> Vec<u32> {
     let Some(&Value::U32(stated)) = case.model.get(key) else { return Vec::new() };
     let mut values = Vec::new();
-    for factor in FACTORS {
+    for &factor in factors {
         values.extend(stated.checked_mul(factor));
         if stated.is_multiple_of(factor) {
             values.push(stated / factor);

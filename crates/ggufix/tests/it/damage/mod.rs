@@ -189,3 +189,10 @@ fn no_damage_is_repaired_wrongly_or_hidden() {
     assert!(failures.is_empty(), "{failures:#?}");
     assert!(counts[&Outcome::RepairedRightly] > count / 5, "fix declines too much: {counts:?}");
 }
+
+#[test]
+fn head_sizes_are_not_changed_to_suit_head_counts_that_are_both_wrong() {
+    let sound = Gguf::sound_as("gemma", TensorType::F16);
+    let heads = sound.clone().key("gemma.attention.head_count", 16u32).key("gemma.attention.head_count_kv", 8u32);
+    assert!(Case::of(&heads).fixed(false).is_none());
+}
