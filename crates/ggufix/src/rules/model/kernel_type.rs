@@ -14,7 +14,8 @@ rule! {
     /// everything as F16, or a quantizer that leaves nothing out, makes a file that loads and then aborts at the
     /// first token. The profiles are measured on the CPU; a GPU backend may take more types.
     ///
-    /// Repair, exact: the tensors are widened to F32, which keeps every value. Integers are left alone.
+    /// Repair, exact: the tensors are widened to F32, which keeps every value. Integers are left alone. It is a guess
+    /// for Q8_1 and Q8_K, which no converter writes.
     name: "kernel-type",
     family: Model,
     messages: [
@@ -58,7 +59,9 @@ fn judge(wanted: TensorType, tensors: &[&Tensor]) -> Option<Finding> {
     if !types.iter().chain([&wanted]).all(holds_reals) {
         return Some(finding.advice("convert the model again"));
     }
-    let kind = if wanted == TensorType::F32 { RepairKind::Exact } else { RepairKind::Guess };
+    // ggml has these two for its own intermediate results. No converter writes them, so the label may be damaged.
+    let is_doubtful = types.iter().any(|ty| [TensorType::Q8_1, TensorType::Q8_K].contains(ty));
+    let kind = if wanted == TensorType::F32 && !is_doubtful { RepairKind::Exact } else { RepairKind::Guess };
     let edit = Edit::Cast { tensors: Select::names(tensors.iter().map(|tensor| &tensor.name)), to: wanted };
     Some(finding.repair(kind, format!("store {} as {wanted}", count(tensors.len(), "tensor")), [edit]))
 }

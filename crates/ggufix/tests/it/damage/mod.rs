@@ -196,3 +196,11 @@ fn head_sizes_are_not_changed_to_suit_head_counts_that_are_both_wrong() {
     let heads = sound.clone().key("gemma.attention.head_count", 16u32).key("gemma.attention.head_count_kv", 8u32);
     assert!(Case::of(&heads).fixed(false).is_none());
 }
+
+#[test]
+fn a_small_tensor_whose_label_became_q8_1_is_not_decoded_as_that() {
+    let sound = Gguf::sound_as("qwen3moe", TensorType::Q8_0);
+    let router = sound.position("blk.0.ffn_gate_inp.weight").unwrap();
+    let case = Case::of_bytes(&sound.bytes_with(|header| header.tensors[router].ty = TensorType::Q8_1));
+    assert!(!case.check().is_sound() && case.fixed(false).is_none());
+}
