@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ggufix::words::{bytes, count, list, number, quote_path};
-use ggufix::{Padding, Plan, WriteOptions, Written};
+use ggufix::words::{bytes, list, quote_path};
+use ggufix::{Destination, Padding, Plan, WriteOptions, Written};
 
 use crate::Status;
 use crate::progress::Bar;
@@ -52,27 +52,16 @@ impl Output {
     /// Writes `plan`. A dry run only makes sure that it may be written.
     pub fn write(&self, plan: &Plan) -> Result<Option<Written>> {
         let options = options(self.force)?;
-        let space = if let Some(path) = &self.path {
-            if !self.dry_run {
-                return Ok(Some(plan.write(path, &options)?));
-            }
-            plan.outputs(path, &options)?;
-            plan.check_space(path)
-        } else if self.in_place {
-            let edit = plan.in_place(&options)?;
-            edit.notices().iter().for_each(|text| notice(text));
-            if !self.dry_run {
-                return Ok(Some(edit.write()?));
-            }
-            edit.check_space()
-        } else {
-            Ok(())
+        let destination = match &self.path {
+            Some(path) => Destination::File(path.clone()),
+            None if self.in_place => Destination::InPlace,
+            None => return Ok(None),
         };
-        // A dry run is often made to learn how much room to free, so too little does not stop it.
-        if let Err(lack) = space {
-            notice(&lack);
+        if self.dry_run {
+            plan.dry_run(&destination, &options, &|text| notice(&text))?;
+            return Ok(None);
         }
-        Ok(None)
+        Ok(Some(plan.write_to(&destination, &options, &|text| notice(&text))?))
     }
 
     /// Writes `plan`, and prints its changes and what was written.
@@ -93,9 +82,9 @@ impl Output {
         };
         let paths = list(written.paths.iter().map(|path| quote_path(path)));
         if self.in_place {
-            writeln!(out, "{} {paths} in place, {}", paint(GOOD, "changed"), proof(written))?;
+            writeln!(out, "{} {paths} in place, {}", paint(GOOD, "changed"), written.proof())?;
         } else {
-            writeln!(out, "{} {paths} ({size}), {}", paint(GOOD, "wrote"), proof(written))?;
+            writeln!(out, "{} {paths} ({size}), {}", paint(GOOD, "wrote"), written.proof())?;
         }
         if let Some(padding) = written.padding {
             let what = if padding == Padding::Removed { "removed" } else { "takes up the slack" };
@@ -112,23 +101,5 @@ impl Output {
     pub fn flags(&self) -> Option<String> {
         let path = self.path.as_ref().map(|path| format!(" -o {}", quote_path(path)));
         path.or_else(|| self.in_place.then(|| " --in-place".into()))
-    }
-}
-
-/// What was proven of the tensors. Only those that were read back in full are called verified.
-fn proof(written: &Written) -> String {
-    if written.exact {
-        return "verified: every byte is as it should be".into();
-    }
-    let mut verified = format!("verified: {} byte-identical", count(written.identical, "tensor"));
-    if written.converted > 0 {
-        verified += &format!(", {} converted from the input's", number(written.converted));
-    }
-    if written.not_rewritten == 0 {
-        verified
-    } else if written.identical + written.converted == 0 {
-        "header verified, weights not rewritten".into()
-    } else {
-        format!("{verified}; in the other shards, weights not rewritten")
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use crate::ReadAt;
 
@@ -11,6 +12,7 @@ use crate::ReadAt;
 pub struct FileReader {
     file: File,
     len: u64,
+    modified: Option<SystemTime>,
 }
 
 impl FileReader {
@@ -29,13 +31,18 @@ impl FileReader {
 
     /// Reads a file that is open already.
     pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self { len: file.metadata()?.len(), file })
+        let metadata = file.metadata()?;
+        Ok(Self { file, len: metadata.len(), modified: metadata.modified().ok() })
     }
 }
 
 impl ReadAt for FileReader {
     fn len(&self) -> u64 {
         self.len
+    }
+
+    fn has_changed(&self) -> bool {
+        self.file.metadata().is_ok_and(|now| now.len() != self.len || now.modified().ok() != self.modified)
     }
 
     #[cfg(unix)]

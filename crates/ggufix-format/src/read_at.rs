@@ -15,6 +15,11 @@ pub trait ReadAt: Send + Sync {
         self.len() == 0
     }
 
+    /// Whether the file behind these bytes is known to have been written to since it was opened.
+    fn has_changed(&self) -> bool {
+        false
+    }
+
     /// Up to `most` bytes from `offset`: fewer, or none, where the end comes first.
     fn read_up_to(&self, offset: u64, most: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.len().saturating_sub(offset).min(most as u64) as usize];

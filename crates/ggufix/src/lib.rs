@@ -83,7 +83,7 @@ pub use batch::{Batch, Checked, Leftover};
 #[cfg(feature = "fs")]
 pub use compare::{
     Algorithm, Comparison, Difference, Hash, HashOptions, KindSummary, Manifest, ManifestCheck, NumericError, Patch,
-    Statistics, Summary, TensorError, compare, compare_with_original, hash,
+    Side, Statistics, Summary, TensorError, compare, compare_with_original, hash,
 };
 pub use diagnose::{
     Blame, Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict,
@@ -110,4 +110,4 @@ pub use tokenizer::{ChatPiece, ChatRefusal, ChatSample};
 #[cfg(feature = "hub")]
 pub use update::{Fetched, Update};
 #[cfg(feature = "fs")]
-pub use write::{InPlace, Padding, Undone, WriteOptions, Written, forget_undo, undo};
+pub use write::{Destination, InPlace, Padding, Undone, WriteOptions, Written, forget_undo, undo};

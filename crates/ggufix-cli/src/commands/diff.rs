@@ -1,9 +1,9 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use ggufix::words::{bytes, count, quote_path};
-use ggufix::{Comparison, Kind, Model, Patch, Source, json};
+use ggufix::{Comparison, Model, Patch, Side, json};
 
 use crate::progress::Bar;
 use crate::render::changes::{self, Likeness};
@@ -37,37 +37,15 @@ pub struct Args {
     json: bool,
 }
 
-enum Side {
-    Model(Box<Model>),
-    Original(Box<Source>),
-}
-
-impl Side {
-    /// Whatever is neither a GGUF file nor an original gets the error that it has as a model.
-    fn open(path: &Path) -> Result<Self> {
-        let model = Model::open(path);
-        if !model.as_ref().is_ok_and(|model| model.kind() != Kind::NotGguf) {
-            match Source::open(path) {
-                Ok(source) if source.has_safetensors()? => return Ok(Self::Original(Box::new(source))),
-                Err(error) if path.to_string_lossy().contains(".safetensors") => return Err(error.into()),
-                _ => {}
-            }
-        }
-        Ok(Self::Model(Box::new(model?)))
-    }
-}
-
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Result<Status> {
-        match (Side::open(&self.a)?, Side::open(&self.b)?) {
-            (Side::Model(a), Side::Model(b)) => self.between_models(out, &a, &b),
-            (Side::Original(_), Side::Original(_)) => bail!("one of the two must be a GGUF file"),
-            _ if self.patch.is_some() => bail!("a patch can be made only between two GGUF files"),
-            (Side::Original(source), Side::Model(model)) | (Side::Model(model), Side::Original(source)) => {
-                let comparison = ggufix::compare_with_original(&source, &model, &*Bar::new())?;
-                self.print(out, &comparison, Likeness::Values, None)
-            }
+        let a = Side::open(&self.a)?;
+        let b = Side::open(&self.b)?;
+        if let (Side::Model(a), Side::Model(b)) = (&a, &b) {
+            return self.between_models(out, a, b);
         }
+        ensure!(self.patch.is_none(), "a patch can be made only between two GGUF files");
+        self.print(out, &a.compare(&b, &*Bar::new())?, Likeness::Values, None)
     }
 
     fn between_models(&self, out: &mut dyn Write, a: &Model, b: &Model) -> Result<Status> {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggufix::words::quote_path;
-use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Severity, Written, json};
+use ggufix::{Fix, FixOptions, Model, Plan, RepairKind, Rule, Written, json};
 
 use crate::Status;
 use crate::judging::Judging;
@@ -107,27 +107,10 @@ impl Args {
         }
         findings::report(out, &fix.remaining)?;
         if plan.is_none() {
-            writeln!(out, "{} {}", paint(ERROR, "nothing written:"), self.why_not(fix))?;
+            writeln!(out, "{} {}", paint(ERROR, "nothing written:"), fix.why_not_written(self.guess))?;
             findings::next_step(out, &fix.remaining, &self.model, self.output.flags(), &self.judging.flags())?;
         }
         Ok(())
-    }
-
-    fn why_not<'a>(&self, fix: &'a Fix) -> &'a str {
-        if let Some(obstacle) = &fix.obstacle {
-            return obstacle;
-        }
-        let is_guess = |finding: &ggufix::Finding| {
-            finding.severity > Severity::Note
-                && finding.repair.as_ref().is_some_and(|repair| repair.kind == RepairKind::Guess)
-        };
-        match (fix.remaining.worst(), fix.repaired.is_empty()) {
-            _ if !self.guess && fix.remaining.findings.iter().any(is_guess) => {
-                "a repair is a guess, which needs --guess"
-            }
-            (Some(Severity::Error), false) => "an error would remain; --partial writes the other repairs anyway",
-            _ => "no finding could be repaired",
-        }
     }
 }
 

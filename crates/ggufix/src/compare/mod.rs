@@ -6,6 +6,7 @@ mod keys;
 mod manifest;
 mod original;
 mod patch;
+mod side;
 mod summary;
 mod tensors;
 mod twins;
@@ -19,6 +20,7 @@ pub use hash::{Algorithm, Hash, HashOptions, hash};
 pub use manifest::{Manifest, ManifestCheck};
 pub use original::compare_with_original;
 pub use patch::Patch;
+pub use side::Side;
 pub use summary::{KindSummary, Summary, TensorError};
 pub use values::{NumericError, Statistics};
 

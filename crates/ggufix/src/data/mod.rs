@@ -106,6 +106,10 @@ impl ReadAt for Slice {
         self.len
     }
 
+    fn has_changed(&self) -> bool {
+        self.whole.has_changed()
+    }
+
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         check_range(self, offset, buffer)?;
         if buffer.is_empty() { Ok(()) } else { self.whole.read_at(self.start + offset, buffer) }
@@ -118,6 +122,10 @@ struct Chain(Vec<(u64, Data)>);
 impl ReadAt for Chain {
     fn len(&self) -> u64 {
         self.0.last().map_or(0, |(end, _)| *end)
+    }
+
+    fn has_changed(&self) -> bool {
+        self.0.iter().any(|(_, piece)| piece.has_changed())
     }
 
     fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
@@ -146,6 +154,10 @@ struct Converted<F> {
 impl<F: Fn(&[u8], &mut [u8]) -> io::Result<()> + Send + Sync> ReadAt for Converted<F> {
     fn len(&self) -> u64 {
         (self.input.len() / self.from as u64).saturating_mul(self.to as u64)
+    }
+
+    fn has_changed(&self) -> bool {
+        self.input.has_changed()
     }
 
     fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {

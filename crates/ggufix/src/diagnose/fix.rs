@@ -50,6 +50,24 @@ impl Fix {
         self.plan.is_some() && (improved || self.remaining.is_sound())
     }
 
+    /// Why it has not [`succeeded`](Self::succeeded). `guess` is what [`FixOptions::guess`] was.
+    pub fn why_not_written(&self, guess: bool) -> &str {
+        if let Some(obstacle) = &self.obstacle {
+            return obstacle;
+        }
+        let is_guess = |finding: &Finding| {
+            finding.severity > Severity::Note
+                && finding.repair.as_ref().is_some_and(|repair| repair.kind == RepairKind::Guess)
+        };
+        if !guess && self.remaining.findings.iter().any(is_guess) {
+            "a repair is a guess, which needs --guess"
+        } else if self.remaining.worst() == Some(Severity::Error) && !self.repaired.is_empty() {
+            "an error would remain; --partial writes the other repairs anyway"
+        } else {
+            "no finding could be repaired"
+        }
+    }
+
     /// The edits of all repairs, in order.
     pub fn edits(&self) -> impl Iterator<Item = &Edit> {
         self.repaired.iter().filter_map(|finding| finding.repair.as_ref()).flat_map(|repair| &repair.edits)

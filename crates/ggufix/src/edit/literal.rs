@@ -57,6 +57,30 @@ impl Literal {
         Self(Form::String(text.into()))
     }
 
+    /// `true` or `false`.
+    pub fn flag(flag: bool) -> Self {
+        Self(Form::Bool(flag))
+    }
+
+    /// A whole number. One that has more than 64 bits fits only a float.
+    pub fn integer(number: i128) -> Self {
+        Self(match (i64::try_from(number), u64::try_from(number)) {
+            (Ok(number), _) => Form::Integer(number),
+            (_, Ok(number)) => Form::Large(number),
+            _ => Form::Float(number as f64),
+        })
+    }
+
+    /// A number with a fraction.
+    pub fn float(number: f64) -> Self {
+        Self(Form::Float(number))
+    }
+
+    /// The items of an array.
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        Self(Form::List(items.into_iter().map(|item| item.0).collect()))
+    }
+
     /// The same with a stated type, such as `u32`, or `[str]` for an array.
     pub fn with_type(&self, name: &str) -> Result<Self> {
         let item = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));

@@ -22,7 +22,8 @@ impl PartialEq for NewTensors {
 }
 
 impl Edit {
-    pub(crate) fn put_tensors(tensors: Vec<Tensor>) -> Self {
+    /// Puts in these tensors, in the place of any with the same names. They may come from another model.
+    pub fn put_tensors(tensors: Vec<Tensor>) -> Self {
         Self::PutTensors(NewTensors(tensors))
     }
 }

@@ -1,5 +1,6 @@
 //! A model: the keys and tensors of one file or of a set, as found or as edited.
 
+mod arrays;
 mod byte_order;
 pub(crate) mod file_names;
 mod files;
@@ -163,6 +164,16 @@ impl Model {
     /// Fails after an interrupted edit in place, and names `undo`.
     pub fn ensure_settled(&self) -> Result<()> {
         if self.files.is_being_edited { Err(Error::Interrupted(self.path().into())) } else { Ok(()) }
+    }
+
+    /// Fails if one of its files was written to after it was opened. An edit in place moves the weights, so a program
+    /// that keeps a model open for long should ask this before it reads them.
+    pub fn ensure_unchanged(&self) -> Result<()> {
+        if self.files.parts.iter().any(|part| part.file.has_changed()) {
+            return Err(Error::input(self.path(), "it has changed since it was opened; open it again"));
+        }
+        // Some of its tensors may have been taken from other files.
+        self.tensors.iter().filter(|tensor| tensor.place.is_none()).try_for_each(Tensor::ensure_unchanged)
     }
 
     /// Fails unless all its files are there, with whole headers.

@@ -2,6 +2,7 @@
 
 pub(crate) mod checksum;
 mod copy;
+mod destination;
 pub(crate) mod envelope;
 mod in_place;
 mod sync;
@@ -12,6 +13,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use destination::Destination;
 pub use in_place::{InPlace, Undone, forget_undo, undo};
 pub(crate) use target::check_space;
 

@@ -1,0 +1,41 @@
+//! What the command prints, as strings with its colours. The Python module shows the same text.
+
+use std::io;
+
+use ggufix::{Change, Comparison, Finding, Model, Report, Side};
+
+use crate::render::changes::Likeness;
+use crate::render::{changes, findings, overview};
+
+fn capture(print: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    // Writing to memory cannot fail.
+    let _ = print(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The overview that `show` prints.
+pub fn overview(model: &Model) -> String {
+    capture(|out| overview::print(out, model, &model.overview()))
+}
+
+/// The findings and verdicts that `check` prints.
+pub fn report(report: &Report) -> String {
+    capture(|out| findings::report(out, report))
+}
+
+/// The findings that `fix` has repaired, if the result `was_written`, or else could repair.
+pub fn repaired(repaired: &[Finding], was_written: bool) -> String {
+    capture(|out| repaired.iter().try_for_each(|finding| findings::repaired(out, finding, was_written)))
+}
+
+/// The list of changes that `edit` and `fix` print.
+pub fn changes(changes: &[Change]) -> String {
+    capture(|out| changes::print(out, changes))
+}
+
+/// The differences between `a` and `b` that `diff` prints.
+pub fn comparison(comparison: &Comparison, a: &Side, b: &Side) -> String {
+    let likeness = if matches!((a, b), (Side::Model(_), Side::Model(_))) { Likeness::Bytes } else { Likeness::Values };
+    capture(|out| changes::print_comparison(out, comparison, likeness))
+}
