@@ -1,12 +1,15 @@
 //! Results as JSON, the same for every face of ggufix. Fields may be added; none is ever removed or given another meaning.
 
+mod look;
+
 use std::fmt::Write;
 use std::path::Path;
 
-use ggufix_format::{Key, Text, Value};
+use ggufix_format::{Text, Value};
+pub use look::{blocks, show, tokens};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{Cause, ChatSample, Explanation, Finding, Model, Overview, Report, Rule, Runtime, Tensor, without_secrets};
+use crate::{Cause, ChatSample, Explanation, Finding, Report, Rule, Runtime, without_secrets};
 #[cfg(feature = "fs")]
 use crate::{Comparison, Difference, Fix, Written};
 
@@ -102,73 +105,6 @@ pub fn value(value: &Value) -> Json {
         Value::F64(number) => json!(number),
         integer => json!(integer.as_integer()),
     }
-}
-
-fn key(key: &Key) -> Json {
-    let mut json = json!({ "name": text(Some(&key.name)), "type": key.value.ty().name() });
-    if let Some(array) = key.value.as_array() {
-        json["item_type"] = array.item_type().name().into();
-    }
-    json["value"] = value(&key.value);
-    json
-}
-
-fn tensor(tensor: &Tensor) -> Json {
-    json!({
-        "name": text(Some(tensor.name())),
-        "shape": tensor.dims(),
-        "type": tensor.ty().to_string(),
-        "type_id": tensor.ty().0,
-        "shard": tensor.shard(),
-        "offset": tensor.offset(),
-        "elements": tensor.elements(),
-        "bytes": tensor.size(),
-    })
-}
-
-/// The overview of a model, with the keys and tensors that were asked for.
-pub fn show(model: &Model, overview: &Overview, keys: Option<&[&Key]>, tensors: Option<&[&Tensor]>) -> Json {
-    let special = overview
-        .special_tokens
-        .iter()
-        .map(|token| json!({ "role": text(Some(&token.role)), "id": token.id, "text": text(token.text.as_ref()) }));
-    let types = overview
-        .types
-        .iter()
-        .map(|share| json!({ "type": share.ty.to_string(), "tensors": share.tensors, "bytes": share.bytes }));
-    let mut json = json!({
-        "schema": SCHEMA,
-        "path": model.path().to_string_lossy(),
-        "kind": overview.kind.to_string(),
-        "name": text(overview.name.as_ref()),
-        "architecture": text(overview.architecture.as_ref()),
-        "version": overview.version,
-        "byte_order": overview.byte_order.to_string(),
-        "alignment": overview.alignment,
-        "bytes": overview.file_bytes,
-        "shards": overview.shards,
-        "shards_found": overview.shards_found,
-        "key_count": model.keys().len(),
-        "tensor_count": model.tensors().len(),
-        "parameters": overview.parameters,
-        "bits_per_weight": overview.bits_per_weight,
-        "context_length": overview.context_length,
-        "pooling": overview.pooling.map(|pooling| pooling.name()),
-        "tokenizer": text(overview.tokenizer.as_ref()),
-        "pre_tokenizer": text(overview.pre_tokenizer.as_ref()),
-        "tokens": overview.tokens,
-        "merges": overview.merges,
-        "special_tokens": special.collect::<Json>(),
-        "types": types.collect::<Json>(),
-        "damage": model.incompleteness(),
-    });
-    if let Some(keys) = keys {
-        json["keys"] = keys.iter().copied().map(key).collect();
-    }
-    if let Some(tensors) = tensors {
-        json["tensors"] = tensors.iter().copied().map(tensor).collect();
-    }
-    json
 }
 
 /// A sample conversation as the model receives it.

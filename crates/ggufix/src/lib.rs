@@ -86,8 +86,8 @@ pub use compare::{
     Side, Statistics, Summary, TensorError, compare, compare_with_original, hash,
 };
 pub use diagnose::{
-    Blame, Cause, Complaint, Explanation, Fix, FixOptions, Overview, Report, SpecialToken, TypeShare, Verdict,
-    broken_sample, check, explain, fix,
+    Blame, BlockMap, BlockRow, BlockStack, Cause, Complaint, Explanation, Fix, FixOptions, FoundToken, Overview,
+    Report, Rope, SpecialToken, TypeShare, Verdict, broken_sample, bug_report, check, explain, fix,
 };
 pub use edit::{
     Change, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token,
@@ -96,7 +96,7 @@ pub use edit::{
 pub use error::{Error, Result};
 pub use ggufix_format as format;
 pub use ggufix_hub::{hide_secrets_in, is_address, without_secrets};
-pub use model::{MemoryStore, Model, Store, Tensor};
+pub use model::{MemoryStore, Model, Store, Tensor, TypeNames};
 pub use plan::Plan;
 pub use progress::{Progress, Stage};
 #[cfg(feature = "fs")]

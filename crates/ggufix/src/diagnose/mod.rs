@@ -4,13 +4,13 @@ mod check;
 mod explain;
 mod fix;
 mod guard;
-mod overview;
+mod look;
 mod sample;
 mod verdict;
 
 pub use check::{Report, check};
 pub use explain::{Blame, Cause, Complaint, Explanation, explain};
 pub use fix::{Fix, FixOptions, fix};
-pub use overview::{Overview, SpecialToken, TypeShare};
+pub use look::{BlockMap, BlockRow, BlockStack, FoundToken, Overview, Rope, SpecialToken, TypeShare, bug_report};
 pub use sample::broken_sample;
 pub use verdict::Verdict;

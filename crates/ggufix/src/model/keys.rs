@@ -3,6 +3,7 @@
 pub(crate) use ggufix_format::ALIGNMENT_KEY as ALIGNMENT;
 
 pub(crate) const ARCHITECTURE: &str = "general.architecture";
+pub(crate) const FILE_TYPE: &str = "general.file_type";
 pub(crate) const NAME: &str = "general.name";
 pub(crate) const TYPE: &str = "general.type";
 

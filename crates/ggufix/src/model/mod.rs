@@ -1,6 +1,7 @@
 //! A model: the keys and tensors of one file or of a set, as found or as edited.
 
 mod arrays;
+mod block_name;
 mod byte_order;
 pub(crate) mod file_names;
 mod files;
@@ -12,11 +13,13 @@ mod restart;
 mod shift;
 mod store;
 mod tensor;
+mod type_names;
 mod weights;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use block_name::BlockName;
 pub(crate) use files::{Files, Storage};
 use foldhash::HashMap;
 pub(crate) use gaps::{Contents, GapReader, Label};
@@ -27,6 +30,7 @@ pub(crate) use shift::Shift;
 pub use store::{MemoryStore, Store};
 pub use tensor::Tensor;
 pub(crate) use tensor::{Claim, Place};
+pub use type_names::TypeNames;
 
 use crate::words::{count, list, number, quote_path};
 use crate::{Error, Result};

@@ -9,6 +9,7 @@ pub(crate) mod llama;
 pub(crate) mod ollama;
 mod pooling;
 pub(crate) mod projector;
+pub(crate) mod quantization;
 mod table;
 
 pub use key_names::intended_key;

@@ -15,6 +15,7 @@ mod explain;
 mod identity;
 mod in_place;
 mod layers;
+mod looking;
 mod memory;
 mod model;
 mod ollama;

@@ -9,8 +9,8 @@ rule! {
     /// Some bytes have no token.
     ///
     /// SentencePiece spells a character that it does not know with the tokens `<0x00>` to `<0xFF>`, and llama.cpp stops
-    /// if one is missing. Byte-level BPE drops such a byte, as the original tokenizer does: sound SmolLM2 lacks 21,
-    /// so there it is only a note.
+    /// if one is missing. Byte-level BPE drops such a byte, as the original tokenizer does, so there it is only a
+    /// note. Sound models such as SmolLM2 lack bytes that ordinary text never has, and those are not reported.
     ///
     /// Repair: none, since a new token needs a row of weights. Tokens that were only renamed are restored from
     /// `--source` by `different-tokens`.
@@ -35,7 +35,11 @@ fn check(cx: &Context) -> Found {
     };
     let missing: Vec<u8> = (0..=u8::MAX).filter(is_missing).collect();
     let is_in_utf8 = |byte: &u8| !matches!(byte, 0xc0 | 0xc1 | 0xf5..);
-    if !missing.iter().any(is_in_utf8) {
+    // Left out are control characters, and the first bytes of the characters above U+3FFFF, where no script lies.
+    let is_in_ordinary_text =
+        |byte: &u8| matches!(byte, b'\t' | b'\n' | b'\r' | b' '..=b'~' | 0x80..=0xbf | 0xc2..=0xf0);
+    let matters = if is_pieces { is_in_utf8 } else { is_in_ordinary_text };
+    if !missing.iter().any(matters) {
         return NOTHING;
     }
     let message = format!("the vocabulary has no token for {}", count(missing.len(), "byte"));

@@ -96,6 +96,9 @@ fn an_invalid_token_is_restored_from_the_source_or_the_merges() {
 fn missing_bytes_are_a_fault_only_for_sentencepiece() {
     let bpe = Case::of(&set_type(set_token(chatty(), 0, "<|x|>"), 0, CONTROL));
     assert_eq!(bpe.pinned().finds("missing-byte-tokens", "0x21").severity, Severity::Note);
+    let control_character = chatty().items(TOKENS).iter().position(|token| token.as_str() == Some("Ą")).unwrap();
+    let harmless = set_type(set_token(chatty(), control_character, "<|x|>"), control_character, CONTROL);
+    assert!(Case::of(&harmless).check().findings.is_empty());
     Case::of(&set_type(set_token(pieces(), 3 + 0xe2, "x"), 3 + 0xe2, 1)).declines("missing-byte-tokens", "0xE2");
 }
 
