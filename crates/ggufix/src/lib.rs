@@ -85,6 +85,7 @@ pub use compare::{
     Algorithm, Comparison, Difference, Hash, HashOptions, KindSummary, Manifest, ManifestCheck, NumericError, Patch,
     Side, Statistics, Summary, TensorError, compare, compare_with_original, hash,
 };
+pub use data::Piece;
 pub use diagnose::{
     Blame, BlockMap, BlockRow, BlockStack, Cause, Complaint, Explanation, Fix, FixOptions, FoundToken, Overview,
     Report, Rope, SpecialToken, TypeShare, Verdict, broken_sample, bug_report, check, explain, fix,
@@ -96,8 +97,9 @@ pub use edit::{
 pub use error::{Error, Result};
 pub use ggufix_format as format;
 pub use ggufix_hub::{hide_secrets_in, is_address, without_secrets};
+pub use model::file_names::{models_among, output_name};
 pub use model::{MemoryStore, Model, Store, Tensor, TypeNames};
-pub use plan::Plan;
+pub use plan::{Plan, Verified};
 pub use progress::{Progress, Stage};
 #[cfg(feature = "fs")]
 pub use recipe::Recipe;

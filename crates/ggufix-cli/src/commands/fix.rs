@@ -32,6 +32,9 @@ pub struct Args {
     /// Also make repairs that are the likeliest of several answers
     #[arg(long)]
     guess: bool,
+    /// The same, but only for this rule
+    #[arg(long, value_name = "RULE", value_parser = Rule::named)]
+    guess_for: Vec<&'static Rule>,
     /// Make only this rule's repairs. A note is repaired only if this names it, or along with other repairs
     #[arg(long, value_name = "RULE", value_parser = Rule::named)]
     only: Vec<&'static Rule>,
@@ -53,6 +56,7 @@ impl Args {
         let mut options = FixOptions::default();
         options.check = self.judging.options()?;
         options.guess = self.guess;
+        options.guess_for.clone_from(&self.guess_for);
         options.only.clone_from(&self.only);
         options.check.replace_tokenizer = self.replace_tokenizer;
         let fix = ggufix::fix(&model, &options)?;

@@ -77,12 +77,8 @@ pub fn next_step(
     output: Option<String>,
     flags: &str,
 ) -> io::Result<()> {
-    let faults = || report.findings.iter().filter(|finding| finding.severity > Severity::Note);
-    let kinds: Vec<RepairKind> = faults().filter_map(|finding| Some(finding.repair.as_ref()?.kind)).collect();
-    if kinds.is_empty() || faults().any(|finding| finding.severity == Severity::Error && finding.repair.is_none()) {
-        return Ok(());
-    }
+    let Some(kind) = report.repair_kind() else { return Ok(()) };
     let output = output.unwrap_or_else(|| format!(" -o {}", quote_path(&ggufix::fixed_name(model))));
-    let guess = if kinds.contains(&RepairKind::Guess) { " --guess" } else { "" };
+    let guess = if kind == RepairKind::Guess { " --guess" } else { "" };
     writeln!(out, "next: ggufix fix {}{output}{flags}{guess}", quote_path(model))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use walkdir::WalkDir;
 
-use crate::model::file_names::{ShardName, SliceName};
+use crate::model::file_names::{first_of_set, is_model_name};
 use crate::store::{Location, undo_files};
 use crate::{Error, Model, Result};
 
@@ -123,11 +123,6 @@ fn files_on_disk(top: &Path, failures: &mut Vec<Entry>) -> Vec<PathBuf> {
     files
 }
 
-fn is_model_name(path: &Path) -> bool {
-    let whole = SliceName::parse(path).map_or_else(|| path.to_owned(), |slice| slice.whole);
-    whole.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gguf"))
-}
-
 /// Keeps one entry for each model. A set is represented by its first file that is there, and stays at the position
 /// where any of its files came first.
 pub(super) fn one_for_each_model(entries: Vec<Entry>) -> Vec<Entry> {
@@ -144,9 +139,4 @@ pub(super) fn one_for_each_model(entries: Vec<Entry>) -> Vec<Entry> {
         }
     }
     models
-}
-
-fn first_of_set(path: &Path) -> PathBuf {
-    let first_slice = || SliceName::parse(path)?.slices.into_iter().next();
-    ShardName::parse(path).map(|name| name.sibling(0)).or_else(first_slice).unwrap_or_else(|| path.into())
 }

@@ -18,9 +18,6 @@ const MAX_THREADS: usize = 8;
 /// Of the models that are opened in search of a base, this many stay open for their turn.
 const MAX_KEPT_OPEN: usize = 8;
 
-/// The files that are made for one model.
-const COMPANIONS: [Kind; 5] = [Kind::Adapter, Kind::Draft, Kind::Projector, Kind::ControlVector, Kind::Imatrix];
-
 /// The models in some files, folders and Hub repositories.
 ///
 /// ```no_run
@@ -121,7 +118,7 @@ fn check_entry(entry: Entry, options: &CheckOptions, base: Option<&Model>) -> Ch
     let model = if is_cancelled { Err(Error::Cancelled) } else { entry.state.open(&entry.path) };
     let kind = model.as_ref().ok().map(Model::kind);
     let mut options = options.clone();
-    if entry.is_named && kind.is_some_and(|kind| COMPANIONS.contains(&kind)) {
+    if entry.is_named && kind.is_some_and(Kind::is_companion) {
         options.base = options.base.or_else(|| base.cloned());
     }
     Checked { path: without_secrets(&entry.path).into(), kind, report: model.and_then(|model| check(&model, &options)) }

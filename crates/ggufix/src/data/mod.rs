@@ -6,32 +6,53 @@
 mod chunks;
 
 use std::io;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 pub(crate) use chunks::{Buffer, CHUNK_BYTES, each_chunk, first_difference};
 use ggufix_format::ReadAt;
 
 #[derive(Clone)]
-pub(crate) struct Data(Arc<dyn ReadAt>);
+pub(crate) struct Data(Description);
+
+#[derive(Clone)]
+enum Description {
+    Whole(Arc<dyn ReadAt>),
+    Slice(Arc<Slice>),
+    Chain(Arc<Chain>),
+}
+
+/// A stretch of an output.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Piece {
+    /// Either the very file that a [`Store`](crate::Store) opened, or bytes that ggufix makes as they are read.
+    pub source: Arc<dyn ReadAt>,
+    /// Where the stretch lies in `source`.
+    pub range: Range<u64>,
+}
 
 impl Deref for Data {
     type Target = dyn ReadAt;
 
     fn deref(&self) -> &Self::Target {
-        &*self.0
+        match &self.0 {
+            Description::Whole(bytes) => &**bytes,
+            Description::Slice(slice) => &**slice,
+            Description::Chain(chain) => &**chain,
+        }
     }
 }
 
 impl From<Arc<dyn ReadAt>> for Data {
     fn from(bytes: Arc<dyn ReadAt>) -> Self {
-        Self(bytes)
+        Self(Description::Whole(bytes))
     }
 }
 
 impl Data {
     pub(crate) fn new(bytes: impl ReadAt + 'static) -> Self {
-        Self(Arc::new(bytes))
+        Self(Description::Whole(Arc::new(bytes)))
     }
 
     pub(crate) fn zeros(len: u64) -> Self {
@@ -40,7 +61,8 @@ impl Data {
 
     /// `len` bytes from `start`, or as many of them as exist.
     pub(crate) fn slice(&self, start: u64, len: u64) -> Self {
-        Self::new(Slice { whole: self.clone(), start, len: len.min(self.len().saturating_sub(start)) })
+        let len = len.min(self.len().saturating_sub(start));
+        Self(Description::Slice(Arc::new(Slice { whole: self.clone(), start, len })))
     }
 
     /// The pieces one after another.
@@ -50,7 +72,7 @@ impl Data {
             end = end.saturating_add(piece.len());
             (end, piece)
         });
-        Self::new(Chain(placed.collect()))
+        Self(Description::Chain(Arc::new(Chain(placed.collect()))))
     }
 
     /// Each `from` bytes turned into `to` bytes. `convert` is given whole units, a few thousand weights at a time.
@@ -64,12 +86,43 @@ impl Data {
     }
 
     pub(crate) fn shared(&self) -> Arc<dyn ReadAt> {
-        self.0.clone()
+        match &self.0 {
+            Description::Whole(bytes) => bytes.clone(),
+            Description::Slice(slice) => slice.clone(),
+            Description::Chain(chain) => chain.clone(),
+        }
+    }
+
+    /// Adds what `range` is made of to `pieces`. Neighbours in one source become one piece.
+    pub(crate) fn collect_pieces(&self, range: Range<u64>, pieces: &mut Vec<Piece>) {
+        if range.is_empty() {
+            return;
+        }
+        match &self.0 {
+            Description::Whole(source) => match pieces.last_mut() {
+                Some(last) if Arc::ptr_eq(&last.source, source) && last.range.end == range.start => {
+                    last.range.end = range.end;
+                }
+                _ => pieces.push(Piece { source: source.clone(), range }),
+            },
+            Description::Slice(slice) => {
+                slice.whole.collect_pieces(slice.start + range.start..slice.start + range.end, pieces);
+            }
+            Description::Chain(chain) => {
+                for (end, link) in chain.links_from(range.start) {
+                    let start = end.saturating_sub(link.len());
+                    if start >= range.end {
+                        break;
+                    }
+                    link.collect_pieces(range.start.saturating_sub(start)..range.end.min(*end) - start, pieces);
+                }
+            }
+        }
     }
 
     /// Whether both are the very same description.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        std::ptr::addr_eq(&**self, &**other)
     }
 
     /// Whether every byte is zero.
@@ -119,6 +172,13 @@ impl ReadAt for Slice {
 /// Each piece with the position at which it ends.
 struct Chain(Vec<(u64, Data)>);
 
+impl Chain {
+    /// The piece that holds the byte at `offset`, and all that follow.
+    fn links_from(&self, offset: u64) -> &[(u64, Data)] {
+        &self.0[self.0.partition_point(|(end, _)| *end <= offset)..]
+    }
+}
+
 impl ReadAt for Chain {
     fn len(&self) -> u64 {
         self.0.last().map_or(0, |(end, _)| *end)
@@ -130,7 +190,7 @@ impl ReadAt for Chain {
 
     fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
         check_range(self, offset, buffer)?;
-        for (end, piece) in &self.0[self.0.partition_point(|(end, _)| *end <= offset)..] {
+        for (end, piece) in self.links_from(offset) {
             if buffer.is_empty() {
                 break;
             }
@@ -202,6 +262,14 @@ mod tests {
         for start in 0..=expected.len() {
             for end in start..=expected.len() {
                 assert_eq!(data.read_up_to(start as u64, end - start).unwrap(), expected[start..end]);
+
+                let mut pieces = Vec::new();
+                data.collect_pieces(start as u64..end as u64, &mut pieces);
+                let read = |piece: &Piece| piece.source.read_up_to(piece.range.start, piece.range.clone().count());
+                assert_eq!(
+                    pieces.iter().flat_map(|piece| read(piece).unwrap()).collect::<Vec<_>>(),
+                    expected[start..end]
+                );
             }
         }
         assert!(data.read_at(12, &mut [0; 2]).is_err());

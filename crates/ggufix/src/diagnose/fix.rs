@@ -16,6 +16,8 @@ pub struct FixOptions {
     pub check: CheckOptions,
     /// Make the repairs that are guesses too.
     pub guess: bool,
+    /// Make the guesses of these rules, even without [`guess`](Self::guess).
+    pub guess_for: Vec<&'static Rule>,
     /// Make only these rules' repairs. If there are none, all.
     pub only: Vec<&'static Rule>,
 }
@@ -26,7 +28,8 @@ impl FixOptions {
     }
 
     fn allows(&self, finding: &Finding, repair: &Repair) -> bool {
-        (self.guess || repair.kind == RepairKind::Exact) && (self.only.is_empty() || self.names(finding))
+        let may_guess = self.guess || self.guess_for.iter().any(|rule| rule.name() == finding.rule);
+        (may_guess || repair.kind == RepairKind::Exact) && (self.only.is_empty() || self.names(finding))
     }
 }
 

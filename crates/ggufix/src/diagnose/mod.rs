@@ -1,9 +1,11 @@
 //! The answers that ggufix gives: a check, a repair, an overview, and the meaning of a runtime's error.
 
+mod assign;
 mod check;
 mod explain;
 mod fix;
 mod guard;
+mod headline;
 mod look;
 mod sample;
 mod verdict;

@@ -1,5 +1,6 @@
 //! How the files of a set are named. Siblings are always derived from the path given, never from a file's contents.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -85,6 +86,37 @@ pub(crate) fn stem(path: &Path) -> PathBuf {
     }
 }
 
+/// A name for a changed copy of the model at `path`: `m.LABEL.gguf` for `m.gguf`, or for any of its shards.
+pub fn output_name(path: &Path, label: &str) -> PathBuf {
+    let local = ggufix_hub::local_name(path);
+    with_ending(&stem(local.as_deref().unwrap_or(path)), format!(".{label}.gguf"))
+}
+
+/// Whether `path` is named like a GGUF file, or like a slice of one.
+pub(crate) fn is_model_name(path: &Path) -> bool {
+    let whole = SliceName::parse(path).map_or_else(|| path.to_owned(), |slice| slice.whole);
+    whole.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gguf"))
+}
+
+/// The first shard or slice of the set that `path` belongs to, or else `path`.
+pub(crate) fn first_of_set(path: &Path) -> PathBuf {
+    let first_slice = || SliceName::parse(path)?.slices.into_iter().next();
+    ShardName::parse(path).map(|name| name.sibling(0)).or_else(first_slice).unwrap_or_else(|| path.into())
+}
+
+/// One path for each model among `paths`, by name. Of a set, it is the first file that is there.
+///
+/// Files that are not named like GGUF files are left out, and so are hidden ones, such as macOS's `._` files.
+pub fn models_among(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut models: Vec<PathBuf> =
+        paths.iter().filter(|path| is_model_name(path) && !is_hidden(path)).cloned().collect();
+    models.sort();
+    let mut sets = BTreeSet::new();
+    models.retain(|path| sets.insert(first_of_set(path)));
+    models
+}
+
 /// The name of the projector that goes with the model at `path`, in the form that ComfyUI and others look for.
 pub(crate) fn projector(path: &Path) -> PathBuf {
     let mut name = OsString::from("mmproj-");
@@ -141,6 +173,12 @@ impl SliceName {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_set_counts_as_one_model() {
+        let names = ["m-00003-of-00003.gguf", "m-00002-of-00003.gguf", "._a.gguf", "a.GGUF", "README.md"];
+        assert_eq!(models_among(&names.map(PathBuf::from)), ["a.GGUF", "m-00002-of-00003.gguf"].map(PathBuf::from));
+    }
 
     #[test]
     fn stems_and_siblings() {

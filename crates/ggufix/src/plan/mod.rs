@@ -5,12 +5,15 @@
 mod account;
 mod preview;
 mod stream;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
 use ggufix_format::{Header, Key, TensorInfo, Value};
 
 use self::account::Tails;
+pub use self::verify::Verified;
+pub(crate) use self::verify::{ReadBack, read_back_header};
 use crate::data::Data;
 use crate::model::{Storage, keys};
 use crate::{Change, Edit, Editor, Error, Model, Result, Tensor};

@@ -1,16 +1,28 @@
 //! The output of a plan as bytes, for a caller that stores them itself.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Plan;
-use crate::data::Data;
+use crate::data::{Data, Piece};
 use crate::model::file_names;
 
 impl Plan {
     /// The bytes of each file of the output, from its start to its end. Verifying what is stored is up to the caller.
     pub fn streams(&self) -> impl Iterator<Item = impl Read + use<>> {
         self.all_files().map(|file| Stream { bytes: file.bytes.clone(), position: 0 })
+    }
+
+    /// Where the bytes in `range` of the output's file with this index come from, in order.
+    ///
+    /// A caller that can copy from the input without reading it, as a browser can, has to read only the other pieces.
+    pub fn pieces(&self, file: usize, range: Range<u64>) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        if let Some(file) = self.all_files().nth(file) {
+            file.bytes.collect_pieces(range.start..range.end.min(file.bytes.len()), &mut pieces);
+        }
+        pieces
     }
 
     /// The name of each file of an output that is called `out`.

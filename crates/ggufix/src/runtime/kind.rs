@@ -93,6 +93,11 @@ impl Model {
 }
 
 impl Kind {
+    /// Whether it is made for one model, which is then its [`base`](crate::CheckOptions::base).
+    pub fn is_companion(self) -> bool {
+        matches!(self, Self::Adapter | Self::Draft | Self::Projector | Self::ControlVector | Self::Imatrix)
+    }
+
     /// Whether it is a language model, an embedder or a reranker: a model that runs on its own and takes text.
     pub fn reads_text(self) -> bool {
         matches!(self, Self::LanguageModel | Self::Embedder | Self::Reranker)

@@ -47,8 +47,5 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// A name for the repaired copy of the model at `path`: `m.fixed.gguf` for `m.gguf`, or for any of its shards.
 pub fn fixed_name(path: &Path) -> PathBuf {
-    let local = ggufix_hub::local_name(path).or_else(|| ollama::local_name(path));
-    let mut name = file_names::stem(local.as_deref().unwrap_or(path)).into_os_string();
-    name.push(".fixed.gguf");
-    name.into()
+    file_names::output_name(ollama::local_name(path).as_deref().unwrap_or(path), "fixed")
 }

@@ -21,7 +21,7 @@ use self::temp::Temp;
 use crate::data::Data;
 use crate::plan::{Origin, PlannedFile};
 use crate::store::folder_of;
-use crate::{Plan, Progress, Result};
+use crate::{Plan, Progress, Result, Verified};
 
 /// How to write.
 #[derive(Clone, Default)]
@@ -110,17 +110,9 @@ impl Plan {
 
     fn written(&self, paths: Vec<PathBuf>) -> Written {
         let exact = self.files.iter().any(|file| matches!(file.origin, Origin::Exact(_)));
-        let tensors = || self.with_projector().flat_map(|plan| plan.model.tensors()).filter(|_| !exact);
-        let identical = tensors().filter(|tensor| tensor.place.is_some()).count();
-        Written {
-            paths,
-            identical,
-            not_rewritten: 0,
-            converted: tensors().count() - identical,
-            exact,
-            undo: None,
-            padding: None,
-        }
+        let Verified { identical, converted } =
+            if exact { Verified { identical: 0, converted: 0 } } else { self.tensor_counts() };
+        Written { paths, identical, not_rewritten: 0, converted, exact, undo: None, padding: None }
     }
 }
 

@@ -12,6 +12,7 @@ mod diffusion_losses;
 mod edit;
 mod exactness;
 mod explain;
+mod headline;
 mod identity;
 mod in_place;
 mod layers;

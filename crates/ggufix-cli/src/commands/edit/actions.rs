@@ -47,34 +47,12 @@ fn renaming(text: &str) -> Result<Renaming> {
 
 pub(super) fn set(session: &mut Session, text: &str) -> Result<()> {
     let (target, value) = name_and_value(text)?;
-    assign(session, target, Literal::word(value))
+    Ok(session.edits.assign(target, Literal::word(value))?)
 }
 
 pub(super) fn set_file(session: &mut Session, text: &str) -> Result<()> {
     let (target, file) = name_and_value(text)?;
-    assign(session.add_input(file), target, Literal::from_file(file)?)
-}
-
-/// Gives `value` to `target`, which is `KEY`, `KEY:TYPE` or `KEY[INDEX]`.
-fn assign(session: &mut Session, target: &str, value: Literal) -> Result<()> {
-    let exists = session.edits.get(target).is_some();
-    if !exists && let Some((name, ty)) = target.rsplit_once(':') {
-        return session.make(Edit::Set([(name.into(), value.with_type(ty)?)].into()));
-    }
-    if let Some((name, index)) = target.strip_suffix(']').and_then(|target| target.rsplit_once('[')) {
-        let index = index.parse().with_context(|| format!("{} is not an index", quote(index)))?;
-        return session.make(Edit::SetItem { name: name.into(), index, value });
-    }
-    let architecture = session.edits.get("general.architecture").and_then(|value| value.as_str());
-    if !exists && let Some(intended) = ggufix::intended_key(target, architecture) {
-        bail!(
-            "no runtime reads the key {}; did you mean {}? To add it anyway, state its type, as in {}",
-            quote(target),
-            quote(intended),
-            quote(format!("{target}:TYPE=VALUE"))
-        );
-    }
-    session.make(Edit::Set([(target.into(), value)].into()))
+    Ok(session.add_input(file).edits.assign(target, Literal::from_file(file)?)?)
 }
 
 pub(super) fn remove(session: &mut Session, glob: &str) -> Result<()> {

@@ -11,8 +11,7 @@ use crate::data::{Data, each_chunk};
 use crate::error::IoContext;
 use crate::model::keys::PADDING;
 use crate::model::{Part, Storage};
-use crate::plan::{Origin, Plan, PlannedFile, header_bytes};
-use crate::write::verify;
+use crate::plan::{Origin, Plan, PlannedFile, header_bytes, read_back_header};
 use crate::{Error, Progress, Result, Stage, Tensor};
 
 /// Where the data cannot move, a header that shrinks by up to this much is padded, to avoid a copy.
@@ -109,7 +108,7 @@ impl Job<'_> {
             head.resize(head.len().next_multiple_of(header.alignment() as usize), 0);
             // The reader must accept the header before the only copy of the model depends on it.
             let file = Data::chain([Data::new(head.clone()), self.part().file.slice(old_len, u64::MAX)]);
-            verify::read_back(self.path, file, &fitted)?;
+            read_back_header(self.path, file, &fitted)?;
             return Ok(Method::NewHead { old_len, head, padded: fitted != *header });
         }
         // Blocks can be shared only if the data moves by whole blocks, which is worth the padding.
