@@ -21,6 +21,7 @@ mod history;
 mod judge;
 mod profile;
 mod projector;
+mod skipped;
 mod solve;
 mod statements;
 mod syntax;

@@ -1,12 +1,14 @@
 //! Results as JSON, the same for every face of ggufix. Fields may be added; none is ever removed or given another meaning.
 
 mod look;
+mod memory;
 
 use std::fmt::Write;
 use std::path::Path;
 
 use ggufix_format::{Text, Value};
 pub use look::{blocks, show, tokens};
+pub use memory::{memory, memory_table};
 use serde_json::{Map, Value as Json, json};
 
 use crate::{Cause, ChatSample, Explanation, Finding, Report, Rule, Runtime, without_secrets};

@@ -61,6 +61,8 @@ mod rules;
 
 mod diagnose;
 
+pub mod memory;
+
 #[cfg(feature = "fs")]
 mod store;
 

@@ -9,6 +9,7 @@ mod fix;
 mod generate;
 mod get;
 mod hash;
+mod memory;
 mod merge;
 mod patch;
 mod sample;
@@ -35,6 +36,8 @@ pub enum Command {
     Fix(fix::Args),
     /// Tell what may have caused a runtime's error, or show a rule's page
     Explain(explain::Args),
+    /// Tell how much memory a model needs, and what fits on a GPU
+    Memory(memory::Args),
     /// Change keys or tensors by hand
     Edit(edit::Args),
     /// Write tensors to a .npy or .safetensors file
@@ -74,6 +77,7 @@ impl Command {
             Self::Check(args) => args.run(out),
             Self::Fix(args) => args.run(out),
             Self::Explain(args) => args.run(out),
+            Self::Memory(args) => args.run(out),
             Self::Edit(args) => args.run(out),
             Self::Export(args) => args.run(out),
             Self::Undo(args) => args.run(out),

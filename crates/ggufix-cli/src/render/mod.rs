@@ -4,6 +4,7 @@ pub mod changes;
 pub mod chat;
 pub mod findings;
 pub mod lists;
+pub mod memory;
 pub mod overview;
 pub mod style;
 pub mod table;

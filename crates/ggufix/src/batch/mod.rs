@@ -1,6 +1,7 @@
 //! Checks many models: files, folders and Hub repositories.
 
 mod find;
+mod memory;
 mod ordered;
 
 use std::path::{Path, PathBuf};

@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["source"],
     &["weights"],
     &["rules"],
-    &["diagnose"],
+    &["diagnose", "memory"],
     &["store"],
     &["write"],
     &["compare"],

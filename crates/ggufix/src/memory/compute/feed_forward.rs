@@ -1,0 +1,39 @@
+//! The steps of feed-forward networks, with and without experts.
+
+use super::{Graph, Place};
+use crate::memory::network::Block;
+
+impl<'a> Graph<'a> {
+    pub(super) fn feed_forward(&self, block: &Block, hidden: Place<'a>) -> Place<'a> {
+        let has_experts = self.outputs(block, "ffn_down_exps") > 0;
+        let has_dense = self.outputs(block, "ffn_down") > 0;
+        if !has_experts && !has_dense {
+            return hidden;
+        }
+        let input = self.rows(self.network.width);
+        if !has_experts {
+            return self.network_of(block, "", 1, Some(input));
+        }
+        let used = self.network.numbers.in_block("expert_used_count", block.number).unwrap_or(1);
+        let dense = ["_shexp", ""].into_iter().find(|ending| self.outputs(block, &format!("ffn_down{ending}")) > 0);
+        let Some(dense) = dense else {
+            return self.step(self.network_of(block, "_exps", used, Some(input)), self.network.width);
+        };
+        let sum = self.step(self.network_of(block, "_exps", used, None), self.network.width);
+        self.network_of(block, dense, 1, Some(input));
+        sum
+    }
+
+    /// The network whose matrices have this `ending`, `copies` times for each token. It frees its `input`, if given.
+    fn network_of(&self, block: &Block, ending: &str, copies: u128, input: Option<Place<'a>>) -> Place<'a> {
+        let outputs = |matrix: &str| copies * self.outputs(block, &format!("{matrix}{ending}"));
+        let inner_width = copies * self.dim(block, &format!("ffn_down{ending}"), 0);
+        let up_width = outputs("ffn_up") + outputs("ffn_gate_up");
+        let gate = self.rows(outputs("ffn_gate"));
+        let mut inner = self.step(input, up_width);
+        if outputs("ffn_gate") > 0 || up_width > inner_width {
+            inner = self.step((gate, inner), inner_width);
+        }
+        self.step(inner, outputs("ffn_down"))
+    }
+}
