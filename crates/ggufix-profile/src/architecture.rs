@@ -7,7 +7,7 @@ use ggufix_format::{Key, TensorType, Value, ValueType, element_count};
 
 use crate::facts::tensor_stem;
 use crate::formula::{Formula, MAX_BLOCKS};
-use crate::{Facts, Stage};
+use crate::{Difference, Facts, Stage};
 
 /// What one build asks of the models of one architecture.
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub struct Architecture {
     pub(crate) exceptions: Vec<Condition>,
     pub(crate) draft: Option<DraftRule>,
     pub(crate) checks_skipped_shapes: bool,
+    /// How older builds differ from this one.
+    pub(crate) differences: Vec<Difference>,
 }
 
 /// How far a build, and the measurement, got with an architecture.

@@ -14,6 +14,7 @@
 //! ```
 
 mod architecture;
+mod difference;
 mod facts;
 mod fault;
 mod formula;
@@ -27,11 +28,12 @@ mod statements;
 mod syntax;
 
 pub use architecture::{Architecture, KeyForm, Support};
+pub use difference::{Difference, Effect};
 pub use facts::Facts;
 pub use fault::{Fault, Judgement, Stage};
 #[cfg(feature = "measure")]
 pub use formula::{Formula, Terms};
-pub use history::{Arrival, NameKind};
+pub use history::{Arrival, Build, NameKind};
 pub use profile::{Profile, Quirk};
 pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile};
 pub use syntax::SyntaxError;

@@ -7,7 +7,7 @@ use ggufix_format::{TensorType, ValueType};
 
 use crate::architecture::{Condition, DraftRule, KeyRule, Requirement, TensorRule};
 use crate::formula::{Formula, Node, Terms};
-use crate::{Architecture, KeyForm, Profile, Stage, Support, SyntaxError};
+use crate::{Architecture, Difference, KeyForm, Profile, Stage, Support, SyntaxError};
 
 type KernelTypes = Arc<HashMap<TensorType, bool>>;
 
@@ -25,6 +25,7 @@ impl Architecture {
             exceptions: Vec::new(),
             draft: None,
             checks_skipped_shapes: true,
+            differences: Difference::all_of(name, profile)?,
         };
         // Most tensors have one of a few `as` clauses, and share its table.
         let mut known_types: HashMap<&str, KernelTypes> = HashMap::new();

@@ -11,7 +11,7 @@ pub use look::{blocks, show, tokens};
 pub use memory::{memory, memory_table};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{Cause, ChatSample, Explanation, Finding, Report, Rule, Runtime, without_secrets};
+use crate::{Build, Builds, Cause, ChatSample, Explanation, Finding, Report, Rule, Runtime, without_secrets};
 #[cfg(feature = "fs")]
 use crate::{Comparison, Difference, Fix, Written};
 
@@ -69,9 +69,21 @@ pub fn report(path: &Path, report: &Report) -> Json {
         "schema": SCHEMA,
         "path": without_secrets(path).to_string_lossy(),
         "verdicts": verdicts,
+        "builds": builds(report.builds.as_ref()),
         "findings": findings,
         "not_checked": report.not_checked,
         "weights": weights,
+    })
+}
+
+/// The range of builds. Both ends are null if no measured build is known to run the file.
+fn builds(builds: Option<&Builds>) -> Json {
+    json!({
+        "from": builds.and_then(|it| it.from).map(Build::name),
+        "to": builds.and_then(|it| it.to).map(Build::name),
+        "except": builds.iter().flat_map(|it| &it.except).map(|build| build.name()).collect::<Json>(),
+        "needs": builds.iter().flat_map(|it| it.needs.clone()).collect::<Json>(),
+        "summary": builds.map(ToString::to_string),
     })
 }
 

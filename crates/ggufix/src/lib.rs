@@ -89,8 +89,8 @@ pub use compare::{
 };
 pub use data::Piece;
 pub use diagnose::{
-    Blame, BlockMap, BlockRow, BlockStack, Cause, Complaint, Explanation, Fix, FixOptions, FoundToken, Overview,
-    Report, Rope, SpecialToken, TypeShare, Verdict, broken_sample, bug_report, check, explain, fix,
+    Blame, BlockMap, BlockRow, BlockStack, Builds, Cause, Complaint, Explanation, Fix, FixOptions, FoundToken,
+    Overview, Report, Rope, SpecialToken, TypeShare, Verdict, broken_sample, bug_report, check, explain, fix,
 };
 pub use edit::{
     Change, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token,
@@ -99,6 +99,7 @@ pub use edit::{
 pub use error::{Error, Result};
 pub use ggufix_format as format;
 pub use ggufix_hub::{hide_secrets_in, is_address, without_secrets};
+pub use ggufix_profile::Build;
 pub use model::file_names::{models_among, output_name};
 pub use model::{MemoryStore, Model, Store, Tensor, TypeNames};
 pub use plan::{Plan, Verified};

@@ -109,7 +109,7 @@ impl Args {
         if plan.is_some() && !fix.remaining.findings.is_empty() {
             writeln!(out, "\nin the output:")?;
         }
-        findings::report(out, &fix.remaining)?;
+        findings::with_verdicts(out, &fix.remaining)?;
         if plan.is_none() {
             writeln!(out, "{} {}", paint(ERROR, "nothing written:"), fix.why_not_written(self.guess))?;
             findings::next_step(out, &fix.remaining, &self.model, self.output.flags(), &self.judging.flags())?;

@@ -50,8 +50,17 @@ pub fn verdict_style(verdict: Verdict) -> Style {
     }
 }
 
-/// Every finding, then the verdicts side by side.
+/// The findings and verdicts, and then the builds of llama.cpp that run the file, if any does.
 pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    with_verdicts(out, report)?;
+    match &report.builds {
+        Some(builds) if builds.from.is_some() => writeln!(out, "{builds}"),
+        _ => Ok(()),
+    }
+}
+
+/// Every finding, then the verdicts side by side.
+pub fn with_verdicts(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let not_checked = &report.not_checked;
     report.findings.iter().try_for_each(|found| finding(out, found))?;
     if report.findings.is_empty() {

@@ -1,6 +1,7 @@
 //! The report on a model.
 
 use super::verdict::{self, Verdict};
+use super::{Builds, between};
 use crate::rules::Pass;
 use crate::{CheckOptions, ComparedWeights, Finding, Model, Result, Runtime, Severity};
 
@@ -12,6 +13,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// One for each runtime, in the order asked.
     pub verdicts: Vec<(Runtime, Verdict)>,
+    /// Which builds of llama.cpp run the file. `None` for what is not a model for llama.cpp, such as a projector.
+    pub builds: Option<Builds>,
     /// What was not looked at, in words that are safe to print.
     pub not_checked: Vec<String>,
     /// How many tensors were compared with those of the source; `None` if its weights were not used.
@@ -32,8 +35,16 @@ impl Report {
 
 /// Finds every fault of `model` in one pass.
 pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
-    let pass = Pass::run(model, options, &|_, _| true)?;
-    let verdicts = pass.runtimes.iter().map(|&runtime| (runtime, verdict::of(runtime, model, &pass))).collect();
+    let mut pass = Pass::run(model, options, &|_, _| true)?;
+    let builds = Builds::of(model, options, &pass)?;
+    let mut verdicts = Vec::new();
+    let mut findings = std::mem::take(&mut pass.findings);
+    for &runtime in &pass.runtimes {
+        let judge = |measured| (measured, verdict::of(measured, model, &findings, &pass));
+        let in_each_build: Vec<_> = runtime.measured().into_iter().map(judge).collect();
+        verdicts.push((runtime, between::settle(runtime, &in_each_build, &mut findings)));
+    }
+    let findings = between::merge(findings, &pass.runtimes);
     let mut not_checked = Vec::new();
     if !options.deep {
         not_checked.push("weights (--deep)".into());
@@ -42,5 +53,5 @@ pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
         not_checked.push("agreement with the original (--source)".into());
     }
     not_checked.extend(pass.not_checked);
-    Ok(Report { findings: pass.findings, verdicts, not_checked, weights: pass.weights })
+    Ok(Report { findings, verdicts, builds, not_checked, weights: pass.weights })
 }

@@ -1,5 +1,6 @@
 //! Chooses repairs, and checks their result before anything is written.
 
+use super::between;
 use crate::rules::Pass;
 use crate::{
     CheckOptions, Edit, Editor, Error, Finding, Model, Plan, Repair, RepairKind, Report, Result, Rule, Severity, check,
@@ -111,7 +112,7 @@ pub fn fix(model: &Model, options: &FixOptions) -> Result<Fix> {
         for repair in pass.repaired().filter_map(|finding| finding.repair.as_ref()) {
             editor.apply_all(&repair.edits)?;
         }
-        fix.repaired.extend(pass.repaired().cloned());
+        fix.repaired.extend(pass.repaired().map(|finding| between::as_asked(finding.clone(), &pass.runtimes)));
         fix.make_plan(&editor)?;
         let Some(plan) = &fix.plan else {
             fix.repaired.clear();

@@ -1,6 +1,8 @@
 //! The answers that ggufix gives: a check, a repair, an overview, and the meaning of a runtime's error.
 
 mod assign;
+mod between;
+mod builds;
 mod check;
 mod explain;
 mod fix;
@@ -10,6 +12,7 @@ mod look;
 mod sample;
 mod verdict;
 
+pub use builds::Builds;
 pub use check::{Report, check};
 pub use explain::{Blame, Cause, Complaint, Explanation, explain};
 pub use fix::{Fix, FixOptions, fix};

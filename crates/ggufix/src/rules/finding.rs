@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Hidden, Rule};
+use crate::runtime::Runtimes;
 use crate::{Edit, Runtime};
 
 /// How much a finding matters.
@@ -59,8 +60,12 @@ pub struct Finding {
     pub runtimes: Vec<Runtime>,
     /// The rules and families that could only report its consequences while it stands.
     hides: Vec<Hidden>,
-    /// A runtime that it does not concern, but for which it hides those rules too.
-    also_hides_for: Option<Runtime>,
+    /// Stands for `runtimes` until it is known which were asked about.
+    concerns: Option<fn(Runtime) -> bool>,
+    /// Runtimes that it does not concern, but for which it hides those rules too.
+    also_hides_for: Option<Runtimes>,
+    /// What its runtimes are too old for, such as "the type MXFP4".
+    pub(crate) too_new: Option<String>,
     /// Something that could stop its runtimes was not judged, so their verdict is not `runs`.
     pub(crate) is_inconclusive: bool,
 }
@@ -75,9 +80,11 @@ impl Finding {
             symptoms: Vec::new(),
             repair: None,
             advice: None,
-            runtimes: Runtime::all().to_vec(),
+            runtimes: Vec::new(),
             hides: Vec::new(),
+            concerns: Some(|_| true),
             also_hides_for: None,
+            too_new: None,
             is_inconclusive: false,
         }
     }
@@ -143,8 +150,29 @@ impl Finding {
     }
 
     /// Limits it to these runtimes; if none of them was asked about, it is not reported.
-    pub(crate) fn only_for(mut self, runtimes: &[Runtime]) -> Self {
-        self.runtimes = runtimes.to_vec();
+    pub(crate) fn only_for(mut self, runtimes: impl Into<Runtimes>) -> Self {
+        match runtimes.into() {
+            Runtimes::Listed(runtimes) => {
+                self.runtimes = runtimes;
+                self.concerns = None;
+            }
+            Runtimes::Where(is_meant) => self.concerns = Some(is_meant),
+        }
+        self
+    }
+
+    /// Limits it further, to those of its runtimes that are built on llama.cpp.
+    pub(super) fn only_for_llama(mut self) -> Self {
+        self.runtimes.retain(|runtime| runtime.is_llama());
+        if self.concerns.is_some_and(|is_meant| is_meant(Runtime::COMFYUI)) {
+            self.concerns = Some(Runtime::is_llama);
+        }
+        self
+    }
+
+    /// Says what its runtimes are too old for, as the end of "Older builds cannot run ...".
+    pub(crate) fn too_new(mut self, what: impl Into<String>) -> Self {
+        self.too_new = Some(what.into());
         self
     }
 
@@ -154,11 +182,18 @@ impl Finding {
         self
     }
 
-    /// Drops the runtimes that are not among `asked`, and their symptoms. Those of llama.cpp speak for all its builds.
+    /// Drops the runtimes that are not among `asked`, and their symptoms. Those of llama.cpp and Ollama speak for
+    /// all their versions.
     pub(super) fn limit_to(&mut self, asked: &[Runtime]) {
-        self.runtimes.retain(|runtime| asked.contains(runtime));
-        let concerns_llama = self.runtimes.iter().any(|runtime| runtime.is_llama());
-        let is_wanted = |runtime| self.runtimes.contains(&runtime) || (concerns_llama && runtime == Runtime::LLAMA_CPP);
+        match self.concerns.take() {
+            Some(is_meant) => self.runtimes = asked.iter().copied().filter(|&runtime| is_meant(runtime)).collect(),
+            None => self.runtimes.retain(|runtime| asked.contains(runtime)),
+        }
+        let is_wanted = |runtime: Runtime| match runtime {
+            _ if runtime == Runtime::LLAMA_CPP => self.runtimes.iter().any(|other| other.is_llama()),
+            _ if runtime == Runtime::OLLAMA => self.runtimes.iter().any(|other| other.is_ollama()),
+            _ => self.runtimes.contains(&runtime),
+        };
         self.symptoms.retain(|(runtime, _)| is_wanted(*runtime));
     }
 
@@ -173,15 +208,15 @@ impl Finding {
         self.hides([Hidden::Everything])
     }
 
-    /// Skips them for `runtime` too, though the finding does not concern it.
-    pub(crate) fn also_hiding_for(mut self, runtime: Runtime) -> Self {
-        self.also_hides_for = Some(runtime);
+    /// Skips them for `runtimes` too, though the finding does not concern those.
+    pub(crate) fn also_hiding_for(mut self, runtimes: Runtimes) -> Self {
+        self.also_hides_for = Some(runtimes);
         self
     }
 
     /// Whether `rule` is skipped for `runtime` while this finding stands.
     pub(crate) fn is_hiding(&self, rule: &Rule, runtime: Runtime) -> bool {
-        let applies = self.runtimes.contains(&runtime) || self.also_hides_for == Some(runtime);
+        let applies = self.runtimes.contains(&runtime) || self.also_hides_for.iter().any(|it| it.contains(&runtime));
         applies && self.hides.iter().any(|hidden| hidden.includes(rule))
     }
 

@@ -15,6 +15,7 @@ macro_rules! rule {
     };
 }
 
+pub(crate) mod builds;
 mod container;
 mod context;
 mod dialect;
@@ -42,6 +43,7 @@ use crate::{Error, Result, words};
 /// A cause must come before the rules that would see its consequences.
 const STAGES: &[&[Rule]] = &[
     container::FILES,
+    builds::FIRST,
     weights::TYPES,
     container::LAYOUT,
     dialect::RULES,
@@ -53,6 +55,7 @@ const STAGES: &[&[Rule]] = &[
     model::RULES,
     container::MAPPING,
     weights::RULES,
+    builds::LAST,
 ];
 
 /// One kind of fault that ggufix looks for.

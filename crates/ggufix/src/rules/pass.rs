@@ -4,6 +4,7 @@
 //! the faults behind it and none of its consequences.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use super::exactness::{self, SideEffect};
 use super::{CheckOptions, ComparedWeights, Context, Finding, Repair, Rule, Severity, weights};
@@ -17,6 +18,10 @@ pub(crate) type Policy<'a> = &'a dyn Fn(&Finding, &Repair) -> bool;
 pub(crate) struct Pass {
     /// The runtimes that were asked about, each once.
     pub(crate) runtimes: Vec<Runtime>,
+    /// The same, once for each measured build that stands for them. The findings name these.
+    measured: Vec<Runtime>,
+    /// What was worked out about the model as it was given.
+    pub(crate) caches: Rc<Caches>,
     pub(crate) findings: Vec<Finding>,
     /// The positions in `findings` of those whose repair was made.
     repaired: Vec<usize>,
@@ -28,6 +33,12 @@ pub(crate) struct Pass {
     pub(crate) weights: Option<ComparedWeights>,
     /// The findings that were not repaired and hide later rules, the ignored ones included.
     hiding: Vec<Finding>,
+}
+
+/// What a further pass over the same model need not work out again.
+pub(crate) struct Caches {
+    pub(crate) assessments: Assessments,
+    tokenizer: tokenizer::Cache,
 }
 
 impl Pass {
@@ -54,15 +65,34 @@ impl Pass {
         policy: Policy,
         side_effects: &[SideEffect],
     ) -> Result<Self> {
+        let asked = if options.runtimes.is_empty() { Runtime::usual_for(model.kind()) } else { &options.runtimes };
+        let caches = Caches { assessments: Assessments::new(), tokenizer: tokenizer::Cache::default() };
+        Self::new(asked, Rc::new(caches)).run_rules(Rule::all(), model, options, policy, side_effects)
+    }
+
+    /// What some rules find in the same model for the runtimes of `options`, with no repair made.
+    pub(crate) fn again(&self, rules: &[&Rule], model: &Model, options: &CheckOptions) -> Result<Self> {
+        let pass = Self::new(&options.runtimes, self.caches.clone());
+        pass.run_rules(rules.iter().copied(), model, options, &|_, _| false, &[])
+    }
+
+    fn run_rules<'r>(
+        self,
+        rules: impl Iterator<Item = &'r Rule>,
+        model: &Model,
+        options: &CheckOptions,
+        policy: Policy,
+        side_effects: &[SideEffect],
+    ) -> Result<Self> {
+        let mut pass = self;
         let mut kind = model.kind();
-        let asked = if options.runtimes.is_empty() { Runtime::usual_for(kind) } else { &options.runtimes };
-        let mut pass = Self::new(asked);
         let mut working = Editor::new(model.clone());
-        let mut assessments = Assessments::new();
-        let (cache, not_checked) = (tokenizer::Cache::default(), RefCell::default());
+        let caches = pass.caches.clone();
+        let mut after_repairs = None;
+        let not_checked = RefCell::default();
         let weights = weights::Cache::default();
 
-        for rule in Rule::all() {
+        for rule in rules {
             let runtimes = pass.runtimes_for(rule);
             if runtimes.is_empty() {
                 continue;
@@ -74,9 +104,9 @@ impl Pass {
                 source: options.source.as_ref(),
                 options,
                 has_split_off_projector: working.projector.is_some(),
-                cache: &cache,
+                cache: &caches.tokenizer,
                 weights: &weights,
-                assessments: &assessments,
+                assessments: after_repairs.as_ref().unwrap_or(&caches.assessments),
                 not_checked: &not_checked,
             };
             for mut finding in rule.run(&context)? {
@@ -89,7 +119,7 @@ impl Pass {
                     pass.ignore(finding);
                 } else if try_repair(&mut working, &mut finding, policy) {
                     kind = working.model.kind();
-                    assessments = Assessments::new();
+                    after_repairs = Some(Assessments::new());
                     pass.repaired.push(pass.findings.len());
                     pass.findings.push(finding);
                 } else {
@@ -103,7 +133,7 @@ impl Pass {
         Ok(pass)
     }
 
-    fn new(asked: &[Runtime]) -> Self {
+    fn new(asked: &[Runtime], caches: Rc<Caches>) -> Self {
         let mut runtimes = Vec::new();
         for runtime in asked {
             if !runtimes.contains(runtime) {
@@ -111,7 +141,9 @@ impl Pass {
             }
         }
         Self {
+            measured: runtimes.iter().flat_map(|runtime| runtime.measured()).collect(),
             runtimes,
+            caches,
             findings: vec![],
             repaired: vec![],
             doubtful: vec![],
@@ -141,7 +173,7 @@ impl Pass {
     /// The runtimes for which no earlier finding hides `rule`.
     fn runtimes_for(&self, rule: &Rule) -> Vec<Runtime> {
         let is_hidden = |runtime: Runtime| self.hiding.iter().any(|finding| finding.is_hiding(rule, runtime));
-        self.runtimes.iter().copied().filter(|&runtime| !is_hidden(runtime)).collect()
+        self.measured.iter().copied().filter(|&runtime| !is_hidden(runtime)).collect()
     }
 
     fn ignore(&mut self, finding: Finding) {

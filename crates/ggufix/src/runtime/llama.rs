@@ -1,50 +1,61 @@
 //! What is known about llama.cpp and Ollama.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use ggufix_format::TensorType;
-use ggufix_profile::{Architecture, Facts, Fault, Judgement, Profile, Quirk, Support};
+use ggufix_profile::{
+    Architecture, Build, Difference, Effect, Facts, Fault, Judgement, NameKind, Profile, Quirk, Support,
+};
 
 use crate::model::keys::{TOKENIZER_MODEL, TOKENS};
 use crate::{Kind, Model, Runtime};
 
 impl Runtime {
-    /// What the llama.cpp inside it accepts.
+    /// The whole profile that is nearest to the llama.cpp inside it.
     pub(crate) fn build_profile(self) -> Option<&'static Profile<'static>> {
-        Profile::named(self.build()?.name())
+        Some(self.measured_build()?.profile())
     }
 
     pub(crate) fn has_quirk(self, quirk: Quirk) -> bool {
         self.build_profile().is_some_and(|profile| profile.has_quirk(quirk))
     }
 
-    /// Whether its profile lists this value of `general.architecture`. Like those below, false without a profile.
+    /// Whether it knows this value of `general.architecture`. Like those below, false without a llama.cpp inside.
     pub(crate) fn knows_architecture(self, name: &str) -> bool {
-        self.build_profile().is_some_and(|profile| profile.architectures().contains(&name))
+        self.knows(NameKind::Architecture, name)
     }
 
     pub(crate) fn knows_type(self, ty: TensorType) -> bool {
-        self.build_profile().is_some_and(|profile| profile.knows_type(ty))
+        ty.is_current() && self.knows(NameKind::TensorType, &ty.to_string())
     }
 
     /// Whether it knows this value of `tokenizer.ggml.model`.
     pub(crate) fn knows_tokenizer_model(self, name: &str) -> bool {
-        self.build_profile().is_some_and(|profile| profile.tokenizer_models().contains(&name))
+        self.knows(NameKind::TokenizerModel, name)
     }
 
     /// Whether it accepts this value of `tokenizer.ggml.pre` with a BPE tokenizer.
     pub(crate) fn knows_pre_tokenizer(self, name: &str) -> bool {
-        self.build_profile().is_some_and(|profile| profile.pre_tokenizers().contains(&name))
+        self.knows(NameKind::PreTokenizer, name)
+    }
+
+    fn knows(self, kind: NameKind, name: &str) -> bool {
+        self.measured_build().is_some_and(|build| build.knows(kind, name))
     }
 }
 
 /// What one build of llama.cpp makes of a model's keys and tensors.
 pub(crate) struct Assessment {
     pub(crate) architecture: &'static Architecture,
-    pub(crate) facts: Facts,
+    pub(crate) facts: Rc<Facts>,
     pub(crate) faults: Vec<Fault>,
     /// What the profile cannot vouch for.
     pub(crate) doubts: Vec<String>,
+    /// The differences of older builds that bear on this model.
+    differences: Vec<&'static Difference>,
+    /// The build that this is the assessment of, if it has no whole profile.
+    older_build: Option<Build>,
 }
 
 impl Assessment {
@@ -53,9 +64,11 @@ impl Assessment {
         if !matches!(model.kind(), Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft) {
             return None;
         }
-        let name = model.architecture()?;
+        let name = model.architecture().filter(|name| runtime.knows_architecture(name))?;
         let architecture = runtime.build_profile()?.architecture(name).filter(|it| it.support() != Support::Refused)?;
-        Some(Self::as_architecture(architecture, model))
+        let in_reference = Self::as_architecture(architecture, model);
+        let build = runtime.measured_build()?;
+        Some(if build.reference() == build { in_reference } else { in_reference.in_build(build) })
     }
 
     pub(crate) fn as_architecture(architecture: &'static Architecture, model: &Model) -> Self {
@@ -74,7 +87,31 @@ impl Assessment {
             }
             _ => true,
         });
-        Self { architecture, facts, faults, doubts }
+        let differences = architecture.differences(model.keys(), &facts, &faults);
+        Self { architecture, facts: Rc::new(facts), faults, doubts, differences, older_build: None }
+    }
+
+    /// What follows from this assessment for a build that has the same profile as its reference.
+    fn in_build(&self, build: Build) -> Self {
+        let architecture = self.architecture;
+        let differences: Vec<_> = self.differences.iter().copied().filter(|it| it.builds.contains(&build)).collect();
+        let mut faults = Vec::new();
+        let mut doubts = self.doubts.clone();
+        for fault in &self.faults {
+            match differences.iter().find(|it| it.is_about(architecture, fault)).map(|it| it.effect) {
+                Some(Effect::Overlooks) => {}
+                Some(Effect::MayOverlook) => doubts.push(format!("a fault that {build} runs some models with")),
+                _ => faults.push(fault.clone()),
+            }
+        }
+        doubts.dedup();
+        Self { architecture, facts: self.facts.clone(), faults, doubts, differences, older_build: Some(build) }
+    }
+
+    /// Why the build refuses the model, although that is no fault for its reference.
+    pub(crate) fn limit(&self) -> Option<&'static Difference> {
+        self.older_build?;
+        self.differences.iter().copied().find(|it| matches!(it.effect, Effect::Refuses | Effect::Needs))
     }
 }
 
@@ -83,17 +120,26 @@ pub(crate) struct Assessments(Vec<OnceCell<Option<Assessment>>>);
 
 impl Assessments {
     pub(crate) fn new() -> Self {
-        Self(Runtime::builds().iter().map(|_| OnceCell::new()).collect())
+        Self(Build::all().map(|_| OnceCell::new()).collect())
     }
 
     pub(crate) fn get(&self, runtime: Runtime, model: &Model) -> Option<&Assessment> {
-        let position = Runtime::builds().iter().position(|&build| Some(build) == runtime.build())?;
-        self.0[position].get_or_init(|| Assessment::of(runtime, model)).as_ref()
+        let build = runtime.measured_build()?;
+        let position = Build::all().position(|other| other == build)?;
+        let assess = || {
+            if build.reference() == build {
+                return Assessment::of(runtime, model);
+            }
+            if !runtime.knows_architecture(model.architecture()?) {
+                return None;
+            }
+            Some(self.get(Runtime::of_build(build.reference()), model)?.in_build(build))
+        };
+        self.0[position].get_or_init(assess).as_ref()
     }
-}
 
-/// A fault that no finding tells of was hidden by another rule, so it leaves the verdict open too.
-pub(crate) fn covers(runtime: Runtime, model: &Model) -> bool {
-    Assessment::of(runtime, model)
-        .is_some_and(|assessment| assessment.faults.is_empty() && assessment.doubts.is_empty())
+    /// A fault that no finding tells of was hidden by another rule, so it leaves the verdict open too.
+    pub(crate) fn covers(&self, runtime: Runtime, model: &Model) -> bool {
+        self.get(runtime, model).is_some_and(|it| it.faults.is_empty() && it.doubts.is_empty() && it.limit().is_none())
+    }
 }

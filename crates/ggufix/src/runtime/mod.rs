@@ -11,10 +11,13 @@ mod pooling;
 pub(crate) mod projector;
 pub(crate) mod quantization;
 mod table;
+mod template_engines;
+mod versions;
 
 pub use key_names::intended_key;
 pub use kind::Kind;
 pub(crate) use pooling::POOLING_KEY;
 pub use pooling::Pooling;
-pub(crate) use table::Engine;
 pub use table::Runtime;
+pub(crate) use table::{Engine, Runtimes};
+pub(crate) use versions::Place;

@@ -3,6 +3,20 @@
 use ggufix_format::TensorType;
 use serde::Deserialize;
 
+use crate::Runtime;
+
+impl Runtime {
+    /// Whether it is an Ollama from before llama-server, which runs no Jinja and translates none of its own layouts.
+    pub(crate) fn is_early_ollama(self) -> bool {
+        self.is_ollama() && self.version().is_some_and(|version| !version.ollama_uses_llama_server())
+    }
+
+    /// Whether it is an Ollama that runs this architecture with its own engine, in place of llama.cpp.
+    pub(crate) fn has_own_engine_for(self, architecture: &str) -> bool {
+        self.is_ollama() && self.version().is_some_and(|version| version.ollama_has_engine_for(architecture))
+    }
+}
+
 /// The limits of Ollama's own parser.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

@@ -1,14 +1,25 @@
 //! The table of runtimes. Each is a row with a name, an engine and a profile.
 //!
-//! The builds of llama.cpp get their rows from the profiles that `ggufix-profile` ships.
+//! A row that is built on llama.cpp also takes a version after `@`, which chooses among the measured builds.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use ggufix_profile::Build;
 
 use super::Kind;
 use super::image::{self, ImageProfile};
+use super::versions::{Span, Version};
 use crate::{Error, words};
+
+/// Programs that embed llama.cpp, and where each says which build it has.
+const EMBEDDERS: [(&str, &str); 3] = [
+    ("lmstudio", "LM Studio names its llama.cpp release in the notes of the engine, under Settings, Runtime"),
+    ("koboldcpp", "koboldcpp merges llama.cpp just before each release, so give the day of your release"),
+    ("jan", "Jan names its llama.cpp build as the version of the engine, in its settings for llama.cpp"),
+];
 
 /// A program that loads GGUF files. Any that `--for` takes can be had with `"llama.cpp@9222".parse()`.
 #[derive(Clone, Copy)]
@@ -22,6 +33,8 @@ pub struct Runtime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Engine {
     LlamaCpp,
+    /// llama.cpp with Python's Jinja2 for chat templates.
+    LlamaCppPython,
     /// llama.cpp behind Ollama's own parser, which also translates Ollama's layouts.
     Ollama,
     /// A loader for diffusion models and their text encoders.
@@ -31,19 +44,33 @@ pub(crate) enum Engine {
 /// Where the profile of a runtime is.
 #[derive(Clone, Copy)]
 enum Knowledge {
-    /// That of the build of llama.cpp with this name.
-    Build(&'static str),
+    Builds(Span),
     Image(fn() -> &'static ImageProfile),
 }
 
-/// The rows that follow the builds of llama.cpp.
-const OTHERS: &[Runtime] = &[Runtime::OLLAMA, Runtime::COMFYUI, Runtime::SD_CPP, Runtime::DIFFUSERS];
+const ROWS: &[Runtime] = &[
+    Runtime::LLAMA_CPP,
+    Runtime::LLAMA_CPP_PYTHON,
+    Runtime::OLLAMA,
+    Runtime::COMFYUI,
+    Runtime::SD_CPP,
+    Runtime::DIFFUSERS,
+];
+
+/// The runtimes that a finding is for.
+#[derive(Clone, Debug)]
+pub(crate) enum Runtimes {
+    Listed(Vec<Runtime>),
+    Where(fn(Runtime) -> bool),
+}
 
 impl Runtime {
     /// The newest llama.cpp that ggufix knows.
-    pub const LLAMA_CPP: Self = Self::of_build("llama.cpp");
+    pub const LLAMA_CPP: Self = Self::on_newest_build("llama.cpp", Engine::LlamaCpp);
+    /// The newest llama-cpp-python that ggufix knows.
+    pub const LLAMA_CPP_PYTHON: Self = Self::on_newest_build("llama-cpp-python", Engine::LlamaCppPython);
     /// Ollama. It follows llama.cpp closely, so it goes by the newest build.
-    pub const OLLAMA: Self = Self { name: "ollama", engine: Engine::Ollama, profile: Knowledge::Build("llama.cpp") };
+    pub const OLLAMA: Self = Self::on_newest_build("ollama", Engine::Ollama);
     /// ComfyUI with the ComfyUI-GGUF nodes.
     pub const COMFYUI: Self = Self::for_images("comfyui", image::comfyui);
     /// stable-diffusion.cpp.
@@ -51,41 +78,49 @@ impl Runtime {
     /// Hugging Face diffusers.
     pub const DIFFUSERS: Self = Self::for_images("diffusers", image::diffusers);
 
-    const fn of_build(name: &'static str) -> Self {
-        Self { name, engine: Engine::LlamaCpp, profile: Knowledge::Build(name) }
+    const fn on_newest_build(name: &'static str, engine: Engine) -> Self {
+        Self { name, engine, profile: Knowledge::Builds(Span::of(Build::NEWEST)) }
     }
 
     const fn for_images(name: &'static str, profile: fn() -> &'static ImageProfile) -> Self {
         Self { name, engine: Engine::Image, profile: Knowledge::Image(profile) }
     }
 
-    /// Every runtime. The builds of llama.cpp come first, from the newest to the oldest.
+    /// llama.cpp itself, in one of its measured builds.
+    pub fn of_build(build: Build) -> Self {
+        Self { name: build.runtime(), engine: Engine::LlamaCpp, profile: Knowledge::Builds(Span::of(build)) }
+    }
+
+    /// Every program in its newest version, and each older build of llama.cpp that has a whole profile.
     pub fn all() -> &'static [Self] {
-        static ALL: LazyLock<Vec<Runtime>> = LazyLock::new(|| {
-            ggufix_profile::Profile::names().map(Runtime::of_build).chain(OTHERS.iter().copied()).collect()
-        });
+        static ALL: LazyLock<Vec<Runtime>> =
+            LazyLock::new(|| Runtime::with_whole_profile().chain(ROWS[1..].iter().copied()).collect());
         &ALL
     }
 
-    /// The builds of llama.cpp itself, from the newest to the oldest.
-    pub(crate) fn builds() -> &'static [Self] {
-        &Self::all()[..Self::all().len() - OTHERS.len()]
+    /// The builds of llama.cpp that have a whole profile, from the newest to the oldest.
+    pub(crate) fn with_whole_profile() -> impl Iterator<Item = Self> {
+        Build::all().rev().filter(|&build| build.reference() == build).map(Self::of_build)
     }
 
     /// The runtimes that load files with llama.cpp's code.
-    pub(crate) fn llama_based() -> &'static [Self] {
-        static ROWS: LazyLock<Vec<Runtime>> = LazyLock::new(|| Runtime::matching(Runtime::is_llama));
-        &ROWS
+    pub(crate) fn llama_based() -> Runtimes {
+        Runtimes::Where(Self::is_llama)
+    }
+
+    /// Those of them that do nothing to a file before llama.cpp reads it.
+    pub(crate) fn plain_llama() -> Runtimes {
+        Runtimes::Where(|runtime| runtime.is_llama() && !runtime.is_ollama())
+    }
+
+    /// Every version of Ollama.
+    pub(crate) fn any_ollama() -> Runtimes {
+        Runtimes::Where(Self::is_ollama)
     }
 
     /// The runtimes for diffusion models.
     pub(crate) fn image_based() -> &'static [Self] {
-        static ROWS: LazyLock<Vec<Runtime>> = LazyLock::new(|| Runtime::matching(Runtime::is_image));
-        &ROWS
-    }
-
-    fn matching(is_wanted: fn(Self) -> bool) -> Vec<Self> {
-        Self::all().iter().copied().filter(|&runtime| is_wanted(runtime)).collect()
+        &[Self::COMFYUI, Self::SD_CPP, Self::DIFFUSERS]
     }
 
     /// The runtimes that a file of this kind is meant for.
@@ -98,9 +133,23 @@ impl Runtime {
         self.name
     }
 
+    /// Whether `--for` takes it with a version after `@`.
+    pub fn has_versions(self) -> bool {
+        self.is_llama()
+    }
+
+    /// The version of Ollama or llama-cpp-python, if one was given.
+    pub(super) fn version(self) -> Option<Version> {
+        Version::parse(&self.name.split_once('@')?.1.to_ascii_lowercase())
+    }
+
     /// Whether it loads files with llama.cpp's code.
     pub(crate) fn is_llama(self) -> bool {
-        matches!(self.engine, Engine::LlamaCpp | Engine::Ollama)
+        self.span().is_some()
+    }
+
+    pub(crate) fn is_ollama(self) -> bool {
+        self.engine == Engine::Ollama
     }
 
     /// Whether it loads diffusion models.
@@ -108,31 +157,94 @@ impl Runtime {
         self.engine == Engine::Image
     }
 
-    /// The build of llama.cpp inside it, if it has one.
-    pub(crate) fn build(self) -> Option<Self> {
+    /// The measured builds that stand for the llama.cpp inside it, if it has one.
+    pub(crate) fn span(self) -> Option<Span> {
         match self.profile {
-            Knowledge::Build(name) => Some(Self::of_build(name)),
-            Knowledge::Image(_) => None,
+            Knowledge::Builds(span) => Some(span),
+            _ => None,
         }
+    }
+
+    /// The runtime once for each measured build that stands for it, under its own name. Rules only ever see these.
+    pub(crate) fn measured(self) -> Vec<Self> {
+        let Some(span) = self.span() else { return vec![self] };
+        let builds = Build::all().filter(|build| (span.oldest..=span.newest).contains(build));
+        builds
+            .map(|build| Self { profile: Knowledge::Builds(Span { place: span.place, ..Span::of(build) }), ..self })
+            .collect()
+    }
+
+    /// The measured build of llama.cpp inside it, or else the next newer one.
+    pub(crate) fn measured_build(self) -> Option<Build> {
+        Some(self.span()?.newest)
+    }
+
+    /// That build as a runtime of its own.
+    pub(crate) fn build(self) -> Option<Self> {
+        self.measured_build().map(Self::of_build)
     }
 
     /// Whether the llama.cpp inside it is older than the newest.
     pub(crate) fn is_older_build(self) -> bool {
-        self.build().is_some_and(|build| build != Self::LLAMA_CPP)
+        self.measured_build().is_some_and(|build| build != Build::NEWEST)
     }
 
     /// What it asks of a diffusion model, if it loads those.
     pub(crate) fn image_profile(self) -> Option<&'static ImageProfile> {
         match self.profile {
             Knowledge::Image(profile) => Some(profile()),
-            Knowledge::Build(_) => None,
+            _ => None,
         }
+    }
+
+    /// This row in the version that `name` ends with.
+    fn with_version(self, name: &str, version: &str) -> Result<Self, Error> {
+        let (span, examples) = match self.engine {
+            Engine::LlamaCpp => (
+                Span::of_llama_cpp(version),
+                "llama.cpp@4589, llama.cpp@b4589, llama.cpp@v0.9.0 or llama.cpp@2025-03-01",
+            ),
+            Engine::LlamaCppPython => (Span::of_llama_cpp_python(version), "llama-cpp-python@0.3.16"),
+            Engine::Ollama => (Span::of_ollama(version), "ollama@0.12.3"),
+            _ => return Err(Error::Usage(format!("ggufix knows only one version of {self}; leave out the @"))),
+        };
+        let Some(span) = span else {
+            return Err(Error::Usage(format!(
+                "{} is not a version of {self}; write {examples}",
+                words::quote(version)
+            )));
+        };
+        Ok(Self { name: keep(name), profile: Knowledge::Builds(span), ..self })
+    }
+}
+
+/// Keeps one copy of each name for good, so that a runtime stays a plain value.
+fn keep(name: &str) -> &'static str {
+    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let name = kept.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    kept.insert(name);
+    name
+}
+
+impl Runtimes {
+    pub(crate) fn contains(&self, runtime: &Runtime) -> bool {
+        match self {
+            Self::Listed(runtimes) => runtimes.contains(runtime),
+            Self::Where(is_meant) => is_meant(*runtime),
+        }
+    }
+}
+
+impl<T: AsRef<[Runtime]> + ?Sized> From<&T> for Runtimes {
+    fn from(runtimes: &T) -> Self {
+        Self::Listed(runtimes.as_ref().to_vec())
     }
 }
 
 impl PartialEq for Runtime {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.span() == other.span() && self.name == other.name
     }
 }
 
@@ -154,10 +266,19 @@ impl FromStr for Runtime {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        if let Some(runtime) = Self::all().iter().find(|runtime| runtime.name.eq_ignore_ascii_case(name)) {
-            return Ok(*runtime);
+        let lowercase = name.to_ascii_lowercase();
+        let (program, version) = match lowercase.split_once('@') {
+            Some((program, version)) => (program, Some(version)),
+            None => (lowercase.as_str(), None),
+        };
+        if let Some(&row) = ROWS.iter().find(|row| row.name == program) {
+            return version.map_or(Ok(row), |version| row.with_version(name, version));
         }
-        let names: Vec<&str> = Self::all().iter().map(|runtime| runtime.name).collect();
+        let letters = program.replace(['-', '_', '.', ' '], "");
+        if let Some((_, advice)) = EMBEDDERS.iter().find(|(embedder, _)| *embedder == letters) {
+            return Err(Error::Usage(format!("{advice}; then write llama.cpp@6301 or llama.cpp@2025-08-27")));
+        }
+        let names: Vec<&str> = ROWS.iter().map(|runtime| runtime.name).collect();
         Err(Error::Usage(format!("{} is not a known runtime; choose from {}", words::quote(name), names.join(", "))))
     }
 }

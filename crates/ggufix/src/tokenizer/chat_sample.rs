@@ -56,7 +56,7 @@ impl Model {
     /// A sample conversation as `runtime` would give it to the model.
     pub fn chat_sample_for(&self, runtime: Runtime) -> ChatSample {
         let cache = Cache::default();
-        let problem = match (Loaded::of(self, &cache), Engine::of_runtime(runtime.name()).first()) {
+        let problem = match (Loaded::of(self, &cache), runtime.template_engines().first()) {
             (Some(loaded), Some(engine)) => return sample(&loaded, engine, runtime),
             (None, _) => "the file has no tokenizer".into(),
             (_, None) => format!("{runtime} does not run chat templates"),

@@ -50,7 +50,7 @@ fn check(cx: &Context) -> Found {
     };
 
     // Other runtimes do not mind, but their users have to learn why the file cannot be written anew.
-    if !cx.runtimes.iter().any(|runtime| Runtime::llama_based().contains(runtime)) {
+    if !cx.runtimes.iter().any(|runtime| runtime.is_llama()) {
         finding = Finding::note("there are bytes between the tensors that belong to none");
     }
     let finding = finding

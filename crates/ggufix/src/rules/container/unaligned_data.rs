@@ -1,7 +1,6 @@
 use super::name_of;
 use crate::model::keys::ALIGNMENT;
 use crate::rules::{Context, Found, NOTHING};
-use crate::runtime::llama;
 use crate::words::number;
 use crate::{Edit, Finding, Runtime};
 
@@ -27,8 +26,8 @@ fn check(cx: &Context) -> Found {
         return NOTHING;
     };
     // llama.cpp maps only a model that it has found no other fault with.
-    let builds = Runtime::builds().iter().copied();
-    let mapping: Vec<Runtime> = builds.filter(|&build| llama::covers(build, cx.model)).collect();
+    let builds = cx.runtimes.iter().copied().filter(|runtime| !runtime.is_ollama());
+    let mapping: Vec<Runtime> = builds.filter(|&build| cx.assessments.covers(build, cx.model)).collect();
     let (name, start) = (name_of(cx.model, part), number(part.data_start()));
     let finding = Finding::error(format!("the tensor data does not begin at a multiple of {MAPPED_ALIGNMENT} bytes"))
         .evidence(format!("in {name} it begins at byte {start}, with an alignment of {}", part.alignment()))

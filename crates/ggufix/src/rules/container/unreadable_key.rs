@@ -1,6 +1,7 @@
 use ggufix_format::{Key, ValueType};
 
 use crate::rules::{Context, Found};
+use crate::runtime::Runtimes;
 use crate::words::list;
 use crate::{Edit, Finding, Runtime, Select};
 
@@ -30,7 +31,9 @@ fn check(cx: &Context) -> Found {
         Finding::error("a key has no name")
             .llama_says(format!("key {index} is empty"))
             .guess("remove it", [Edit::RemoveKeys(Select::names([""]))])
-            .only_for(&[Runtime::LLAMA_CPP])
+            .only_for(Runtimes::Where(|runtime| {
+                runtime.is_llama() && !runtime.is_ollama() && !runtime.is_older_build()
+            }))
     });
     Ok(nested.into_iter().chain(nameless).collect())
 }

@@ -39,12 +39,12 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(dialect) = cx.dialect() else { return NOTHING };
     let message = format!("the file is {}", dialect.description);
-    let is_for_ollama_alone = !runtimes_without(dialect).iter().any(|runtime| cx.runtimes.contains(runtime));
+    let is_for_ollama_alone = !cx.runtimes.iter().any(|runtime| runtimes_without(dialect).contains(runtime));
     let finding = match dialect.translate(cx.model) {
         Ok(translation) if translation.edits.is_empty() => return NOTHING,
         _ if is_for_ollama_alone => {
             let note = Finding::note(message).advice("Ollama runs it as it is; `fix --for llama.cpp` translates it");
-            return Ok(vec![note.only_for(&[Runtime::OLLAMA]).hides(BEHIND)]);
+            return Ok(vec![note.only_for(Runtime::any_ollama()).hides(BEHIND)]);
         }
         Ok(translation) => translatable(dialect, cx.model, message, translation),
         Err(conflict) => Finding::error(message)
@@ -52,7 +52,7 @@ fn check(cx: &Context) -> Found {
             .advice("remove or correct what is wrong with `ggufix edit`, then fix again"),
     };
     // Ollama translates the file itself, so what later rules would find in it is no fault for Ollama either.
-    Ok(vec![finding.only_for(runtimes_without(dialect)).hides(BEHIND).also_hiding_for(Runtime::OLLAMA)])
+    Ok(vec![finding.only_for(runtimes_without(dialect)).hides(BEHIND).also_hiding_for(Runtime::any_ollama())])
 }
 
 fn translatable(dialect: &Dialect, model: &Model, message: String, translation: Translation) -> Finding {

@@ -8,6 +8,7 @@ mod untranslated_layout;
 
 use super::{Context, Rule};
 use crate::rules::Hidden;
+use crate::runtime::Runtimes;
 use crate::runtime::dialects::{self, Dialect};
 use crate::{Family, Runtime};
 
@@ -31,6 +32,6 @@ impl Context<'_> {
 }
 
 /// The runtimes that do not understand the dialect.
-fn runtimes_without(dialect: &Dialect) -> &'static [Runtime] {
-    if dialect.from_ollama { Runtime::builds() } else { Runtime::llama_based() }
+fn runtimes_without(dialect: &Dialect) -> Runtimes {
+    if dialect.from_ollama { Runtime::plain_llama() } else { Runtime::llama_based() }
 }

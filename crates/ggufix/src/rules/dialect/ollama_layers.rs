@@ -22,5 +22,5 @@ fn check(cx: &Context) -> Found {
     let flags: Vec<String> = companions.iter().map(|(flag, path)| format!("{flag} {}", quote_path(path))).collect();
     let note = Finding::note(format!("Ollama loads this model with {}", count(flags.len(), "further file")))
         .advice(format!("run llama.cpp with {}", flags.join(" ")));
-    Ok(vec![note.only_for(Runtime::builds())])
+    Ok(vec![note.only_for(Runtime::plain_llama())])
 }

@@ -22,11 +22,11 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    if !cx.runtimes.contains(&Runtime::OLLAMA) {
+    if !cx.runtimes.iter().any(|runtime| runtime.is_ollama()) {
         return NOTHING;
     }
     let findings = [large_keys(cx.model), unknown_types(cx.model)].into_iter().flatten();
-    Ok(findings.map(|finding| finding.only_for(&[Runtime::OLLAMA])).collect())
+    Ok(findings.map(|finding| finding.only_for(Runtime::any_ollama())).collect())
 }
 
 fn large_keys(model: &Model) -> Option<Finding> {

@@ -35,10 +35,10 @@ fn check(cx: &Context) -> Found {
     };
     let for_llama_cpp = for_llama_cpp
         .advice("run it with Ollama; for llama.cpp, download a file that llama.cpp's converter made")
-        .only_for(Runtime::builds());
+        .only_for(Runtime::plain_llama());
     let for_ollama = Finding::note(message)
         .advice("Ollama runs its own layouts, and ggufix cannot check this one")
-        .only_for(&[Runtime::OLLAMA])
+        .only_for(Runtime::any_ollama())
         .hides(BEHIND);
     Ok(vec![for_llama_cpp, for_ollama])
 }

@@ -43,10 +43,13 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
     find: impl Fn(&Case) -> F,
 ) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for &build in Runtime::builds() {
+    let mut builds: Vec<_> = cx.runtimes.iter().filter_map(|runtime| runtime.measured_build()).collect();
+    builds.sort_unstable();
+    builds.dedup();
+    for build in builds.into_iter().rev().map(Runtime::of_build) {
         let runtimes: Vec<Runtime> =
             cx.runtimes.iter().copied().filter(|runtime| runtime.build() == Some(build)).collect();
-        if runtimes.is_empty() || !chosen(build) {
+        if !chosen(build) {
             continue;
         }
         let Some(assessment) = cx.assessments.get(build, cx.model) else { continue };

@@ -35,8 +35,11 @@ fn check(cx: &Context) -> Found {
     if value(cx.model, "version").is_err() || cx.model.tensors().is_empty() {
         return NOTHING;
     }
-    let (older, newer): (Vec<Runtime>, Vec<Runtime>) =
-        Runtime::llama_based().iter().partition(|runtime| runtime.has_quirk(Quirk::IgnoresHadamardKeys));
+    let (older, newer): (Vec<Runtime>, Vec<Runtime>) = cx
+        .runtimes
+        .iter()
+        .filter(|runtime| runtime.is_llama())
+        .partition(|runtime| runtime.has_quirk(Quirk::IgnoresHadamardKeys));
     let too_old = Finding::warning("the weights are Hadamard-folded, which this llama.cpp does not notice")
         .evidence("it loads the file, and computes with the rotated weights as if they were plain")
         .advice("update llama.cpp, or the program that embeds it");

@@ -1,3 +1,6 @@
+use ggufix_format::Escaped;
+use ggufix_profile::Fault;
+
 use super::case::Case;
 use crate::rules::{Context, Found};
 use crate::{Finding, Runtime};
@@ -25,13 +28,16 @@ fn check(cx: &Context) -> Found {
 fn judge(cx: &Context, runtime: Runtime) -> Option<Finding> {
     let newest = cx.assessments.get(Runtime::LLAMA_CPP, cx.model)?;
     let name = newest.architecture.name();
-    let (evidence, says) = match cx.assessments.get(runtime, cx.model) {
-        None => (format!("it cannot load {name} models"), format!("unknown model architecture: '{name}'")),
+    let (what, says) = match cx.assessments.get(runtime, cx.model) {
+        None => (format!("the architecture {name}"), format!("unknown model architecture: '{name}'")),
         Some(assessment) if !assessment.faults.is_empty() && newest.faults.is_empty() => {
             let case = Case { model: cx.model, assessment, original: None };
-            (format!("it reads {name} models differently"), case.first_complaint())
+            (format!("{name} models {}", with_fault(&assessment.faults[0])), case.first_complaint())
         }
-        Some(_) => return None,
+        Some(assessment) => {
+            let limit = assessment.limit()?;
+            (format!("{name} models {}", limit.refused_models(assessment.architecture)), limit.says.to_owned())
+        }
     };
     let is_sound = newest.faults.is_empty() && newest.doubts.is_empty() && !cx.model.is_edited;
     let finding = if is_sound {
@@ -40,6 +46,19 @@ fn judge(cx: &Context, runtime: Runtime) -> Option<Finding> {
         Finding::error(format!("the file needs a newer llama.cpp than {runtime}"))
             .advice("update llama.cpp, and check the file for that")
     };
-    let finding = finding.evidence(format!("{runtime} is too old: {evidence}"));
+    let finding = finding.evidence(format!("{runtime} is too old: it cannot run {what}")).too_new(what);
     Some(finding.symptom(runtime, format!("\"{says}\"")).only_for(&[runtime]))
+}
+
+/// The models that an older build finds this fault in.
+fn with_fault(fault: &Fault) -> String {
+    match fault {
+        Fault::MissingKey { key, .. } => format!("without the key {key}"),
+        Fault::KeyType { key, .. } | Fault::KeyLength { key, .. } => format!("with this form of the key {key}"),
+        Fault::MissingTensor { tensor, .. } => format!("without the tensor {tensor}"),
+        Fault::Shape { tensor, .. } => format!("with this shape of the tensor {tensor}"),
+        Fault::Unread { tensor } => format!("with the tensor {}", Escaped(tensor.as_bytes())),
+        Fault::Type { tensor, .. } => format!("with this type of the tensor {tensor}"),
+        _ => "with these sizes".into(),
+    }
 }

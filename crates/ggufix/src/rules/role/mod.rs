@@ -43,7 +43,7 @@ pub(crate) fn covers(runtime: Runtime, model: &Model) -> Option<bool> {
         Kind::Adapter | Kind::Vocabulary => {
             Some(model.architecture().is_some_and(|name| runtime.knows_architecture(name)))
         }
-        Kind::ControlVector | Kind::Imatrix => Some(runtime != Runtime::OLLAMA),
+        Kind::ControlVector | Kind::Imatrix => Some(!runtime.is_ollama()),
         Kind::Projector => Some(projector::covers(runtime, model)),
         _ => None,
     }

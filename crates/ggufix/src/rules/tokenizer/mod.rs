@@ -25,7 +25,7 @@ mod repairs;
 mod replace_tokenizer;
 mod short_vocabulary;
 mod template_without_messages;
-mod templates;
+pub(super) mod templates;
 mod token_arrays;
 mod token_id_range;
 mod tokenizer_key_type;
@@ -106,7 +106,7 @@ impl<'a> Context<'a> {
     }
 
     /// The tokenizer, if it ever sees text. A draft only gets the ids of its target.
-    fn working_tokenizer(&self) -> Option<Loaded<'a>> {
+    pub(super) fn working_tokenizer(&self) -> Option<Loaded<'a>> {
         self.loaded_tokenizer().filter(|_| self.kind != Kind::Draft)
     }
 
@@ -124,9 +124,5 @@ impl<'a> Context<'a> {
 
 /// A rule's answer. Only the programs that are built on llama.cpp read the tokenizer this way.
 fn for_llama(findings: impl IntoIterator<Item = Finding>) -> Found {
-    let limited = |mut finding: Finding| {
-        finding.runtimes.retain(|runtime| runtime.is_llama());
-        finding
-    };
-    Ok(findings.into_iter().map(limited).collect())
+    Ok(findings.into_iter().map(Finding::only_for_llama).collect())
 }

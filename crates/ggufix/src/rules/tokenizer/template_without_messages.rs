@@ -40,8 +40,8 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate) -> Option<Findi
     let loses_question =
         |engine: &&Engine| templates::loses_question(cx, template, &loaded.outcomes(&template.text, engine));
     let mut runtimes = templates::template_runtimes(cx);
-    runtimes.retain(|runtime| Engine::of_runtime(runtime.name()).iter().all(loses_question));
-    let outcomes = loaded.outcomes(&template.text, Engine::of_runtime(runtimes.first()?.name()).first()?);
+    runtimes.retain(|runtime| runtime.template_engines().iter().all(loses_question));
+    let outcomes = loaded.outcomes(&template.text, runtimes.first()?.template_engines().first()?);
     let prompt = Value::from(outcomes.prompt(Conversation::Plain)?);
 
     let title = template.title();

@@ -15,7 +15,7 @@ use crate::{Edit, Editor, Finding, Kind, RepairKind, Runtime, Severity};
 pub(super) const GIVE_SOURCE: &str = "give --source the model's tokenizer_config.json or chat_template.jinja";
 
 /// One of the two templates that llama.cpp chats with.
-pub(super) struct UsedTemplate<'a> {
+pub(crate) struct UsedTemplate<'a> {
     pub(super) key: &'static str,
     pub(super) text: Cow<'a, str>,
     /// It is only used for requests with tools.
@@ -24,15 +24,15 @@ pub(super) struct UsedTemplate<'a> {
 
 /// How a template fails, and in which runtimes.
 #[derive(PartialEq)]
-pub(super) struct TemplateFault {
+pub(crate) struct TemplateFault {
     pub(super) conversation: Conversation,
-    pub(super) failure: Failure,
+    pub(crate) failure: Failure,
     /// The server does not start.
-    pub(super) is_fatal: bool,
+    pub(crate) is_fatal: bool,
 }
 
 /// The file's own templates that llama.cpp uses.
-pub(super) fn used_templates<'a>(loaded: &Loaded<'a>) -> Vec<UsedTemplate<'a>> {
+pub(crate) fn used_templates<'a>(loaded: &Loaded<'a>) -> Vec<UsedTemplate<'a>> {
     let mut used = Vec::new();
     if let Some(text) = loaded.template_at(CHAT_TEMPLATE).filter(|text| text != "chatml") {
         used.push(UsedTemplate { key: CHAT_TEMPLATE, text, is_for_tools: false });
@@ -46,16 +46,16 @@ pub(super) fn used_templates<'a>(loaded: &Loaded<'a>) -> Vec<UsedTemplate<'a>> {
 /// The runtimes that were asked about and run the file's own template.
 pub(super) fn template_runtimes(cx: &Context) -> Vec<Runtime> {
     let mut runtimes = cx.runtimes.to_vec();
-    runtimes.retain(|runtime| !Engine::of_runtime(runtime.name()).is_empty());
-    if runtimes.contains(&Runtime::OLLAMA) && cx.model.files.store.has_own_template(cx.model.path()) {
-        runtimes.retain(|runtime| *runtime != Runtime::OLLAMA);
+    runtimes.retain(|runtime| !runtime.template_engines().is_empty());
+    if runtimes.iter().any(|runtime| runtime.is_ollama()) && cx.model.files.store.has_own_template(cx.model.path()) {
+        runtimes.retain(|runtime| !runtime.is_ollama());
     }
     runtimes
 }
 
 /// The engines of those runtimes.
 pub(super) fn engines(cx: &Context) -> Vec<&'static Engine> {
-    let mut engines: Vec<_> = template_runtimes(cx).iter().flat_map(|it| Engine::of_runtime(it.name())).collect();
+    let mut engines: Vec<_> = template_runtimes(cx).iter().flat_map(|it| it.template_engines()).collect();
     engines.sort_by_key(|engine| engine.name());
     engines.dedup_by_key(|engine| engine.name());
     engines
@@ -63,12 +63,12 @@ pub(super) fn engines(cx: &Context) -> Vec<&'static Engine> {
 
 impl UsedTemplate<'_> {
     /// Its name at the start of a sentence.
-    pub(super) fn title(&self) -> &'static str {
+    pub(crate) fn title(&self) -> &'static str {
         if self.key == CHAT_TEMPLATE { "the chat template" } else { "the template for tools" }
     }
 
     /// How it fails in one engine.
-    pub(super) fn fault_in(&self, loaded: &Loaded, engine: &Engine) -> Option<TemplateFault> {
+    pub(crate) fn fault_in(&self, loaded: &Loaded, engine: &Engine) -> Option<TemplateFault> {
         let outcomes = loaded.outcomes(&self.text, engine);
         if self.is_for_tools {
             return [Conversation::ToolOffer, Conversation::ToolCall].into_iter().find_map(|conversation| {
@@ -94,7 +94,7 @@ impl UsedTemplate<'_> {
         for runtime in template_runtimes(cx) {
             // Where several engines stand for a runtime, only what holds in all of them is known.
             let in_each: Option<Vec<TemplateFault>> =
-                Engine::of_runtime(runtime.name()).iter().map(|engine| self.fault_in(loaded, engine)).collect();
+                runtime.template_engines().iter().map(|engine| self.fault_in(loaded, engine)).collect();
             let Some(fault) = in_each.into_iter().flatten().min_by_key(|fault| fault.is_fatal) else { continue };
             match faults.iter_mut().find(|(known, _)| *known == fault) {
                 Some((_, runtimes)) => runtimes.push(runtime),
@@ -111,7 +111,7 @@ impl UsedTemplate<'_> {
     }
 
     /// The evidence for a failure: what happens, and the text of the line.
-    pub(super) fn evidence(&self, failure: &Failure) -> Vec<String> {
+    pub(crate) fn evidence(&self, failure: &Failure) -> Vec<String> {
         let mut evidence = vec![printable(failure)];
         if let Some(line) = self.text.lines().nth(failure.line - 1) {
             evidence.push(format!("line {} is {}", failure.line, Value::from(line.trim())));

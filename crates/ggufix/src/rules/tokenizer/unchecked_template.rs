@@ -1,5 +1,3 @@
-use ggufix_chat::Engine;
-
 use super::templates::{self, UsedTemplate};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::{Loaded, printable};
@@ -40,7 +38,7 @@ fn check(cx: &Context) -> Found {
 }
 
 fn why_unchecked(loaded: &Loaded, template: &UsedTemplate, runtime: Runtime) -> Option<String> {
-    let engines = Engine::of_runtime(runtime.name());
+    let engines = runtime.template_engines();
     for engine in &engines {
         if let Some((conversation, failure)) = loaded.outcomes(&template.text, engine).unchecked() {
             return Some(format!("with {conversation}, {}", printable(failure)));

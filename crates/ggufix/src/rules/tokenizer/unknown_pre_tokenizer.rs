@@ -32,6 +32,7 @@ fn check(cx: &Context) -> Found {
     let finding = Finding::error(format!("the pre-tokenizer {name} is unknown to the runtime"))
         .evidence(format!("{PRE_TOKENIZER} names it"))
         .llama_says(format!("unknown pre-tokenizer type: '{}'", name.to_string().trim_matches('"')))
+        .too_new(format!("the pre-tokenizer {name}"))
         .only_for(&builds);
     let finding = repairs::name_pre_tokenizer(cx, &loaded, finding);
     let is_newer = Runtime::LLAMA_CPP.knows_pre_tokenizer(loaded.pre);

@@ -29,6 +29,7 @@ fn check(cx: &Context) -> Found {
     let name = Value::from(loaded.label);
     let finding = Finding::error(format!("{TOKENIZER_MODEL} is {name}, which the runtime does not know"))
         .llama_says(format!("unknown tokenizer: '{}'", name.to_string().trim_matches('"')))
+        .too_new(format!("the tokenizer {name}"))
         .only_for(&builds);
     if Runtime::LLAMA_CPP.knows_tokenizer_model(loaded.label) {
         return for_llama([finding.advice("update llama.cpp: newer builds know it")]);

@@ -71,8 +71,8 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate, fault: &Templat
 fn unreached(cx: &Context, loaded: &Loaded, template: &UsedTemplate) -> Option<Finding> {
     let missing_in = |engine: &&Engine| loaded.outcomes(&template.text, engine).missing_builtin().cloned();
     let mut runtimes = templates::template_runtimes(cx);
-    runtimes.retain(|runtime| Engine::of_runtime(runtime.name()).iter().all(|engine| missing_in(engine).is_some()));
-    let failure = Engine::of_runtime(runtimes.first()?.name()).first().and_then(missing_in)?;
+    runtimes.retain(|runtime| runtime.template_engines().iter().all(|engine| missing_in(engine).is_some()));
+    let failure = runtimes.first()?.template_engines().first().and_then(missing_in)?;
     let (title, line) = (template.title(), failure.line);
     let message = format!("{title} uses what llama.cpp's engine lacks on line {line}, which common chats do not reach");
     Some(Finding::note(message).evidence_of(template.evidence(&failure)).only_for(&runtimes))

@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 
+use ggufix_format::TensorType;
+
 use crate::rules::{Context, Found};
 use crate::words::list;
 use crate::{Finding, Runtime};
@@ -15,16 +17,22 @@ rule! {
 }
 
 fn check(cx: &Context) -> Found {
-    Ok(cx.runtimes.iter().filter(|runtime| runtime.is_older_build()).filter_map(|&old| judge(cx, old)).collect())
+    let used: BTreeSet<TensorType> = cx.model.tensors().iter().map(|tensor| tensor.ty).collect();
+    let older = cx.runtimes.iter().filter(|runtime| runtime.is_older_build());
+    Ok(older.filter_map(|&old| judge(cx, old, &used)).collect())
 }
 
-fn judge(cx: &Context, old: Runtime) -> Option<Finding> {
-    let newer = || cx.model.tensors().iter().filter(|tensor| tensor.ty.is_current() && !old.knows_type(tensor.ty));
+fn judge(cx: &Context, old: Runtime, used: &BTreeSet<TensorType>) -> Option<Finding> {
+    let types: Vec<_> = used.iter().copied().filter(|&ty| ty.is_current() && !old.knows_type(ty)).collect();
+    if types.is_empty() {
+        return None;
+    }
+    let newer = || cx.model.tensors().iter().filter(|tensor| types.contains(&tensor.ty));
     let first = newer().next()?;
-    let types: BTreeSet<_> = newer().map(|tensor| tensor.ty).collect();
-    let finding = Finding::error(format!("{old} is too old for {}", list(types)))
+    let finding = Finding::error(format!("{old} is too old for {}", list(&types)))
         .evidence(list(newer().map(|tensor| &tensor.name)))
         .symptom(old, format!("\"tensor '{}' has invalid ggml type {}\"", first.name, first.ty.0))
-        .advice("the file is sound; update llama.cpp");
+        .advice("the file is sound; update llama.cpp")
+        .too_new(format!("tensors in {}", list(&types)));
     Some(finding.only_for(&[old]))
 }

@@ -13,8 +13,8 @@ use crate::words::{count, number};
 use crate::{Model, Runtime};
 
 pub(super) fn compare(projector: &Model, base: &Model, comparison: &mut Comparison) {
-    let width_for = |&build: &Runtime| ProjectorAssessment::of(build, projector)?.width();
-    let Some(gives) = Runtime::builds().iter().find_map(width_for) else { return };
+    let width_for = |build: Runtime| ProjectorAssessment::of(build, projector)?.width();
+    let Some(gives) = Runtime::with_whole_profile().find_map(width_for) else { return };
     let Some(model_width) = own_number(base, "embedding_length") else { return };
     let fed = deepstack_layers_of_model(base);
     let takes = model_width.saturating_mul(fed.saturating_add(1));

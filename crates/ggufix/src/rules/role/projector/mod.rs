@@ -39,7 +39,7 @@ fn for_each_build(cx: &Context, find: impl Fn(&Case) -> Vec<Finding>) -> Found {
     let mut findings: Vec<Finding> = Vec::new();
     for &runtime in cx.runtimes {
         let Some(assessment) = ProjectorAssessment::of(runtime, cx.model) else { continue };
-        if assessment.fails() && (runtime == Runtime::OLLAMA || only_needs_a_newer_build(runtime, cx.model)) {
+        if assessment.fails() && (runtime.is_ollama() || only_needs_a_newer_build(runtime, cx.model)) {
             continue;
         }
         for finding in find(&Case { model: cx.model, assessment }) {
