@@ -12,6 +12,7 @@ mod models;
 mod profile;
 mod projectors;
 mod shell;
+mod wheel;
 
 use clap::Parser;
 

@@ -1,11 +1,14 @@
 //! What the command prints, as strings with its colours. The Python module shows the same text.
 
 use std::io;
+use std::path::Path;
 
-use ggufix::{Change, Comparison, Finding, Model, Report, Side};
+use ggufix::memory::Estimate;
+use ggufix::{Change, Comparison, Explanation, Finding, Model, Report, Rule, Side};
 
+use crate::commands::explain;
 use crate::render::changes::Likeness;
-use crate::render::{changes, findings, overview};
+use crate::render::{changes, findings, memory, overview};
 
 fn capture(print: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
     let mut bytes = Vec::new();
@@ -27,6 +30,21 @@ pub fn report(report: &Report) -> String {
 /// The findings that `fix` has repaired, if the result `was_written`, or else could repair.
 pub fn repaired(repaired: &[Finding], was_written: bool) -> String {
     capture(|out| repaired.iter().try_for_each(|finding| findings::repaired(out, finding, was_written)))
+}
+
+/// The page of a rule that `explain` prints.
+pub fn rule(rule: &Rule) -> String {
+    capture(|out| explain::page(out, rule).map(drop).map_err(io::Error::other))
+}
+
+/// The blame and the causes that `explain` prints. `model` is the file that was checked for them.
+pub fn explanation(explanation: &Explanation, model: Option<&Path>) -> String {
+    capture(|out| explain::print(out, explanation, model).map_err(io::Error::other))
+}
+
+/// The estimate that `memory` prints.
+pub fn memory(estimate: &Estimate) -> String {
+    capture(|out| memory::print(out, std::slice::from_ref(estimate)))
 }
 
 /// The list of changes that `edit` and `fix` print.

@@ -110,7 +110,7 @@ pub use rules::{CheckOptions, ComparedWeights, Family, Finding, Repair, RepairKi
 pub use runtime::{Kind, Pooling, Runtime, intended_key};
 pub use source::Source;
 #[cfg(feature = "fs")]
-pub use store::fixed_name;
+pub use store::{fixed_name, read_log, read_log_from};
 pub use tokenizer::{ChatPiece, ChatRefusal, ChatSample};
 #[cfg(feature = "hub")]
 pub use update::{Fetched, Update};

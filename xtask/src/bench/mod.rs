@@ -6,6 +6,7 @@ mod header;
 mod many;
 mod measure;
 mod original;
+mod python;
 mod samples;
 mod weights;
 
@@ -16,4 +17,5 @@ pub const BENCHMARKS: &[crate::Job] = &[
     ("original", original::run),
     ("many", many::run),
     ("editing", editing::run),
+    ("python", python::run),
 ];

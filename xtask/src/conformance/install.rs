@@ -1,4 +1,4 @@
-//! Each way of installing gives a binary that works outside the checkout, and the library's examples run.
+//! Each way of installing with Cargo gives a binary that works outside the checkout, and the library's examples run.
 //!
 //! These are debug builds, since what is tested is that every file gets into the package.
 
@@ -17,7 +17,7 @@ const UNOPTIMISED: &str = "profile.dev.package.'*'.opt-level=0";
 type Install = fn(&Path) -> Result<PathBuf>;
 
 pub fn run() -> Result<()> {
-    let ways: [(&str, Install); 3] = [("the wheel", wheel), ("cargo install --git", git), ("cargo package", crates)];
+    let ways: [(&str, Install); 2] = [("cargo install --git", git), ("cargo package", crates)];
     for (way, install) in ways {
         let folder = tempfile::tempdir()?;
         try_out(&install(folder.path())?).context(way)?;
@@ -63,17 +63,8 @@ fn crates(folder: &Path) -> Result<PathBuf> {
     Ok(binary)
 }
 
-fn wheel(folder: &Path) -> Result<PathBuf> {
-    let maturin = shell::python("maturin", &["maturin>=1.8,<2"])?.with_file_name("maturin");
-    shell::output(Command::new(maturin).args(["build", "--out"]).arg(folder).current_dir(shell::root()))?;
-    shell::output(Command::new("python3").args(["-m", "venv"]).arg(folder.join("venv")))?;
-    let mut pip = Command::new(folder.join("venv/bin/pip"));
-    shell::output(pip.args(["install", "--no-index", "ggufix", "--find-links"]).arg(folder))?;
-    Ok(folder.join("venv/bin/ggufix"))
-}
-
 /// The verdict needs the type table, the profiles and the tokenizer data, so they must all be inside the binary.
-fn try_out(ggufix: &Path) -> Result<()> {
+pub(super) fn try_out(ggufix: &Path) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let run = |args: &[&str]| shell::output(Command::new(ggufix).args(args).current_dir(folder.path()));
     run(&["sample", "sample.gguf"])?;

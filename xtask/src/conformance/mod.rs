@@ -9,6 +9,7 @@ mod hub;
 mod install;
 mod ollama;
 mod projectors;
+mod python;
 mod repairs;
 mod templates;
 mod tokenizers;
@@ -29,5 +30,6 @@ pub const SUITES: &[crate::Job] = &[
     ("conversions", conversions::run),
     ("hub", hub::run),
     ("wasm", wasm::run),
+    ("python", python::run),
     ("install", install::run),
 ];

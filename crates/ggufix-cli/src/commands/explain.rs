@@ -1,15 +1,12 @@
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use ggufix::words::quote_path;
 use ggufix::{Cause, CheckOptions, Explanation, Model, Rule, json};
 
 use crate::Status;
 use crate::render::style::{HEADING, LABEL, paint};
-
-const MAX_LOG_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -72,24 +69,16 @@ impl Args {
 /// The log that `text` stands for: a file or standard input. `None` if the text is the message itself.
 fn read_log(text: &str) -> Result<Option<Vec<u8>>> {
     let path = Path::new(text);
-    let input: Box<dyn Read> = if text == "-" || (text.is_empty() && !io::stdin().is_terminal()) {
-        Box::new(io::stdin())
+    if text == "-" || (text.is_empty() && !io::stdin().is_terminal()) {
+        Ok(Some(ggufix::read_log_from(io::stdin(), Path::new("-"))?))
     } else if path.is_file() {
-        Box::new(File::open(path).with_context(|| format!("cannot open {}", quote_path(path)))?)
+        Ok(Some(ggufix::read_log(path)?))
     } else {
-        return Ok(None);
-    };
-    let mut log = Vec::new();
-    input.take(MAX_LOG_BYTES + 1).read_to_end(&mut log)?;
-    ensure!(
-        !log.starts_with(&ggufix::format::MAGIC) || log.get(5) != Some(&0),
-        "this is a model, not a log; `ggufix check` looks at models"
-    );
-    ensure!(log.len() as u64 <= MAX_LOG_BYTES, "the log is over 64 MiB; pass only the run that failed");
-    Ok(Some(log))
+        Ok(None)
+    }
 }
 
-fn page(out: &mut dyn Write, rule: &Rule) -> Result<Status> {
+pub fn page(out: &mut dyn Write, rule: &Rule) -> Result<Status> {
     write!(out, "{} ({})\n\n{}", paint(HEADING, rule.name()), rule.family(), rule.page())?;
     if !rule.messages().is_empty() {
         writeln!(out, "\nRuntimes say:")?;
@@ -105,7 +94,7 @@ fn summary(cause: &Cause) -> String {
     }
 }
 
-fn print(out: &mut dyn Write, explanation: &Explanation, model: Option<&Path>) -> Result<()> {
+pub fn print(out: &mut dyn Write, explanation: &Explanation, model: Option<&Path>) -> Result<()> {
     let Some(answer) = &explanation.answer else {
         return Ok(writeln!(out, "no known error message found\n{}", next_step(explanation, model))?);
     };

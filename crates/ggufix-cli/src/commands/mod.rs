@@ -3,7 +3,7 @@
 mod check;
 mod diff;
 mod edit;
-mod explain;
+pub mod explain;
 mod export;
 mod fix;
 mod generate;

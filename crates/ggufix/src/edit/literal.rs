@@ -1,6 +1,6 @@
 //! Values as people type them, which get their type from the key that they are given to.
 
-use ggufix_format::{Array, Value, ValueType};
+use ggufix_format::{Array, Text, Value, ValueType};
 use serde::{Deserialize, Serialize};
 
 use crate::words::quote;
@@ -23,6 +23,9 @@ enum Form {
     String(String),
     List(Vec<Form>),
     Typed(Value),
+    /// A string that is not UTF-8.
+    #[serde(skip)]
+    Bytes(Text),
     /// A word of a command line, which has no quotes to tell a string from a number.
     Word {
         word: String,
@@ -55,6 +58,14 @@ impl Literal {
     /// A string, unless the key has another type already; then it is read as a [`word`](Self::word).
     pub fn text(text: impl Into<String>) -> Self {
         Self(Form::String(text.into()))
+    }
+
+    /// As [`text`](Self::text), for bytes that need not be UTF-8.
+    pub fn bytes(bytes: &[u8]) -> Self {
+        match std::str::from_utf8(bytes) {
+            Ok(text) => Self::text(text),
+            Err(_) => Self(Form::Bytes(bytes.into())),
+        }
     }
 
     /// `true` or `false`.
@@ -149,7 +160,7 @@ impl Form {
             Self::Integer(..0) => ValueType::I64,
             Self::Integer(_) | Self::Large(_) => ValueType::U64,
             Self::Float(_) => ValueType::F32,
-            Self::String(_) => ValueType::String,
+            Self::String(_) | Self::Bytes(_) => ValueType::String,
             Self::Typed(value) => return Ok(Shape::of(value)),
             Self::Word { word } => return Self::parse(word).map_or(Ok(Shape::One(ValueType::String)), |it| it.infer()),
             Self::List(items) => return Self::infer_items(items).map(Shape::Many),
@@ -180,6 +191,7 @@ impl Form {
                 (None, Shape::One(ty)) => Value::from(text.as_str()).to_type(ty),
                 (None, Shape::Many(_)) => None,
             },
+            (Self::Bytes(bytes), Shape::One(ValueType::String)) => Some(bytes.clone().into()),
             (Self::Typed(value), _) if Shape::of(value) == shape => Some(value.clone()),
             (Self::Typed(value @ Value::Array(_)), Shape::One(ValueType::Array)) => Some(value.clone()),
             (Self::List(_), Shape::One(ValueType::Array)) => return self.convert(self.infer()?),
@@ -206,6 +218,7 @@ impl Form {
             Self::Large(n) => n.to_string(),
             Self::Float(x) => format!("{x:?}"),
             Self::String(text) | Self::Word { word: text } => Value::from(text.as_str()).to_string(),
+            Self::Bytes(bytes) => Value::from(bytes.clone()).to_string(),
             Self::List(_) => "a list".into(),
             Self::Typed(value) => super::change::typed(value),
         }

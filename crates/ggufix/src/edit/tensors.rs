@@ -96,28 +96,34 @@ pub(super) fn keep(editor: &mut Editor, copies: &BTreeMap<Text, usize>) -> Outco
 
 pub(super) fn cast(editor: &mut Editor, select: &Select, to: TensorType) -> Outcome {
     let byte_order = editor.model.byte_order;
-    replace(editor, select, |mut tensor| {
-        if tensor.ty == to {
-            return Ok(tensor);
-        }
-        if !tensor.is_whole() {
-            return Err("runs past the end of the file".into());
-        }
-        if !ggufix_quant::can_encode(to) {
-            return Err(format!(
-                "cannot become {to}: only F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 and Q4_0 can be encoded"
-            ));
-        }
-        if !ggufix_quant::can_decode(tensor.ty) {
-            return Err("has a type that cannot be decoded".into());
-        }
-        let data = tensor
-            .finite_data_as(to)
-            .ok_or_else(|| format!("cannot become {to}: its rows do not divide into blocks"))?;
-        tensor.set_data(to, data);
-        tensor.byte_order = ByteOrder::Little;
-        tensor.in_byte_order(byte_order).ok_or_else(|| format!("cannot become {byte_order} {to}"))
-    })
+    replace(editor, select, |tensor| with_type(tensor, to, byte_order))
+}
+
+impl Tensor {
+    /// The same weights in the type `to`, as [`Edit::Cast`](crate::Edit::Cast) makes them. Nothing is read yet.
+    pub fn cast(&self, to: TensorType) -> crate::Result<Self> {
+        with_type(self.clone(), to, self.byte_order).map_err(|why| self.refusal(&why))
+    }
+}
+
+fn with_type(mut tensor: Tensor, to: TensorType, byte_order: ByteOrder) -> Result<Tensor, String> {
+    if tensor.ty == to {
+        return Ok(tensor);
+    }
+    if !tensor.is_whole() {
+        return Err("runs past the end of the file".into());
+    }
+    if !ggufix_quant::can_encode(to) {
+        return Err(format!("cannot become {to}: only F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1 and Q4_0 can be encoded"));
+    }
+    if !ggufix_quant::can_decode(tensor.ty) {
+        return Err("has a type that cannot be decoded".into());
+    }
+    let data =
+        tensor.finite_data_as(to).ok_or_else(|| format!("cannot become {to}: its rows do not divide into blocks"))?;
+    tensor.set_data(to, data);
+    tensor.byte_order = ByteOrder::Little;
+    tensor.in_byte_order(byte_order).ok_or_else(|| format!("cannot become {byte_order} {to}"))
 }
 
 pub(super) fn reshape(editor: &mut Editor, name: &Text, dims: &[u64]) -> Outcome {

@@ -110,7 +110,7 @@ impl Tensor {
         })
     }
 
-    fn refusal(&self, why: &str) -> Error {
+    pub(crate) fn refusal(&self, why: &str) -> Error {
         Error::Edit(format!("{} ({}) {why}", self.name, self.describe()))
     }
 }

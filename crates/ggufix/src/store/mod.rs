@@ -3,6 +3,7 @@
 pub(crate) mod caches;
 mod disk;
 mod location;
+mod log_file;
 pub(crate) mod ollama;
 #[cfg(feature = "hub")]
 pub(crate) mod remote;
@@ -13,6 +14,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub(crate) use location::Location;
+pub use log_file::{read_log, read_log_from};
 pub(crate) use text_file::read_text;
 
 use crate::data::Data;

@@ -84,7 +84,7 @@ impl EditSequence<'_> {
     }
 
     /// The same, but every name that `edit` lists must exist.
-    pub(crate) fn apply_strictly(&mut self, edit: &Edit) -> Result<()> {
+    pub fn apply_strictly(&mut self, edit: &Edit) -> Result<()> {
         self.run(edit, |editor| editor.ensure_names_exist(edit).and_then(|()| editor.make(edit)))
     }
 
