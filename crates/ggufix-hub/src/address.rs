@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 pub(crate) const SHOWN_FILE: &str = "show_file_info";
 /// Query parameters of Hub pages and download links. Any other may be a signature or a key.
 const HARMLESS_PARAMETERS: [&str; 2] = ["download", SHOWN_FILE];
+pub(crate) const PUBLIC_HOSTS: [&str; 3] = ["huggingface.co", "www.huggingface.co", "hf.co"];
 const HIDDEN: &str = "***";
 
 /// `scheme://credentials@host/path?query#fragment`, without the fragment. Absent parts are empty.
@@ -53,6 +54,27 @@ pub(crate) fn decode(text: &str) -> Cow<'_, str> {
 /// Whether `path` is an address, which begins with `https://`, `http://` or `hf://`, and not a local path.
 pub fn is_address(path: &Path) -> bool {
     Address::of(&path.to_string_lossy()).is_some()
+}
+
+/// The address that was probably meant by `text`, which has no scheme and is not a file or folder.
+///
+/// llama.cpp takes `owner/repo:Q4_K_M`, and Ollama takes `hf.co/owner/repo:Q4_K_M`.
+pub fn intended_address(text: &str) -> Option<String> {
+    let after_host = PUBLIC_HOSTS.iter().find_map(|host| text.strip_prefix(host)?.strip_prefix('/'));
+    let names = after_host.unwrap_or(text);
+    let (repository, tag) = names.split_once(':').unwrap_or((names, ""));
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    let is_repository = repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name));
+    if is_repository && (tag.is_empty() || is_name(tag)) && !repository.to_ascii_lowercase().ends_with(".gguf") {
+        Some(format!("hf://{names}"))
+    } else if after_host.is_some() {
+        Some(format!("https://{text}"))
+    } else {
+        None
+    }
 }
 
 /// `path`, safe to show or log: the credentials and the query of an address become `***`.
@@ -140,6 +162,21 @@ mod tests {
             ("hf://o/r@v1/m.gguf, https://host:8/o/r@v1 or ://", "hf://o/r@v1/m.gguf, https://host:8/o/r@v1 or ://"),
         ] {
             assert_eq!(hide_secrets_in(message), shown);
+        }
+    }
+
+    #[test]
+    fn the_shorthand_of_other_programs_is_recognised() {
+        for (typed, meant) in [
+            ("owner/repo:Q4_K_M", "hf://owner/repo:Q4_K_M"),
+            ("owner/repo-GGUF", "hf://owner/repo-GGUF"),
+            ("hf.co/owner/repo:m-Q8_0.gguf", "hf://owner/repo:m-Q8_0.gguf"),
+            ("huggingface.co/o/r/blob/main/m.gguf", "https://huggingface.co/o/r/blob/main/m.gguf"),
+        ] {
+            assert_eq!(intended_address(typed).as_deref(), Some(meant));
+        }
+        for typed in ["models/m.gguf", "./models", "../a", "/a/b", "C:/models", "a/b/c", "m", "ollama://o/m:4b"] {
+            assert_eq!(intended_address(typed), None, "{typed}");
         }
     }
 

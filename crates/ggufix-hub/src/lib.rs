@@ -6,10 +6,11 @@
 mod address;
 #[cfg(feature = "client")]
 mod remote;
+mod tag;
 
-pub use address::{hide_secrets_in, is_address, local_name, without_secrets};
+pub use address::{hide_secrets_in, intended_address, is_address, local_name, without_secrets};
 #[cfg(feature = "client")]
-pub use remote::{OpenOptions, Published, RemoteFile, Sha256, Site, Spool};
+pub use remote::{OpenOptions, Published, RemoteFile, Sha256, Site, Spool, WaitObserver, observe_waits};
 
 /// How many requests are under way at once, at most.
 pub const PARALLEL_REQUESTS: usize = 8;

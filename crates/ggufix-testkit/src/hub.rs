@@ -1,4 +1,5 @@
-//! A stand-in for the Hub with one repository, `owner/repo`. The conformance run has `huggingface_hub` use it too.
+//! A stand-in for the Hub with one repository, `owner/repo`, and one bucket with the same files, `owner/bucket`.
+//! The conformance run has `huggingface_hub` use it too.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -76,6 +77,16 @@ fn refusal(status: u16, code: &str) -> Response {
 
 fn from_hub(history: &History, storage: &str, request: &Request) -> Response {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    if let Some(route) = path.strip_prefix("/api").unwrap_or(path).strip_prefix("/buckets/owner/bucket/") {
+        let tree = history.lock().unwrap().last().cloned().unwrap();
+        let (action, name) = route.split_once('/').unwrap_or((route, ""));
+        let name = name.replace("%20", " ").replace("%2F", "/");
+        return match (action, tree.get(&name)) {
+            ("tree", _) => list(&tree, &name, query, &format!("http://{}{path}", request.header("host").unwrap())),
+            (_, Some(file)) => from_bucket(file, storage),
+            (_, None) => refusal(404, "EntryNotFound"),
+        };
+    }
     let Some(route) = path.strip_prefix("/api/models").unwrap_or(path).strip_prefix("/owner/repo/") else {
         return if request.header("authorization").is_some() {
             refusal(404, "RepoNotFound")
@@ -103,10 +114,24 @@ fn from_hub(history: &History, storage: &str, request: &Request) -> Response {
     }
 }
 
+/// A bucket knows its files by Xet's hash, which looks like a SHA-256.
+fn from_bucket(file: &File, storage: &str) -> Response {
+    let xet_hash = sha256(file.sha256.as_bytes());
+    Response::new(302, "")
+        .with("Location", format!("{storage}/{}?Signature=signed", file.sha256))
+        .with("X-Linked-Etag", format!("\"{xet_hash}\""))
+        .with("X-Linked-Size", file.bytes.len())
+        .with("X-Xet-Hash", xet_hash)
+        .with("X-Xet-Refresh-Route", "/api/buckets/owner/bucket/xet-read-token")
+}
+
 fn list(tree: &BTreeMap<String, File>, folder: &str, query: &str, address: &str) -> Response {
     let inside = tree.iter().filter(|(name, _)| folder.is_empty() || name.starts_with(&format!("{folder}/")));
     let entries: Vec<_> = inside
-        .map(|(name, file)| json!({ "type": "file", "path": name, "size": file.bytes.len(), "oid": file.sha256[..40] }))
+        .map(|(name, file)| {
+            let xet_hash = sha256(file.sha256.as_bytes());
+            json!({ "type": "file", "path": name, "size": file.bytes.len(), "oid": file.sha256[..40], "xetHash": xet_hash })
+        })
         .collect();
     let page = query.split_once("cursor=").map_or(0, |(_, page)| page.parse().unwrap());
     let Some(shown) = entries.chunks(PAGE_ENTRIES).nth(page) else { return refusal(404, "EntryNotFound") };

@@ -98,6 +98,8 @@ pub use edit::{
 };
 pub use error::{Error, Result};
 pub use ggufix_format as format;
+#[cfg(feature = "hub")]
+pub use ggufix_hub::{WaitObserver, observe_waits};
 pub use ggufix_hub::{hide_secrets_in, is_address, without_secrets};
 pub use ggufix_profile::Build;
 pub use model::file_names::{models_among, output_name};

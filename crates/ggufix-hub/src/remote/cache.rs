@@ -17,7 +17,8 @@ pub(super) struct Commit(String);
 
 impl Commit {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        (text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| Self(text.into()))
+        let is_commit = text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_commit { Some(Self(text.into())) } else { None }
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -34,7 +35,7 @@ impl Cache {
     }
 
     fn inside(folder: &Path, name: &str) -> Option<PathBuf> {
-        stays_inside(name).then(|| folder.join(name))
+        if stays_inside(name) { Some(folder.join(name)) } else { None }
     }
 
     fn snapshot(&self, commit: &Commit) -> PathBuf {
@@ -57,11 +58,14 @@ impl Cache {
         Some(self.0.join("blobs").join(sha256.to_hex())).filter(|path| path.is_file())
     }
 
-    /// The paths of all files of `commit` that were downloaded.
+    /// The paths of all files of `commit` that were downloaded, in order.
     pub(super) fn files(&self, commit: &Commit) -> Vec<String> {
         let snapshot = self.snapshot(commit);
         let found = WalkDir::new(&snapshot).into_iter().flatten().filter(|entry| entry.path().is_file());
-        found.filter_map(|entry| entry.path().strip_prefix(&snapshot).ok().map(text_of)).collect()
+        let mut files: Vec<String> =
+            found.filter_map(|entry| entry.path().strip_prefix(&snapshot).ok().map(text_of)).collect();
+        files.sort();
+        files
     }
 }
 

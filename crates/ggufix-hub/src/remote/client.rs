@@ -162,15 +162,14 @@ impl Client {
     /// Turns a connection's `error` into a failure whose message begins with `what`.
     pub(super) fn failure(&self, error: ureq::Error, what: &str) -> Failure {
         use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-        let (cause, was_cut) = match error {
+        let was_cut = matches!(&error, ureq::Error::Io(cause)
+            if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof));
+        let cause = match error {
             ureq::Error::Timeout(_) => return Failure::Timeout(settings::timeout()),
-            ureq::Error::Io(cause) => (
-                cause.to_string(),
-                matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof),
-            ),
+            ureq::Error::Io(cause) => cause.to_string(),
             // These quote the address, with its secrets.
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => return Failure::refusal("the address is not valid"),
-            other => (other.to_string(), false),
+            other => other.to_string(),
         };
         let why = format!("{what}: {}", Escaped(cause.as_bytes()));
         if cause.contains("certificate") {
@@ -194,13 +193,19 @@ fn sendable(address: &Address) -> Option<Uri> {
 pub(super) fn follow(base: &str, link: &str) -> Option<String> {
     let base = Address::of(base)?;
     let has_scheme = link.split_once(':').is_some_and(|(scheme, _)| scheme.bytes().all(|b| b.is_ascii_alphabetic()));
-    Some(match link.as_bytes() {
-        _ if has_scheme => link.into(),
-        [b'/', b'/', ..] => format!("{}:{link}", base.scheme),
-        [b'/', ..] => format!("{}{link}", base.server()),
-        [b'?', ..] => format!("{}{}{link}", base.server(), base.path),
-        _ => format!("{}{}/{link}", base.server(), base.path.rsplit_once('/').unwrap_or_default().0),
-    })
+    let address = if has_scheme {
+        link.into()
+    } else if link.starts_with("//") {
+        format!("{}:{link}", base.scheme)
+    } else if link.starts_with('/') {
+        format!("{}{link}", base.server())
+    } else if link.starts_with('?') {
+        format!("{}{}{link}", base.server(), base.path)
+    } else {
+        let (folder, _) = base.path.rsplit_once('/').unwrap_or_default();
+        format!("{}{folder}/{link}", base.server())
+    };
+    Some(address)
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ mod retry;
 mod settings;
 mod site;
 mod spool;
+mod waiting;
 mod windows;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -22,6 +23,7 @@ pub use file::RemoteFile;
 pub use ranges::Sha256;
 pub use site::{OpenOptions, Published, Site};
 pub use spool::Spool;
+pub use waiting::{WaitObserver, observe_waits};
 
 /// No lock here guards anything that a panic could leave half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

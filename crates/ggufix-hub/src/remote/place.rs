@@ -10,7 +10,10 @@ use crate::address::{Address, SHOWN_FILE, decode};
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// The pages of a repository whose address goes on with a revision and a path.
 const FILE_PAGES: [&str; 5] = ["blob", "resolve", "tree", "raw", "blame"];
-const FORM: &str = "an address on the Hub has the form hf://OWNER/REPO[@REVISION][/FILE]";
+const FORM: &str = "an address on the Hub has the form hf://OWNER/REPO[@REVISION][/FILE] or hf://OWNER/REPO:TAG";
+const BUCKET_FORM: &str = "a bucket is not a repository: its address has the form hf://buckets/OWNER/BUCKET[/FILE]";
+const MODELS: &str = "models";
+const BUCKETS: &str = "buckets";
 
 /// `name` as one segment of a URL.
 pub(super) fn encode(name: &str) -> String {
@@ -23,10 +26,10 @@ pub(super) fn stays_inside(path: &str) -> bool {
     path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains(is_foreign))
 }
 
-/// A repository at a revision.
+/// A repository at a revision, or a bucket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct RepoName {
-    /// `models`, `datasets` or `spaces`.
+    /// `models`, `datasets`, `spaces` or `buckets`.
     pub(super) kind: &'static str,
     /// `owner/repo`.
     pub(super) id: String,
@@ -34,9 +37,19 @@ pub(super) struct RepoName {
 }
 
 impl RepoName {
+    /// A bucket holds files as a repository does, but has no history.
+    pub(super) fn is_bucket(&self) -> bool {
+        self.kind == BUCKETS
+    }
+
+    /// What messages call it.
+    pub(super) fn noun(&self) -> &'static str {
+        if self.is_bucket() { "bucket" } else { "repository" }
+    }
+
     /// The id as the addresses of its pages spell it.
     pub(super) fn route(&self) -> String {
-        if self.kind == "models" { self.id.clone() } else { format!("{}/{}", self.kind, self.id) }
+        if self.kind == MODELS { self.id.clone() } else { format!("{}/{}", self.kind, self.id) }
     }
 
     pub(super) fn revision(&self) -> &str {
@@ -60,58 +73,93 @@ pub(super) struct HubPlace {
     pub(super) repo: RepoName,
     /// Empty for the top folder.
     pub(super) file: String,
+    /// What follows the colon in `owner/repo:Q4_K_M`. It stands for a file.
+    pub(super) tag: Option<String>,
 }
 
 impl HubPlace {
     /// `None` for an address that does not belong to a repository. `endpoint` is the address of the Hub in use.
     pub(super) fn of(address: &Address, endpoint: &Address) -> Result<Option<Self>, &'static str> {
-        let place = match address.scheme {
-            "hf" => Some(Self::of_short_form(address).ok_or(FORM)?),
-            _ if is_public_hub(address) => Self::of_page(address, address.path),
-            // A mirror of the Hub may have plain files as well.
-            _ if address.server() == endpoint.server() => (address.path.strip_prefix(endpoint.path))
-                .and_then(|path| Self::of_page(address, path))
-                .filter(|place| !(place.file.is_empty() && place.repo.id.ends_with(".gguf"))),
-            _ => None,
+        let place = if address.scheme == "hf" {
+            let form = if address.host == BUCKETS { BUCKET_FORM } else { FORM };
+            Some(Self::of_short_form(address).ok_or(form)?)
+        } else if is_public_hub(address) {
+            Self::of_page(address, address.path)
+        } else if address.server() == endpoint.server() {
+            Self::on_mirror(address, endpoint)
+        } else {
+            None
         };
         place.map(Self::validated).transpose()
     }
 
     fn of_short_form(address: &Address) -> Option<Self> {
-        let names = format!("{}{}", address.host, address.path);
-        let (kind, names) = split_kind(&names);
-        let (owner, rest) = names.split_once('/').filter(|_| address.credentials.is_empty())?;
+        if !address.credentials.is_empty() {
+            return None;
+        }
+        // Ollama's form begins with the Hub's host.
+        let host = if is_public_hub(address) { "" } else { address.host };
+        let names = format!("{host}{}", address.path);
+        let (kind, names) = split_kind(names.trim_start_matches('/'));
+        let (owner, rest) = names.split_once('/')?;
         let (name, rest) = rest.split_at(rest.find(['/', '@']).unwrap_or(rest.len()));
-        let (revision, file) = match rest.strip_prefix('@').map(split_revision) {
-            Some((revision, file)) => (Some(revision), file),
-            None => (None, rest),
-        };
-        Some(Self::new(kind, owner, name, revision, file))
+        let Some(rest) = rest.strip_prefix('@') else { return Some(Self::new(kind, owner, name, None, rest)) };
+        let (revision, file) = split_revision(rest);
+        Some(Self::new(kind, owner, name, Some(revision), file))
+    }
+
+    /// A mirror of the Hub may have plain files as well.
+    fn on_mirror(address: &Address, endpoint: &Address) -> Option<Self> {
+        let place = Self::of_page(address, address.path.strip_prefix(endpoint.path)?)?;
+        let is_plain_file = place.file.is_empty() && place.repo.id.ends_with(".gguf");
+        if is_plain_file { None } else { Some(place) }
     }
 
     fn of_page(address: &Address, path: &str) -> Option<Self> {
         let (kind, names) = split_kind(path.strip_prefix('/')?.trim_end_matches('/'));
-        let (owner, name, revision, file) = match names.splitn(4, '/').collect::<Vec<_>>()[..] {
-            [owner, name] => (owner, name, None, ""),
-            [owner, name, page, rest] if FILE_PAGES.contains(&page) => {
-                let (revision, file) = split_revision(rest);
-                (owner, name, Some(revision), file)
+        let mut names = names.splitn(4, '/');
+        let owner = names.next()?;
+        let name = names.next()?;
+        let mut revision = None;
+        let mut file = "";
+        if let Some(page) = names.next() {
+            if !FILE_PAGES.contains(&page) {
+                return None;
             }
-            _ => return None,
-        };
+            file = names.next()?;
+            if kind != BUCKETS {
+                let (stated, rest) = split_revision(file);
+                revision = Some(stated);
+                file = rest;
+            }
+        }
         Some(Self::new(kind, owner, name, revision, &address.parameter(SHOWN_FILE).unwrap_or_else(|| decode(file))))
     }
 
+    /// A tag may follow the `name` or the `revision`. Neither can have a colon of its own.
     fn new(kind: &'static str, owner: &str, name: &str, revision: Option<String>, file: &str) -> Self {
-        let repo = RepoName { kind, id: format!("{owner}/{name}"), revision: revision.filter(|name| name != "main") };
-        Self { repo, file: file.trim_matches('/').into() }
+        let (name, tag_after_name) = split_tag(name);
+        let (revision, tag_after_revision) = split_tag(revision.as_deref().unwrap_or("main"));
+        let revision = if revision == "main" { None } else { Some(revision.into()) };
+        Self {
+            repo: RepoName { kind, id: format!("{owner}/{name}"), revision },
+            file: file.trim_matches('/').into(),
+            tag: tag_after_name.or(tag_after_revision).map(String::from),
+        }
     }
 
     /// The names become parts of URLs and of paths in the cache.
     fn validated(self) -> Result<Self, &'static str> {
         let id = &self.repo.id;
-        if !stays_inside(id) || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte)) {
+        let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+        if !stays_inside(id) || !is_plain(id) {
             return Err("the name of a repository has only letters, digits, '-', '_' and '.'");
+        }
+        if self.repo.is_bucket() && self.repo.revision.is_some() {
+            return Err(BUCKET_FORM);
+        }
+        if self.tag.as_deref().is_some_and(|tag| !is_plain(tag) || !self.file.is_empty()) {
+            return Err("a tag such as :Q4_K_M ends the address, and has only letters, digits, '-', '_' and '.'");
         }
         if !stays_inside(self.repo.revision()) || !(self.file.is_empty() || stays_inside(&self.file)) {
             return Err("the revision or the path has a part that is empty, '.', '..' or not a plain name");
@@ -122,7 +170,14 @@ impl HubPlace {
 
 fn split_kind(names: &str) -> (&'static str, &str) {
     let after = |kind: &'static str| Some((kind, names.strip_prefix(kind)?.strip_prefix('/')?));
-    ["models", "datasets", "spaces"].into_iter().find_map(after).unwrap_or(("models", names))
+    [MODELS, "datasets", "spaces", BUCKETS].into_iter().find_map(after).unwrap_or((MODELS, names))
+}
+
+fn split_tag(text: &str) -> (&str, Option<&str>) {
+    match text.split_once(':') {
+        Some((before, tag)) => (before, Some(tag)),
+        None => (text, None),
+    }
 }
 
 /// A revision and the path after it. The Hub's own references keep their slashes; a branch spells them `%2F`.
@@ -143,13 +198,18 @@ mod tests {
 
     fn short_form(text: &str) -> Result<Option<String>, &'static str> {
         let place = HubPlace::of(&Address::of(text).unwrap(), &Address::of("http://mirror:81/hub").unwrap())?;
-        Ok(place.map(|place| text_of(&place.repo.path_of(&place.file))))
+        let tag = |place: &HubPlace| place.tag.as_ref().map(|tag| format!(":{tag}")).unwrap_or_default();
+        Ok(place.map(|place| text_of(&place.repo.path_of(&place.file)) + &tag(&place)))
     }
 
     #[test]
     fn every_spelling_of_a_place_gives_the_same() {
         for (typed, meant) in [
             ("hf://o/r/", "hf://o/r"),
+            ("https://hf.co/o/r:Q4_K_M", "hf://o/r:Q4_K_M"),
+            ("hf://hf.co/o/r:Q4_K_M", "hf://o/r:Q4_K_M"),
+            ("hf://o/r:Q8_0@refs/pr/3", "hf://o/r@refs%2Fpr%2F3:Q8_0"),
+            ("https://huggingface.co/buckets/o/b/resolve/main/m.gguf", "hf://buckets/o/b/main/m.gguf"),
             ("hf://models/o/r@main/a b/m.gguf", "hf://o/r/a b/m.gguf"),
             ("hf://o/r@refs/pr/3/m@2.gguf", "hf://o/r@refs%2Fpr%2F3/m@2.gguf"),
             ("hf://datasets/o/r@a%2Fb", "hf://datasets/o/r@a%2Fb"),
@@ -181,6 +241,9 @@ mod tests {
     fn names_that_could_leave_the_cache_are_refused() {
         for typed in [
             "hf://o",
+            "hf://o/r:Q8_0/m.gguf",
+            "hf://buckets/o",
+            "hf://buckets/o/b@v1/m.gguf",
             "hf://../r/m.gguf",
             "hf://o/r/../m.gguf",
             "hf://o/r@..%2F../m.gguf",

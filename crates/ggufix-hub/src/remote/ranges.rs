@@ -11,6 +11,7 @@ use super::retry::{Failure, retry};
 use super::{lock, refusal};
 
 const CHANGED: &str = "the file changed on the server while it was being read; run the command again";
+const NO_CONTENT_RANGE: &str = "the server does not say which range it sends, or how long the file is";
 const NO_RANGES: &str = "the server does not support range requests; download the file, and use the copy";
 
 /// The hash that the Hub publishes for a large file.
@@ -45,7 +46,10 @@ impl Sha256 {
 #[derive(Default)]
 pub(super) struct Link {
     pub(super) url: String,
-    pub(super) on_hub: bool,
+    /// What it lies in on the Hub: a `repository` or a `bucket`.
+    pub(super) on_hub: Option<&'static str>,
+    /// The tags of a bucket's files look like a SHA-256, but are another kind of hash.
+    pub(super) has_other_hash: bool,
     /// Where `url` redirects to.
     pub(super) target: Option<String>,
     pub(super) len: Option<u64>,
@@ -55,7 +59,8 @@ pub(super) struct Link {
 pub(super) struct Ranges {
     client: Arc<Client>,
     url: String,
-    on_hub: bool,
+    on_hub: Option<&'static str>,
+    has_other_hash: bool,
     /// Where `url` redirects to. Asking there directly saves a request each time, and the Hub limits their number.
     target: Mutex<Option<String>>,
     len: OnceLock<u64>,
@@ -66,10 +71,10 @@ pub(super) struct Ranges {
 
 impl Ranges {
     pub(super) fn new(client: Arc<Client>, link: Link) -> Self {
-        let Link { url, on_hub, target, len, sha256 } = link;
+        let Link { url, on_hub, has_other_hash, target, len, sha256 } = link;
         let len = len.map(OnceLock::from).unwrap_or_default();
         let sha256 = sha256.map(OnceLock::from).unwrap_or_default();
-        Self { client, url, on_hub, target: Mutex::new(target), len, sha256, version: OnceLock::new() }
+        Self { client, url, on_hub, has_other_hash, target: Mutex::new(target), len, sha256, version: OnceLock::new() }
     }
 
     /// The length of the file, once anything has told it.
@@ -78,7 +83,7 @@ impl Ranges {
     }
 
     pub(super) fn sha256(&self) -> Option<&Sha256> {
-        self.sha256.get()
+        if self.has_other_hash { None } else { self.sha256.get() }
     }
 
     /// Fills `buffer` from `offset`, as far as the file goes, and returns how far that is.
@@ -123,16 +128,18 @@ impl Ranges {
             }
         }
         let answer = self.client.send(&Method::GET, &self.url, Some(range))?;
-        *lock(&self.target) = (!answer.redirects.is_empty()).then(|| answer.url.clone());
+        let was_redirected = !answer.redirects.is_empty();
+        *lock(&self.target) = if was_redirected { Some(answer.url.clone()) } else { None };
         Ok(answer)
     }
 
     /// How many bytes from the start of `range` the body of `answer` holds.
     fn accept(&self, answer: &Answer, range: &Range<u64>) -> Result<u64, Failure> {
         let (sent, len) = match (answer.status(), answer.response.body().content_length()) {
-            (206, _) => (answer.header("content-range").and_then(content_range)).ok_or_else(|| {
-                Failure::refusal("the server does not say which range it sends, or of how long a file")
-            })?,
+            (206, _) => match answer.header("content-range").and_then(content_range) {
+                Some(stated) => stated,
+                None => return Err(Failure::refusal(NO_CONTENT_RANGE)),
+            },
             (200, Some(len)) => (0..len, len),
             (200, None) => return Err(without_ranges(answer)),
             (416, _) if range.start == 0 => (0..0, 0),
@@ -151,10 +158,12 @@ impl Ranges {
         if !(same_hash && equals_first(&self.len, len) && equals_first(&self.version, version)) {
             return Err(Failure::refusal(CHANGED));
         }
-        match answer.status() {
-            _ if sent.start == range.start && sent.end <= range.end => Ok(sent.end - sent.start),
-            200 => Err(without_ranges(answer)),
-            _ => Err(Failure::refusal("the server sends another range than the one asked for")),
+        if sent.start == range.start && sent.end <= range.end {
+            Ok(sent.end - sent.start)
+        } else if answer.status() == 200 {
+            Err(without_ranges(answer))
+        } else {
+            Err(Failure::refusal("the server sends another range than the one asked for"))
         }
     }
 }
@@ -180,5 +189,5 @@ fn content_range(header: &str) -> Option<(Range<u64>, u64)> {
     let first = number(first)?;
     let last = number(last)?;
     let len = number(len)?;
-    (first <= last && last < len).then_some((first..last + 1, len))
+    if first <= last && last < len { Some((first..last + 1, len)) } else { None }
 }

@@ -1,4 +1,4 @@
-//! A repository on the Hub, fixed at the commit that its first answer named.
+//! A repository on the Hub, fixed at the commit that its first answer named; or a bucket, which has no commits.
 
 use std::io;
 use std::path::PathBuf;
@@ -38,7 +38,8 @@ pub(super) enum Found {
 impl Repo {
     pub(super) fn new(name: RepoName, client: Arc<Client>, endpoint: String) -> Self {
         let commit = Commit::parse(name.revision()).map(OnceLock::from).unwrap_or_default();
-        Self { cache: Cache::of(&name), name, client, endpoint, commit, pinning: Mutex::default() }
+        let cache = if name.is_bucket() { None } else { Cache::of(&name) };
+        Self { cache, name, client, endpoint, commit, pinning: Mutex::default() }
     }
 
     /// Finds `file`. Offline, only the cache is used. Otherwise the cache is used only if `may_be_cached`.
@@ -54,17 +55,19 @@ impl Repo {
             return Ok(Found::InCache(path.clone(), cache::sha256_of(&path)));
         }
         let link = self.look_up(file).map_err(|error| self.with_offline_hint(error, file))?;
-        let copy = in_snapshot().or_else(|| cache?.blob(link.sha256?));
-        Ok(match copy.filter(|path| path.metadata().is_ok_and(|found| Some(found.len()) == link.len)) {
-            Some(path) => Found::InCache(path, link.sha256),
-            None => Found::OnServer(link),
-        })
+        if let Some(copy) = in_snapshot().or_else(|| cache?.blob(link.sha256?))
+            && copy.metadata().is_ok_and(|found| Some(found.len()) == link.len)
+        {
+            return Ok(Found::InCache(copy, link.sha256));
+        }
+        Ok(Found::OnServer(link))
     }
 
     /// The paths of all files in `folder` and below it, from the top of the repository.
     pub(super) fn files(&self, folder: &str) -> io::Result<Vec<String>> {
         let mut files = if settings::is_offline() {
-            self.offline().map(|(cache, commit)| cache.files(commit))?
+            let (cache, commit) = self.offline()?;
+            cache.files(commit)
         } else {
             self.list(folder)?
         };
@@ -74,10 +77,13 @@ impl Repo {
     }
 
     fn offline(&self) -> io::Result<(&Cache, &Commit)> {
-        let cached = self.cache.as_ref().and_then(|cache| Some((cache, cache.commit(self.name.revision())?)));
-        let (cache, commit) =
-            cached.ok_or_else(|| not_cached(io::ErrorKind::Other, "this revision of the repository"))?;
-        Ok((cache, self.commit.get_or_init(|| commit)))
+        if let Some(cache) = &self.cache
+            && let Some(commit) = cache.commit(self.name.revision())
+        {
+            return Ok((cache, self.commit.get_or_init(|| commit)));
+        }
+        let what = if self.name.is_bucket() { "a bucket" } else { "this revision of the repository" };
+        Err(not_cached(io::ErrorKind::Other, what))
     }
 
     /// A copy that may be out of date is used only if the user asks for it.
@@ -89,8 +95,17 @@ impl Repo {
         }
     }
 
-    fn revision(&self) -> String {
-        encode(self.commit.get().map_or(self.name.revision(), Commit::as_str))
+    /// The revision as a part of a URL, after a slash. A bucket has none.
+    fn revision_segment(&self) -> String {
+        if self.name.is_bucket() {
+            return String::new();
+        }
+        format!("/{}", encode(self.commit.get().map_or(self.name.revision(), Commit::as_str)))
+    }
+
+    /// Whether the next answer will decide the commit. Other requests must wait for that.
+    fn is_unpinned(&self) -> bool {
+        self.commit.get().is_none() && !self.name.is_bucket()
     }
 
     fn pin(&self, commit: Option<&str>) {
@@ -101,31 +116,30 @@ impl Repo {
 
     fn url_of(&self, file: &str) -> String {
         let file: Vec<String> = file.split('/').map(encode).collect();
-        format!("{}/{}/resolve/{}/{}", self.endpoint, self.name.route(), self.revision(), file.join("/"))
+        format!("{}/{}/resolve{}/{}", self.endpoint, self.name.route(), self.revision_segment(), file.join("/"))
     }
 
     fn look_up(&self, file: &str) -> io::Result<Link> {
-        let _guard = self.commit.get().is_none().then(|| lock(&self.pinning));
+        let _guard = if self.is_unpinned() { Some(lock(&self.pinning)) } else { None };
         let answer = retry(|| {
             let answer = self.client.send(&Method::HEAD, &self.url_of(file), None)?;
             // The Hub names the commit even where it has no such file.
             self.pin(answer.first_header("x-repo-commit"));
             match answer.status() {
                 200..400 => Ok(answer),
-                _ => Err(refusal::explain(&answer, &self.client, true)),
+                _ => Err(refusal::explain(&answer, &self.client, Some(self.name.noun()))),
             }
         })?;
         // The tag of a storage server may look the same, and is another kind of hash.
         let own_tag = if answer.header("x-repo-commit").is_some() { answer.header("etag") } else { None };
         let own_len = if answer.status() == 200 { answer.header("content-length") } else { None };
+        let len = answer.first_header("x-linked-size").or(own_len).and_then(|len| len.parse::<i64>().ok());
         Ok(Link {
             url: self.url_of(file),
-            on_hub: true,
+            on_hub: Some(self.name.noun()),
+            has_other_hash: self.name.is_bucket(),
             target: answer.location(),
-            len: answer
-                .first_header("x-linked-size")
-                .or(own_len)
-                .and_then(|len| len.parse::<i64>().ok()?.try_into().ok()),
+            len: len.and_then(|len| u64::try_from(len).ok()),
             sha256: answer.first_header("x-linked-etag").or(own_tag).and_then(Sha256::in_tag),
         })
     }
@@ -142,12 +156,14 @@ impl Repo {
         }
 
         let api = format!("{}/api/{}/{}", self.endpoint, self.name.kind, self.name.id);
-        if self.commit.get().is_none() {
+        if self.is_unpinned() {
             let _guard = lock(&self.pinning);
-            self.pin(self.page::<Revision>(&format!("{api}/revision/{}", self.revision()))?.0.sha.as_deref());
+            let (revision, _) = self.page::<Revision>(&format!("{api}/revision{}", self.revision_segment()))?;
+            self.pin(revision.sha.as_deref());
         }
         let folder = if folder.is_empty() { String::new() } else { format!("/{}", encode(folder)) };
-        let mut url = format!("{api}/tree/{}{folder}?recursive=true&expand=false", self.revision());
+        let query = if self.name.is_bucket() { "recursive=true" } else { "recursive=true&expand=false" };
+        let mut url = format!("{api}/tree{}{folder}?{query}", self.revision_segment());
         let mut files = Vec::new();
         for _ in 0..MAX_PAGES {
             let (entries, next) = self.page::<Vec<Entry>>(&url)?;
@@ -165,7 +181,7 @@ impl Repo {
         retry(|| {
             let mut answer = self.client.send(&Method::GET, url, None)?;
             if answer.status() != 200 {
-                return Err(refusal::explain(&answer, &self.client, true));
+                return Err(refusal::explain(&answer, &self.client, Some(self.name.noun())));
             }
             let body = answer.response.body_mut().with_config().limit(MAX_PAGE_BYTES).read_to_vec();
             let body = body.map_err(|error| self.client.failure(error, "the list of files broke off"))?;

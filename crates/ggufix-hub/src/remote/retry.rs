@@ -1,14 +1,16 @@
 //! Which failures are worth another try, and how long to wait before it.
 
+use std::io;
 use std::time::Duration;
-use std::{io, thread};
+
+use super::waiting;
 
 const MAX_TRIES: u32 = 6;
 /// Each of these has cost a whole timeout already.
 const MAX_TIMEOUTS: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// If a server asks for a longer wait, the user is told instead.
-const MAX_WAIT: Duration = Duration::from_secs(60);
+/// The Hub counts requests in windows of five minutes. If a server asks for a much longer wait, the request fails.
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// A request that did not succeed.
 pub(super) enum Failure {
@@ -59,6 +61,6 @@ pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> io::R
         if tries == MAX_TRIES || timeouts == MAX_TIMEOUTS {
             return Err(io::Error::other(format!("{why}; gave up after {tries} tries")));
         }
-        thread::sleep(wait);
+        waiting::wait(&why, wait)?;
     }
 }

@@ -6,10 +6,9 @@ use std::{env, fs, io};
 
 use ggufix_format::{Escaped, if_present};
 
-use crate::address::Address;
+use crate::address::{Address, PUBLIC_HOSTS};
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
-const PUBLIC_HOSTS: [&str; 3] = ["huggingface.co", "www.huggingface.co", "hf.co"];
 const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
 
 /// The first of these variables that is set and not blank.
@@ -81,5 +80,5 @@ pub(super) fn token() -> io::Result<Option<String>> {
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(io::Error::other(format!("{origin} holds spaces or other characters that no token has")));
     }
-    Ok(Some(token).filter(|token| !token.is_empty()))
+    if token.is_empty() { Ok(None) } else { Ok(Some(token)) }
 }

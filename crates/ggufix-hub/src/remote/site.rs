@@ -16,6 +16,7 @@ use super::repo::{Found, Repo};
 use super::windows::Windows;
 use super::{Spool, settings};
 use crate::address::{Address, decode};
+use crate::tag;
 
 /// How much of a file the first request asks for.
 const FIRST_WINDOW_BYTES: u64 = 256 << 10;
@@ -79,7 +80,9 @@ impl Published {
 }
 
 impl Site {
-    /// For an address, its site and the path that stands for it there, which holds no secret. No request is made.
+    /// For an address, its site and the path that stands for it there, which holds no secret.
+    ///
+    /// A request is made only to find the file that a tag such as `:Q4_K_M` names.
     pub fn of(path: &Path) -> io::Result<Option<(Self, PathBuf)>> {
         let text = text_of(path);
         let endpoint = settings::endpoint();
@@ -87,19 +90,26 @@ impl Site {
         let hub = Address::of(&endpoint).filter(|hub| hub.scheme != "hf");
         let hub = hub.ok_or_else(|| io::Error::other("HF_ENDPOINT must begin with https:// or http://"))?;
 
-        let (client, place, path) = if let Some(place) = HubPlace::of(&address, &hub).map_err(io::Error::other)? {
-            let token = settings::token()?.map(|token| format!("Bearer {token}"));
-            let client = Arc::new(Client::new(&hub, basic_authorization(&hub).or(token)));
-            let path = place.repo.path_of(&place.file);
-            (client.clone(), Place::Hub(Box::new(Repo::new(place.repo, client, endpoint.clone()))), path)
-        } else if settings::is_public_hub(&address) {
-            return Err(io::Error::other("this page of the Hub names no repository, folder or file"));
-        } else {
-            let client = Arc::new(Client::new(&address, basic_authorization(&address)));
-            let path = format!("{}://{}{}", address.scheme, address.host, address.path);
-            (client, Place::Web { query: address.query.into() }, path.into())
+        if let Some(place) = HubPlace::of(&address, &hub).map_err(io::Error::other)? {
+            return Self::on_hub(place, &hub, &endpoint).map(Some);
+        }
+        if settings::is_public_hub(&address) {
+            return Err(io::Error::other("this page of the Hub does not name a repository, a folder or a file"));
+        }
+        let client = Arc::new(Client::new(&address, basic_authorization(&address)));
+        let site = Self { client, windows: Arc::default(), place: Place::Web { query: address.query.into() } };
+        Ok(Some((site, format!("{}://{}{}", address.scheme, address.host, address.path).into())))
+    }
+
+    fn on_hub(place: HubPlace, hub: &Address, endpoint: &str) -> io::Result<(Self, PathBuf)> {
+        let token = settings::token()?.map(|token| format!("Bearer {token}"));
+        let client = Arc::new(Client::new(hub, basic_authorization(hub).or(token)));
+        let repo = Repo::new(place.repo, client.clone(), endpoint.into());
+        let path = match &place.tag {
+            Some(wanted) => repo.name.path_of(tag::choose(&repo.files("")?, wanted).map_err(io::Error::other)?),
+            None => repo.name.path_of(&place.file),
         };
-        Ok(Some((Self { client, windows: Arc::default(), place }, path)))
+        Ok((Self { client, windows: Arc::default(), place: Place::Hub(Box::new(repo)) }, path))
     }
 
     /// The bytes of files that have come over the network.
@@ -117,7 +127,8 @@ impl Site {
         let found = match &self.place {
             Place::Hub(repo) => match file_in(repo, path)?.as_str() {
                 "" => {
-                    let why = "it is a repository; name one of its files, which `ggufix check` lists";
+                    let noun = repo.name.noun();
+                    let why = format!("it is a {noun}; name one of its files, which `ggufix show` lists");
                     return Err(io::Error::new(io::ErrorKind::IsADirectory, why));
                 }
                 file => repo.find(file, options.may_be_cached)?,
@@ -139,11 +150,13 @@ impl Site {
     pub fn is_folder(&self, path: &Path) -> io::Result<bool> {
         let Place::Hub(repo) = &self.place else { return Ok(text_of(path).ends_with('/')) };
         let file = file_in(repo, path)?;
-        if file.is_empty() || file.ends_with(".gguf") {
-            return Ok(file.is_empty());
+        if file.is_empty() {
+            return Ok(true);
         }
-        Ok(if_present(repo.find(&file, true))?.is_none()
-            && if_present(repo.files(&file))?.is_some_and(|files| !files.is_empty()))
+        if file.ends_with(".gguf") || if_present(repo.find(&file, true))?.is_some() {
+            return Ok(false);
+        }
+        Ok(if_present(repo.files(&file))?.is_some_and(|files| !files.is_empty()))
     }
 
     /// Every file in the folder `path` and below it.
@@ -158,16 +171,22 @@ impl Site {
 /// The part of `path` that follows the address of `repo`.
 fn file_in(repo: &Repo, path: &Path) -> io::Result<String> {
     let text = text_of(path);
-    match text.strip_prefix(&repo.name.root()).map(|rest| (rest, rest.strip_prefix('/'))) {
-        Some(("", _)) => Ok(String::new()),
-        Some((_, Some(file))) if stays_inside(file) => Ok(file.into()),
+    let root = repo.name.root();
+    if text == root {
+        return Ok(String::new());
+    }
+    match text.strip_prefix(&format!("{root}/")) {
+        Some(file) if stays_inside(file) => Ok(file.into()),
         _ => Err(io::Error::other("it lies outside the repository")),
     }
 }
 
 /// The header for a name and password that stand in `address`.
 fn basic_authorization(address: &Address) -> Option<String> {
+    if address.credentials.is_empty() {
+        return None;
+    }
     let (name, password) = address.credentials.split_once(':').unwrap_or((address.credentials, ""));
     let joined = format!("{}:{}", decode(name), decode(password));
-    (!address.credentials.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(joined)))
+    Some(format!("Basic {}", BASE64_STANDARD.encode(joined)))
 }

@@ -1,5 +1,6 @@
 //! Reads a recipe entry by entry, so that each keeps its line and its place in the order.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use ggufix_format::{Escaped, ValueType};
@@ -33,10 +34,16 @@ pub(super) fn recipe(path: &Path, text: &str) -> Result<Recipe> {
     reader.version(document.remove("version"))?;
     for (name, value) in in_order(document) {
         match &**name.get_ref() {
-            "description" => drop(reader.parse::<String>(value)?),
+            "description" => {
+                reader.parse::<String>(value)?;
+            }
             "expect" => reader.expectations(value)?,
             "edit" => match value.get_ref() {
-                DeValue::Array(edits) => edits.iter().try_for_each(|edit| reader.steps(edit.clone()))?,
+                DeValue::Array(edits) => {
+                    for edit in edits.iter() {
+                        reader.steps(edit.clone())?;
+                    }
+                }
                 _ => reader.steps(value)?,
             },
             other => {
@@ -48,7 +55,10 @@ pub(super) fn recipe(path: &Path, text: &str) -> Result<Recipe> {
             }
         }
     }
-    if reader.recipe.steps.is_empty() { Err(Error::input(path, "it has no [[edit]]")) } else { Ok(reader.recipe) }
+    if reader.recipe.steps.is_empty() {
+        return Err(Error::input(path, "it has no [[edit]]"));
+    }
+    Ok(reader.recipe)
 }
 
 /// The entries of `table` in the order of the file.
@@ -107,18 +117,23 @@ impl Reader<'_> {
     }
 
     fn table<'i>(&self, value: Spanned<DeValue<'i>>) -> Result<DeTable<'i>> {
-        match (value.span().start, value.into_inner()) {
-            (_, DeValue::Table(table)) => Ok(table),
-            (at, other) => Err(self.mistake(at, &format!("expected a table, found {}", other.type_str()))),
+        let at = value.span().start;
+        match value.into_inner() {
+            DeValue::Table(table) => Ok(table),
+            other => Err(self.mistake(at, &format!("expected a table, found {}", other.type_str()))),
         }
     }
 
     fn version(&self, value: Option<Spanned<DeValue>>) -> Result<()> {
-        let value = value.ok_or_else(|| self.mistake(0, &format!("a recipe begins with: version = {VERSION}")))?;
-        match (value.span().start, self.parse(value)?) {
-            (_, VERSION) => Ok(()),
-            (at, other) => Err(self.mistake(at, &format!("version {other} is not known; a newer ggufix may read it"))),
+        let Some(value) = value else {
+            return Err(self.mistake(0, &format!("a recipe begins with: version = {VERSION}")));
+        };
+        let at = value.span().start;
+        let version: i64 = self.parse(value)?;
+        if version != VERSION {
+            return Err(self.mistake(at, &format!("version {version} is not known; a newer ggufix may read it")));
         }
+        Ok(())
     }
 
     /// The entries of `table`, each with its position. A table of keys becomes one entry for each key.
@@ -139,8 +154,9 @@ impl Reader<'_> {
                 entries.push((kind.span().start, (kind.clone(), table_at(&kind, named))));
                 continue;
             }
-            for entry in named {
-                entries.push((entry.0.span().start, (kind.clone(), table_at(&kind, [entry]))));
+            for (name, value) in named {
+                let at = name.span().start;
+                entries.push((at, (kind.clone(), table_at(&kind, [(name, value)]))));
             }
         }
         Ok(entries)
@@ -148,7 +164,7 @@ impl Reader<'_> {
 
     fn expectations(&mut self, value: Spanned<DeValue>) -> Result<()> {
         for (at, (kind, value)) in self.entries(self.table(value)?)? {
-            let expectation = self.parse(table_at(&kind.clone(), [(kind, value)]))?;
+            let expectation = self.parse_variant(kind, value)?;
             self.recipe.expectations.push((self.line(at), expectation));
         }
         Ok(())
@@ -156,20 +172,37 @@ impl Reader<'_> {
 
     fn steps(&mut self, value: Spanned<DeValue>) -> Result<()> {
         let mut table = self.table(value)?;
-        let optional = table.remove("optional").map_or(Ok(false), |flag| self.parse(flag))?;
+        let optional = match table.remove("optional") {
+            Some(flag) => self.parse(flag)?,
+            None => false,
+        };
         for (at, (kind, value)) in self.entries(table)? {
-            let edit = match &**kind.get_ref() {
-                "set-from-file" => {
-                    let files: Vec<(String, PathBuf)> =
-                        self.parse::<std::collections::BTreeMap<_, _>>(value)?.into_iter().collect();
-                    let values = files.into_iter().map(|(key, file)| Ok((key.into(), self.value_file(at, &file)?)));
-                    Edit::Set(values.collect::<Result<_>>()?)
-                }
-                _ => self.parse(table_at(&kind.clone(), [(kind, value)]))?,
+            let edit = if kind.get_ref() == "set-from-file" {
+                self.set_from_file(at, value)?
+            } else {
+                self.parse_variant(kind, value)?
             };
             self.recipe.steps.push(Step { line: self.line(at), edit, optional });
         }
         Ok(())
+    }
+
+    /// Reads `kind = value` as the variant of an enum that is named `kind`.
+    fn parse_variant<'i, T: DeserializeOwned>(
+        &self,
+        kind: Spanned<DeString<'i>>,
+        value: Spanned<DeValue<'i>>,
+    ) -> Result<T> {
+        self.parse(table_at(&kind, [(kind.clone(), value)]))
+    }
+
+    fn set_from_file(&mut self, at: usize, value: Spanned<DeValue>) -> Result<Edit> {
+        let files: BTreeMap<String, PathBuf> = self.parse(value)?;
+        let mut values = BTreeMap::new();
+        for (key, file) in files {
+            values.insert(key.into(), self.value_file(at, &file)?);
+        }
+        Ok(Edit::Set(values))
     }
 
     /// A recipe may come from a stranger, so it must not read files outside its own folder, or hidden ones.

@@ -9,6 +9,7 @@ use ggufix_hub::{is_address, without_secrets};
 use super::disk::Disk;
 use super::ollama;
 use crate::error::IoContext;
+use crate::words::quote_path;
 use crate::{Model, Result, Store};
 
 /// A file or folder that the user named, on disk or on a server.
@@ -26,6 +27,10 @@ pub(crate) struct Location {
 
 impl Location {
     pub(crate) fn of(path: &Path) -> Result<Self> {
+        if let Some(address) = intended_address(path) {
+            let why = format!("there is no such file or folder; did you mean {}?", quote_path(address.as_ref()));
+            return Err(io::Error::new(io::ErrorKind::NotFound, why)).cannot("open", &without_secrets(path));
+        }
         Self::parse(path).cannot("open", &without_secrets(path))
     }
 
@@ -72,4 +77,21 @@ impl Location {
     pub(crate) fn open_model(&self) -> Result<Model> {
         Model::open_in(self.store.clone(), &self.path)
     }
+}
+
+/// For a name as llama.cpp or Ollama takes it, the same with our scheme. A mistyped path must never become a request,
+/// so the name is only suggested.
+fn intended_address(path: &Path) -> Option<String> {
+    let text = path.to_str()?;
+    let (first_name, _) = text.split_once('/').unwrap_or((text, ""));
+    if path.symlink_metadata().is_ok() || Path::new(first_name).is_dir() {
+        return None;
+    }
+    if let Some(address) = ggufix_hub::intended_address(text) {
+        return Some(address);
+    }
+    // Such as `gemma3:4b`. One letter before the colon is a drive.
+    let (name, tag) = text.split_once(':')?;
+    let is_plain = |part: &str| part.len() > 1 && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+    if is_plain(name) && is_plain(tag) && !tag.ends_with(".gguf") { Some(format!("ollama://{text}")) } else { None }
 }
