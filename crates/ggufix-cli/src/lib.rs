@@ -4,6 +4,7 @@
 
 mod commands;
 mod judging;
+mod many;
 mod output;
 mod progress;
 mod render;
@@ -11,21 +12,28 @@ pub mod text;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::render::style::{ERROR, paint};
 
 /// Tells why a GGUF model file will not load or misbehaves, repairs it, and proves that nothing else changed
 #[derive(Parser)]
-#[command(name = "ggufix", version, after_help = EXAMPLES)]
+#[command(name = "ggufix", version, override_usage = USAGE, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
 
+const USAGE: &str = "ggufix <COMMAND>\n       ggufix <MODEL>...";
+
 const EXAMPLES: &str = "\
+Without a command, ggufix shows and checks the models. It then takes the flags of check.
+
 Examples:
+  ggufix model.gguf
   ggufix check model.gguf
   ggufix fix model.gguf -o model.fixed.gguf
   ggufix show model.gguf --tensors 'blk.0.*'
@@ -79,16 +87,28 @@ fn print_usage(error: &clap::Error) -> Status {
     Status::Failed
 }
 
+/// Makes `ggufix check --show MODEL` of `ggufix MODEL`. A word that is not a file stays a mistyped command.
+fn with_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let Some(first) = arguments.get(1) else { return arguments };
+    let word = first.to_string_lossy();
+    let looks_like_path = word.contains(['.', '/', '\\', ':']) || Path::new(first).exists();
+    if looks_like_path && !word.starts_with('-') && word != "help" && Cli::command().find_subcommand(first).is_none() {
+        arguments.splice(1..1, ["check".into(), "--show".into()]);
+    }
+    arguments
+}
+
 /// Runs the command and returns its exit code. The first of the `arguments` is the name of the program.
 ///
 /// It takes over the process: it prints, raises the limit of open files, and handles Ctrl-C while it writes.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Cli::try_parse_from(arguments) {
+    let command = match Cli::try_parse_from(with_command(arguments.into_iter().collect())) {
         Ok(cli) => cli.command,
         Err(error) => return print_usage(&error) as u8,
     };
     // All shards of a set are open at once, and macOS starts a shell with 256 files. If this fails, opening reports it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
+    ggufix::observe_waits(Arc::new(progress::Waits));
     // Colours are stripped by parsing the output as text, which would spoil raw values.
     let stream: Box<dyn Write> =
         if command.prints_raw() { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout().lock()) };

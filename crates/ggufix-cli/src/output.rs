@@ -15,7 +15,7 @@ use crate::render::style::{GOOD, NOTE, paint};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").args(["path", "in_place", "dry_run"]).required(true).multiple(true))]
 pub struct Output {
-    /// Write the result here; a set of shards is named after it
+    /// Write the result here; a set of shards is named after it. For several models, this is a folder
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     pub path: Option<PathBuf>,
     /// Change the model itself, mostly without copying its weights; `ggufix undo` takes it back

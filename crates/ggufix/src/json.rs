@@ -9,7 +9,9 @@ use std::path::Path;
 use ggufix_format::{Text, Value};
 pub use look::{blocks, show, tokens};
 pub use memory::{memory, memory_table};
-use serde_json::{Map, Value as Json, json};
+/// A JSON value.
+pub use serde_json::Value as Json;
+use serde_json::{Map, json};
 
 use crate::{Build, Builds, Cause, ChatSample, Explanation, Finding, Report, Rule, Runtime, without_secrets};
 #[cfg(feature = "fs")]

@@ -81,7 +81,7 @@ mod recipe;
 mod update;
 
 #[cfg(feature = "fs")]
-pub use batch::{Batch, Checked, Leftover};
+pub use batch::{Batch, BatchOutput, Checked, Leftover, Member};
 #[cfg(feature = "fs")]
 pub use compare::{
     Algorithm, Comparison, Difference, Hash, HashOptions, KindSummary, Manifest, ManifestCheck, NumericError, Patch,
@@ -93,8 +93,8 @@ pub use diagnose::{
     Overview, Report, Rope, SpecialToken, TypeShare, Verdict, broken_sample, bug_report, check, explain, fix,
 };
 pub use edit::{
-    Change, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding, Token,
-    Transform,
+    Blocks, Change, Donor, Edit, EditSequence, Editor, Encoding, Glob, Literal, NewTensors, Renaming, Select, Sharding,
+    Token, Transform,
 };
 pub use error::{Error, Result};
 pub use ggufix_format as format;
@@ -108,7 +108,7 @@ pub use plan::{Plan, Verified};
 pub use progress::{Progress, Stage};
 #[cfg(feature = "fs")]
 pub use recipe::Recipe;
-pub use rules::{CheckOptions, ComparedWeights, Family, Finding, Repair, RepairKind, Rule, Severity};
+pub use rules::{CheckOptions, ComparedWeights, Family, Finding, ReleaseFinding, Repair, RepairKind, Rule, Severity};
 pub use runtime::{Kind, Pooling, Runtime, intended_key};
 pub use source::Source;
 #[cfg(feature = "fs")]

@@ -10,10 +10,11 @@ use crate::{Status, complain};
 
 const MORE: &str = "\
 A string is printed byte for byte, without a newline added; on a terminal it is escaped. An array is printed as JSON.
-Exit code 1: the key or tensor is absent.
+Exit code 1: the key, the item or the tensor is absent.
 
 Examples:
   ggufix get model.gguf tokenizer.chat_template > template.jinja
+  ggufix get model.gguf 'tokenizer.ggml.tokens[198]'
   ggufix get model.gguf --tensor output_norm.weight --values 64";
 
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ Examples:
 pub struct Args {
     /// A file, or any shard of a set
     model: PathBuf,
-    /// Such as tokenizer.chat_template
+    /// Such as tokenizer.chat_template, or KEY[7] for one item of an array
     #[arg(required_unless_present = "tensor")]
     key: Option<String>,
     /// Print the statistics and the first values of this tensor, or of all that a glob matches
@@ -53,24 +54,49 @@ impl Args {
 
     fn print_key(&self, out: &mut dyn Write, model: &Model) -> Result<Status> {
         let key = self.key.as_deref().unwrap_or_default();
-        match model.get(key) {
-            Some(Value::String(text)) if io::stdout().is_terminal() => {
-                text.split(|&byte| byte == b'\n').try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
-            }
-            Some(Value::String(text)) => out.write_all(text)?,
-            Some(array @ Value::Array(_)) => writeln!(out, "{}", json::line(&json::value(array)))?,
-            Some(scalar) => writeln!(out, "{scalar}")?,
-            None => {
-                let nearest = || match model.tensor(key) {
-                    Some(_) => "; for the tensor, use --tensor".into(),
-                    None => suggestion(key, model.keys().iter().map(|key| &key.name)),
-                };
-                let hint = model.damage().map_or_else(nearest, |damage| format!(": {damage}"));
-                complain(&format_args!("{} has no key {}{hint}", quote_path(&self.model), quote(key)));
+        let value = match self.value_of(model, key) {
+            Ok(value) => value,
+            Err(why) => {
+                complain(&why);
                 return Ok(Status::Found);
             }
+        };
+        match value {
+            Value::String(text) if io::stdout().is_terminal() => {
+                text.split(|&byte| byte == b'\n').try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
+            }
+            Value::String(text) => out.write_all(&text)?,
+            Value::Array(_) => writeln!(out, "{}", json::line(&json::value(&value)))?,
+            scalar => writeln!(out, "{scalar}")?,
         }
         Ok(Status::Success)
+    }
+
+    /// The value of `KEY` or `KEY[INDEX]`, or why there is none.
+    fn value_of(&self, model: &Model, key: &str) -> Result<Value, String> {
+        if let Some(value) = model.get(key) {
+            return Ok(value.clone());
+        }
+        let Some((name, index)) = key.strip_suffix(']').and_then(|key| key.rsplit_once('[')) else {
+            return Err(self.no_such_key(model, key));
+        };
+        let value = model.get(name).ok_or_else(|| self.no_such_key(model, name))?;
+        let items = value.as_array().ok_or_else(|| format!("{} is a {}, not an array", quote(name), value.ty()))?;
+        let item = index.parse().ok().and_then(|index| items.get(index));
+        item.ok_or_else(|| {
+            format!("{} has {}, so none with the index {}", quote(name), count(items.len(), "item"), quote(index))
+        })
+    }
+
+    fn no_such_key(&self, model: &Model, key: &str) -> String {
+        let hint = if let Some(damage) = model.damage() {
+            format!(": {damage}")
+        } else if model.tensor(key).is_some() {
+            "; for the tensor, use --tensor".into()
+        } else {
+            suggestion(key, model.keys().iter().map(|key| &key.name))
+        };
+        format!("{} has no key {}{hint}", quote_path(&self.model), quote(key))
     }
 
     fn print_tensor(&self, out: &mut dyn Write, tensor: &Tensor) -> Result<()> {

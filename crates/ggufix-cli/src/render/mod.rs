@@ -1,5 +1,6 @@
 //! What the user reads.
 
+pub mod blocks;
 pub mod changes;
 pub mod chat;
 pub mod findings;

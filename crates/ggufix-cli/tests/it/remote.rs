@@ -4,6 +4,7 @@ mod faults;
 mod hub;
 mod many;
 mod reading;
+mod shorthand;
 mod update;
 
 use std::process::Command;

@@ -44,11 +44,24 @@ fn show() {
 }
 
 #[test]
+fn look() {
+    let tokens = ["show sound.gguf --tokens he", "show sound.gguf --tokens 262 --json", "show sound.gguf --tokens zzz"];
+    pin(
+        "look",
+        &[&["sound.gguf", "show .", "show sound.gguf --blocks", "check broken.gguf --report"], &tokens[..]].concat(),
+    );
+}
+
+#[test]
 fn edit() {
     pin(
         "edit",
         &[
             "edit sound.gguf --set general.name=Mine --cast token_embd.weight=F16 -o new.gguf",
+            "edit sound.gguf --context 1k --yarn --dry-run",
+            "edit sound.gguf --context 1k --dry-run",
+            "export sound.gguf --tensors output_norm.weight -o norm.npy",
+            "edit sound.gguf --graft blk.0.attn_norm.weight=norm.npy -o grafted.gguf",
             "edit sound.gguf --drop blk.0.attn_q.weight -o bad.gguf",
         ],
     );

@@ -35,6 +35,7 @@ pub struct Site {
     client: Arc<Client>,
     windows: Arc<Windows>,
     place: Place,
+    has_tag: bool,
 }
 
 enum Place {
@@ -97,7 +98,8 @@ impl Site {
             return Err(io::Error::other("this page of the Hub does not name a repository, a folder or a file"));
         }
         let client = Arc::new(Client::new(&address, basic_authorization(&address)));
-        let site = Self { client, windows: Arc::default(), place: Place::Web { query: address.query.into() } };
+        let site =
+            Self { client, windows: Arc::default(), place: Place::Web { query: address.query.into() }, has_tag: false };
         Ok(Some((site, format!("{}://{}{}", address.scheme, address.host, address.path).into())))
     }
 
@@ -109,7 +111,15 @@ impl Site {
             Some(wanted) => repo.name.path_of(tag::choose(&repo.files("")?, wanted).map_err(io::Error::other)?),
             None => repo.name.path_of(&place.file),
         };
-        Ok((Self { client, windows: Arc::default(), place: Place::Hub(Box::new(repo)) }, path))
+        Ok((
+            Self { client, windows: Arc::default(), place: Place::Hub(Box::new(repo)), has_tag: place.tag.is_some() },
+            path,
+        ))
+    }
+
+    /// Whether the address had a tag, so that [`of`](Self::of) chose the file.
+    pub fn was_found_by_tag(&self) -> bool {
+        self.has_tag
     }
 
     /// The bytes of files that have come over the network.

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use walkdir::WalkDir;
 
-use crate::model::file_names::{first_of_set, is_model_name};
-use crate::store::{Location, undo_files};
+use crate::model::file_names::{self, ShardName, SliceName, first_of_set, is_model_name};
+use crate::store::{Location, ollama, undo_files};
 use crate::{Error, Model, Result};
 
 /// A model to check, or the failure to find any.
 pub(super) struct Entry {
     /// As typed, or as found in its folder.
     pub(super) path: PathBuf,
+    /// The name for a copy of it.
+    pub(super) name: PathBuf,
     /// Whether the user named this very file.
     pub(super) is_named: bool,
     pub(super) state: State,
@@ -28,8 +30,34 @@ pub(super) enum State {
 
 impl Entry {
     fn failed(path: &Path, error: Error) -> Self {
-        Self { path: path.into(), is_named: false, state: State::Opened(Err(error)) }
+        Self { path: path.into(), name: PathBuf::new(), is_named: false, state: State::Opened(Err(error)) }
     }
+
+    fn named(path: &Path, location: Location) -> Self {
+        let local = ggufix_hub::local_name(&location.path).or_else(|| ollama::local_name(path));
+        let name = copy_name(local.as_deref().unwrap_or(path.file_name().unwrap_or_default().as_ref()));
+        // A tag such as `:Q4_K_M` has been looked up. From here on, the file that it stands for is shown.
+        if location.was_tag {
+            return Self { path: location.path.clone(), name, is_named: true, state: State::Listed(location) };
+        }
+        Self { path: path.into(), name, is_named: true, state: State::Unopened }
+    }
+
+    fn in_folder(folder: &Location, path: PathBuf) -> Self {
+        let name = copy_name(path.strip_prefix(&folder.path).unwrap_or(path.file_name().unwrap_or_default().as_ref()));
+        Self { state: State::Listed(folder.with_path(path.clone())), path, name, is_named: false }
+    }
+}
+
+/// A copy of a set is named after its stem, and a copy of Ollama's blob gets the ending that it lacks.
+fn copy_name(name: &Path) -> PathBuf {
+    let is_one_of_set = SliceName::parse(name).is_some() || ShardName::parse(name).is_some_and(|name| name.count > 1);
+    if !is_one_of_set && is_model_name(name) {
+        return name.into();
+    }
+    let mut whole = file_names::stem(name).into_os_string();
+    whole.push(".gguf");
+    whole.into()
 }
 
 impl State {
@@ -65,7 +93,7 @@ impl Found {
     pub(super) fn add(&mut self, path: &Path) {
         match Location::of(path).and_then(|location| Ok((location.is_folder()?, location))) {
             Ok((true, folder)) => self.add_folder(&folder),
-            Ok((false, _)) => self.entries.push(Entry { path: path.into(), is_named: true, state: State::Unopened }),
+            Ok((false, file)) => self.entries.push(Entry::named(path, file)),
             Err(error) => self.entries.push(Entry::failed(path, error)),
         }
     }
@@ -83,7 +111,7 @@ impl Found {
             if model.is_some() || undo_files::is_temporary(&path) {
                 self.leftovers.push(Leftover { model, path });
             } else if is_model_name(&path) {
-                entries.push(Entry { state: State::Listed(folder.with_path(path.clone())), path, is_named: false });
+                entries.push(Entry::in_folder(folder, path));
             }
         }
         if entries.is_empty() {

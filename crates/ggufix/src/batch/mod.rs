@@ -1,18 +1,22 @@
-//! Checks many models: files, folders and Hub repositories.
+//! Many models at once: files, folders and Hub repositories.
 
+mod check;
 mod find;
 mod memory;
 mod ordered;
+mod output;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::thread;
 
+pub use check::Checked;
 pub use find::Leftover;
 use find::{Entry, Found, State};
+use foldhash::HashSet;
 use ggufix_hub::{PARALLEL_REQUESTS, is_address, without_secrets};
+pub use output::BatchOutput;
 
-use crate::{CheckOptions, Error, Kind, Model, Progress, Report, Result, check};
+use crate::{Error, Model, Result};
 
 /// Each thread holds a header, which may have a hundred megabytes.
 const MAX_THREADS: usize = 8;
@@ -34,18 +38,21 @@ pub struct Batch {
     entries: Vec<Entry>,
     leftovers: Vec<Leftover>,
     has_folder: bool,
+    keeps_models: bool,
 }
 
-/// The result for one model of a [`Batch`].
+/// One model of a [`Batch`], opened.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Checked {
+pub struct Member {
     /// As it was given, or as it was found in its folder; an address has its secrets hidden.
     pub path: PathBuf,
-    /// What the file is for, if it could be opened.
-    pub kind: Option<Kind>,
-    /// The findings, or why the file could not be read or the folder not be listed.
-    pub report: Result<Report>,
+    /// The name for a copy of it: its path below the folder that was given, or else the name of its file.
+    pub name: PathBuf,
+    /// Whether the user named this very file, and not just its folder.
+    pub is_named: bool,
+    /// The model, or why the file could not be read or the folder not be listed.
+    pub model: Result<Model>,
 }
 
 impl Batch {
@@ -59,7 +66,7 @@ impl Batch {
         let Found { entries, mut leftovers, has_folder } = found;
         leftovers.sort();
         leftovers.dedup();
-        Self { entries: find::one_for_each_model(entries), leftovers, has_folder }
+        Self { entries: find::one_for_each_model(entries), leftovers, has_folder, keeps_models: false }
     }
 
     /// The undo files and unfinished files in the folders. They hold removed values and whole old models.
@@ -67,24 +74,62 @@ impl Batch {
         &self.leftovers
     }
 
+    /// The models that those undo files belong to. A set of shards is named once, by its first file.
+    pub fn models_with_undo_files(&self) -> Vec<PathBuf> {
+        // The files that an edit kept lie beside any shard, but the undo file itself is always beside the first.
+        let is_undo_file = |leftover: &&Leftover| leftover.model == Some(leftover.path.with_extension(""));
+        let undo_files = self.leftovers.iter().filter(is_undo_file);
+        let mut models: Vec<PathBuf> = undo_files.filter_map(|leftover| leftover.model.clone()).collect();
+        models.dedup();
+        models
+    }
+
     /// Whether it is just one model, named directly.
     pub fn is_single(&self) -> bool {
         self.entries.len() == 1 && !self.has_folder
     }
 
-    /// Checks the models in parallel, and hands them to `each` in order: that of the paths, and by name within a
-    /// folder. Only an error from `each` ends it early.
-    ///
-    /// If exactly one of the files named directly is a language model, it is the [`base`](CheckOptions::base) of the
-    /// adapters, drafts, projectors, control vectors and importance matrices among them.
-    pub fn check<E>(mut self, options: &CheckOptions, each: impl FnMut(Checked) -> Result<(), E>) -> Result<(), E> {
-        let mut options = options.clone();
-        if self.entries.len() > 1 {
-            options.progress = options.progress.map(|progress| Arc::new(OnlyCancelling(progress)) as _);
-        }
-        let base = if options.base.is_none() { self.only_language_model() } else { None };
+    /// Keeps each file once, even if links or several spellings lead to it. An edit in place must not be made twice.
+    pub fn keep_each_file_once(&mut self) {
+        let real_path = |entry: &Entry| entry.path.canonicalize().unwrap_or_else(|_| entry.path.clone());
+        let without_link: HashSet<PathBuf> =
+            self.entries.iter().filter(|entry| !entry.path.is_symlink()).map(real_path).collect();
+        let mut seen = HashSet::default();
+        self.entries.retain(|entry| {
+            let file = real_path(entry);
+            let is_spare_link = entry.path.is_symlink() && without_link.contains(&file);
+            !is_spare_link && seen.insert(file)
+        });
+    }
+
+    /// Opens the models in parallel, and returns them in order: that of the paths, and by name within a folder.
+    pub fn open(self) -> Vec<Member> {
+        let mut members = Vec::new();
+        let Ok(()) = self.for_each(|member| {
+            members.push(member);
+            Ok::<(), std::convert::Infallible>(())
+        });
+        members
+    }
+
+    /// Opens the model of a batch that [`is_single`](Self::is_single).
+    pub fn open_single(self) -> Result<Model> {
+        let Ok([entry]) = <[Entry; 1]>::try_from(self.entries) else {
+            return Err(Error::Usage("name exactly one model".into()));
+        };
+        entry.state.open(&entry.path)
+    }
+
+    /// As [`open`](Self::open), but hands each to `take`, so that only a few are open at a time. An error from `take` ends it early.
+    pub fn for_each<E>(self, take: impl FnMut(Member) -> Result<(), E>) -> Result<(), E> {
         let threads = self.threads();
-        ordered::map_in_order(self.entries, threads, |entry| check_entry(entry, &options, base.as_ref()), each)
+        let open = |entry: Entry| Member {
+            path: without_secrets(&entry.path).into(),
+            name: entry.name,
+            is_named: entry.is_named,
+            model: entry.state.open(&entry.path),
+        };
+        ordered::map_in_order(self.entries, threads, open, take)
     }
 
     fn threads(&self) -> usize {
@@ -92,44 +137,5 @@ impl Batch {
         let useful =
             if waits_for_servers { PARALLEL_REQUESTS } else { thread::available_parallelism().map_or(1, usize::from) };
         useful.min(MAX_THREADS).min(self.entries.len())
-    }
-
-    fn only_language_model(&mut self) -> Option<Model> {
-        let named: Vec<&mut Entry> = self.entries.iter_mut().filter(|entry| entry.is_named).collect();
-        if named.len() < 2 {
-            return None;
-        }
-        let mut only = None;
-        for (index, entry) in named.into_iter().enumerate() {
-            let opened = Model::open(&entry.path);
-            let language_model = opened.as_ref().ok().filter(|model| model.kind().reads_text()).cloned();
-            if index < MAX_KEPT_OPEN {
-                entry.state = State::Opened(opened);
-            }
-            if language_model.is_some_and(|model| only.replace(model).is_some()) {
-                return None;
-            }
-        }
-        only
-    }
-}
-
-fn check_entry(entry: Entry, options: &CheckOptions, base: Option<&Model>) -> Checked {
-    let is_cancelled = options.progress.as_ref().is_some_and(|progress| progress.cancelled());
-    let model = if is_cancelled { Err(Error::Cancelled) } else { entry.state.open(&entry.path) };
-    let kind = model.as_ref().ok().map(Model::kind);
-    let mut options = options.clone();
-    if entry.is_named && kind.is_some_and(Kind::is_companion) {
-        options.base = options.base.or_else(|| base.cloned());
-    }
-    Checked { path: without_secrets(&entry.path).into(), kind, report: model.and_then(|model| check(&model, &options)) }
-}
-
-/// Passes on only the wish to cancel, because several models at once would mix up one count of progress.
-struct OnlyCancelling(Arc<dyn Progress>);
-
-impl Progress for OnlyCancelling {
-    fn cancelled(&self) -> bool {
-        self.0.cancelled()
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use ggufix_format::Text;
 
+use super::arrays::{self, Arrays};
 use super::{
-    Change, Edit, Outcome, Refusal, Select, donor, items, keys, layout, recode, shards, stack, tensors, tokens,
-    transform,
+    Change, Edit, Outcome, Refusal, Select, blocks, context, donor, items, keys, layout, recode, shards, stack,
+    tensors, tokens, transform,
 };
 use crate::{Error, Model, Result};
 
@@ -18,6 +19,8 @@ pub struct Editor {
     pub(crate) changes: Vec<Change>,
     /// The model that edits take keys and tensors from.
     pub(crate) donor: Option<Arc<Model>>,
+    /// The file of arrays that they take from, if it is that and not a model.
+    pub(super) arrays: Option<Arc<Arrays>>,
     /// A projector that an edit took out of the model, to be written beside it.
     pub(crate) projector: Option<Box<Editor>>,
 }
@@ -25,7 +28,7 @@ pub struct Editor {
 impl Editor {
     /// Begins to edit `model`.
     pub fn new(model: Model) -> Self {
-        Self { model, changes: Vec::new(), donor: None, projector: None }
+        Self { model, changes: Vec::new(), donor: None, arrays: None, projector: None }
     }
 
     /// The model with the edits so far.
@@ -36,11 +39,6 @@ impl Editor {
     /// What the edits have changed.
     pub fn changes(&self) -> &[Change] {
         &self.changes
-    }
-
-    /// Names the model that [`Edit::CopyKeys`] and [`Edit::Graft`] take from. No edit ever names a file itself.
-    pub fn take_from(&mut self, donor: Model) {
-        self.donor = Some(Arc::new(donor));
     }
 
     /// Makes an edit and adds it to [`changes`](Self::changes). An edit that matches nothing is an error.
@@ -69,6 +67,9 @@ impl Editor {
 
     /// Fails if `edit` lists a name that is absent. The edit itself needs only one of its names.
     pub(super) fn ensure_names_exist(&self, edit: &Edit) -> Outcome {
+        if let (Edit::Graft(select), Some(arrays)) = (edit, &self.arrays) {
+            return arrays::ensure_names_exist(arrays, select);
+        }
         match (edit, self.donor.as_deref()) {
             (Edit::RenameKeys(table), _) => ensure_keys(&self.model, table.keys()),
             (Edit::RemoveKeys(select), _) => ensure_keys(&self.model, select.names.iter().flatten()),
@@ -106,6 +107,8 @@ impl Editor {
             Edit::RenameKeys(table) => keys::rename_by_table(self, table),
             Edit::RenameKeyPrefix { from, to } => keys::rename_prefix(self, from, to),
             Edit::KeepKeys(copies) => keys::keep(self, copies),
+            Edit::SetContext { length, yarn } => context::set(self, *length, *yarn),
+            Edit::DropBlocks(dropped) => blocks::drop(self, dropped),
             Edit::DropTensors(select) => tensors::drop(self, select),
             Edit::RenameTensors(table) => tensors::rename_by_table(self, table),
             Edit::RenameTensorPattern(renaming) => tensors::rename_by_pattern(self, renaming),

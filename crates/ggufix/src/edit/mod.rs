@@ -1,6 +1,9 @@
 //! The one vocabulary of changes. Repairs, flags and dialects are all lists of [`Edit`]s.
 
+pub(crate) mod arrays;
+mod blocks;
 mod change;
+mod context;
 mod donor;
 mod editor;
 mod items;
@@ -21,8 +24,10 @@ mod transform;
 
 use std::collections::BTreeMap;
 
+pub use blocks::Blocks;
 pub use change::Change;
 pub(crate) use change::typed;
+pub use donor::Donor;
 pub use editor::Editor;
 use ggufix_format::{ByteOrder, TensorType, Text, Value};
 pub use literal::Literal;
@@ -78,7 +83,15 @@ pub enum Edit {
     SpecialTokens(BTreeMap<String, Token>),
     /// Replaces all chat templates by these. The one that runtimes use unasked is named `default`.
     ChatTemplates(BTreeMap<String, String>),
+    /// Sets the length of the context. With `yarn`, RoPE is stretched from the trained length to this one.
+    SetContext {
+        length: u32,
+        #[serde(default)]
+        yarn: bool,
+    },
 
+    /// Removes whole blocks, renumbers the others, and corrects the keys that count or list blocks.
+    DropBlocks(Blocks),
     /// Removes tensors.
     DropTensors(Select),
     /// Renames tensors, from old name to new.

@@ -12,7 +12,7 @@ use crate::{Editor, Tensor};
 ///
 /// They are no data that a recipe could hold, so an edit with them cannot be saved.
 #[derive(Clone, Debug)]
-pub struct NewTensors(Vec<Tensor>);
+pub struct NewTensors(pub(super) Vec<Tensor>);
 
 impl PartialEq for NewTensors {
     fn eq(&self, other: &Self) -> bool {

@@ -102,7 +102,7 @@ impl Plan {
             }
         }
         let projector = editor.projector.as_deref().map(Self::of).transpose()?.map(Box::new);
-        let inputs = [&model].into_iter().chain(editor.donor.as_deref()).flat_map(Model::paths).cloned().collect();
+        let inputs = [model.paths(), editor.donor_paths()].concat();
         Ok(Self { model, files, projector, inputs, unpadded, changes })
     }
 

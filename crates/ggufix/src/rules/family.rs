@@ -16,6 +16,8 @@ pub enum Family {
     Diffusion,
     /// The keys and tensors that an architecture needs.
     Model,
+    /// The files of a release, held against each other and against their names.
+    Release,
     /// Files that serve a model, such as adapters and projectors.
     Role,
     /// The tokenizer and the chat template.
@@ -32,6 +34,7 @@ impl Family {
             Self::Dialect => "dialect",
             Self::Diffusion => "diffusion",
             Self::Model => "model",
+            Self::Release => "release",
             Self::Role => "role",
             Self::Tokenizer => "tokenizer",
             Self::Weights => "weights",

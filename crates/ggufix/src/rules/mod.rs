@@ -25,6 +25,7 @@ mod family;
 mod finding;
 mod model;
 mod pass;
+pub(crate) mod release;
 pub(crate) mod role;
 mod tokenizer;
 mod weights;
@@ -36,6 +37,7 @@ pub use family::Family;
 pub(crate) use family::Hidden;
 pub use finding::{Finding, Repair, RepairKind, Severity};
 pub(crate) use pass::Pass;
+pub use release::ReleaseFinding;
 pub use weights::ComparedWeights;
 
 use crate::{Error, Result, words};
@@ -56,6 +58,7 @@ const STAGES: &[&[Rule]] = &[
     container::MAPPING,
     weights::RULES,
     builds::LAST,
+    release::RULES,
 ];
 
 /// One kind of fault that ggufix looks for.

@@ -170,7 +170,7 @@ struct Entry {
     data_offsets: Option<(u64, u64)>,
 }
 
-fn read_file(path: &Path, file: &Data, contents: &mut Contents) -> Result<()> {
+pub(crate) fn read_file(path: &Path, file: &Data, contents: &mut Contents) -> Result<()> {
     let head = file.read_up_to(0, LENGTH_BYTES as usize).cannot("read", path)?;
     if head == b"version " {
         return Err(Error::input(path, "it is a git-LFS pointer; run `git lfs pull` in its folder"));

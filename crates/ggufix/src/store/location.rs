@@ -20,6 +20,8 @@ pub(crate) struct Location {
     /// The path within the store. That of an address has no credentials and no query.
     pub(crate) path: PathBuf,
     pub(crate) store: Arc<dyn Store>,
+    /// Whether `path` was found by a tag, as in `hf://owner/repo:Q4_K_M`.
+    pub(crate) was_tag: bool,
     /// The store again, if it is a server.
     #[cfg(feature = "hub")]
     pub(crate) site: Option<Arc<ggufix_hub::Site>>,
@@ -43,7 +45,7 @@ impl Location {
         #[cfg(feature = "hub")]
         if let Some((site, path)) = ggufix_hub::Site::of(path)? {
             let site = Arc::new(site);
-            return Ok(Self { path, store: site.clone(), site: Some(site) });
+            return Ok(Self { path, store: site.clone(), was_tag: site.was_found_by_tag(), site: Some(site) });
         }
         if is_address(path) {
             return Err(io::Error::other("this program was built without ggufix's feature `hub`"));
@@ -51,6 +53,7 @@ impl Location {
         Ok(Self {
             path: path.into(),
             store: Arc::new(Disk),
+            was_tag: false,
             #[cfg(feature = "hub")]
             site: None,
         })
@@ -92,6 +95,7 @@ fn intended_address(path: &Path) -> Option<String> {
     }
     // Such as `gemma3:4b`. One letter before the colon is a drive.
     let (name, tag) = text.split_once(':')?;
-    let is_plain = |part: &str| part.len() > 1 && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+    let is_plain =
+        |part: &str| part.len() > 1 && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
     if is_plain(name) && is_plain(tag) && !tag.ends_with(".gguf") { Some(format!("ollama://{text}")) } else { None }
 }

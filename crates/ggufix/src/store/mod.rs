@@ -2,8 +2,10 @@
 
 pub(crate) mod caches;
 mod disk;
+mod donor;
 mod location;
 mod log_file;
+mod npy;
 pub(crate) mod ollama;
 #[cfg(feature = "hub")]
 pub(crate) mod remote;

@@ -97,6 +97,7 @@ fn tokens_are_found_by_id_by_spelling_and_by_meaning() {
         let ids = |query| model.find_tokens(query).iter().map(|token| token.id).collect::<Vec<_>>();
         assert_eq!(ids(" the"), [1, 0]);
         assert_eq!([ids("\n"), ids("é"), ids("1"), ids("4-99")], [vec![2], vec![4], vec![1, 3], vec![4, 5]]);
+        assert_eq!(ids(r"\n"), [2]);
         assert_eq!(ids(""), [0, 1, 2, 3, 4, 5]);
         assert_eq!([ids(" end"), ids("77")], [[0; 0]; 2]);
         let end = &json::tokens(&model.find_tokens("end"))[0];

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use ggufix::format::{ByteOrder, TensorType};
 use ggufix::words::quote;
-use ggufix::{Edit, EditSequence, Literal, Recipe, Renaming, Select, Token};
+use ggufix::{Donor, Edit, EditSequence, Literal, Recipe, Renaming, Select, Token};
 
 /// The edits so far, and the files that were read for them.
 pub(super) struct Session<'a> {
     pub(super) edits: EditSequence<'a>,
     pub(super) inputs: Vec<PathBuf>,
+    /// Whether `--yarn` goes with `--context`.
+    pub(super) yarn: bool,
 }
 
 impl Session<'_> {
@@ -99,8 +101,22 @@ pub(super) fn drop_tensors(session: &mut Session, tensors: &str) -> Result<()> {
     session.make(Edit::DropTensors(tensors.parse()?))
 }
 
-pub(super) fn graft(session: &mut Session, tensors: &str) -> Result<()> {
-    session.make(Edit::Graft(tensors.parse()?))
+pub(super) fn drop_blocks(session: &mut Session, blocks: &str) -> Result<()> {
+    session.make(Edit::DropBlocks(blocks.parse()?))
+}
+
+/// `text` is `TENSORS`, or `TENSORS=FILE` for another file than `--source`.
+pub(super) fn graft(session: &mut Session, text: &str) -> Result<()> {
+    let Some((tensors, file)) = text.split_once('=') else { return session.make(Edit::Graft(text.parse()?)) };
+    let inputs = session.edits.editor().graft_from(Donor::open(file)?, tensors.trim().parse()?)?;
+    session.inputs.extend(inputs);
+    Ok(())
+}
+
+pub(super) fn context(session: &mut Session, text: &str) -> Result<()> {
+    let length = u32::try_from(ggufix::memory::parse_tokens(text)?).ok();
+    let length = length.with_context(|| format!("a context cannot have {} tokens", quote(text)))?;
+    session.make(Edit::SetContext { length, yarn: session.yarn })
 }
 
 pub(super) fn stack(session: &mut Session, text: &str) -> Result<()> {

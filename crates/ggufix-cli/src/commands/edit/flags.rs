@@ -82,11 +82,18 @@ const TENSORS: &[Flag] = &[
         actions::reshape,
         "Give a tensor another shape, such as 64,32, with the length of a row first",
     ),
-    flag("graft", "TENSORS", actions::graft, "Take tensors from --source"),
+    flag(
+        "graft",
+        "TENSORS[=FILE]",
+        actions::graft,
+        "Take tensors from --source, or from a GGUF, .npy or .safetensors FILE",
+    ),
     flag("stack", "REGEX=NEW", actions::stack, "Stack the tensors that would get the same name along a new dimension"),
 ];
 
 const WHOLE: &[Flag] = &[
+    flag("drop-blocks", "BLOCKS", actions::drop_blocks, "Remove blocks, such as 20-23 or 5,7, and renumber the rest"),
+    flag("context", "TOKENS", actions::context, "Set the length of the context, such as 32768 or 32k"),
     flag("byte-order", "ORDER", actions::byte_order, "Turn the header and the weights little, big or native"),
     flag("recipe", "FILE", actions::recipe, "Make the edits of a TOML file"),
 ];
@@ -134,12 +141,24 @@ impl clap::FromArgMatches for Edits {
 }
 
 impl Edits {
-    /// Makes the edits, and returns the files that were read for them.
-    pub fn apply(&self, editor: &mut Editor) -> Result<Vec<PathBuf>> {
+    /// Fails for a mistake that shows without any model.
+    pub fn check_forms(&self) -> Result<()> {
         ensure!(!self.0.is_empty(), "no edit was named; `ggufix edit --help` lists them");
-        let mut session = Session { edits: editor.sequence(), inputs: Vec::new() };
-        for (Flag { name, form, apply, .. }, value) in &self.0 {
-            ensure!(value.contains('=') || !form.contains('='), "--{name} takes {form}, not {}", quote(value));
+        for (Flag { name, form, .. }, value) in &self.0 {
+            let needs_pair = form.contains('=') && !form.contains("[=");
+            ensure!(value.contains('=') || !needs_pair, "--{name} takes {form}, not {}", quote(value));
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(flag, _)| flag.name == name)
+    }
+
+    /// Makes the edits, and returns the files that were read for them.
+    pub fn apply(&self, editor: &mut Editor, yarn: bool) -> Result<Vec<PathBuf>> {
+        let mut session = Session { edits: editor.sequence(), inputs: Vec::new(), yarn };
+        for (Flag { name, apply, .. }, value) in &self.0 {
             apply(&mut session, value).with_context(|| format!("--{name}"))?;
         }
         Ok(session.inputs)

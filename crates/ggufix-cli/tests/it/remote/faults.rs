@@ -30,8 +30,8 @@ fn retrying_has_an_end() {
     run.exits(2).complains("502 Bad Gateway; gave up after 6 tries");
     assert_eq!(server.take_requests().len(), 6);
 
-    let (run, server) = check_with(|_, _| Response::new(429, "").with("RateLimit", "\"resolvers\";r=0;t=280"));
-    run.exits(2).complains("asks to wait 280 s");
+    let (run, server) = check_with(|_, _| Response::new(429, "").with("RateLimit", "\"resolvers\";r=0;t=3599"));
+    run.exits(2).complains("asks to wait 3600 s");
     assert_eq!(server.take_requests().len(), 1);
 }
 

@@ -39,10 +39,12 @@ impl Model {
     ///
     /// `198` and `0-9` give the tokens with those ids, and then any token with exactly that text. Any other query gives
     /// the tokens that contain it, whatever the case of its ASCII letters. Both the spelling in the file and the text
-    /// that it stands for are searched, so ` the` finds `Ġthe` and `▁the`.
+    /// that it stands for are searched, so ` the` finds `Ġthe` and `▁the`. `\n`, `\r` and `\t` also stand for those
+    /// characters.
     pub fn find_tokens(&self, query: &str) -> Vec<FoundToken> {
         let Some(tokens) = self.get_strings(keys::TOKENS) else { return Vec::new() };
-        let Ok(searcher) = AhoCorasick::builder().ascii_case_insensitive(true).build([query]) else {
+        let unescaped = query.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t");
+        let Ok(searcher) = AhoCorasick::builder().ascii_case_insensitive(true).build([query, &unescaped]) else {
             return Vec::new();
         };
         let ids = if query.is_empty() { Some(0..=u64::MAX) } else { parse_ids(query) };
@@ -61,7 +63,7 @@ impl Model {
             decoder.decode(token, ty, &mut text);
             let quality = if ids.as_ref().is_some_and(|ids| ids.contains(&id)) {
                 Match::Id
-            } else if token == query.as_bytes() || text == query.as_bytes() {
+            } else if token == query.as_bytes() || text == query.as_bytes() || text == unescaped.as_bytes() {
                 Match::WholeText
             } else if ids.is_none() && (searcher.is_match(token) || searcher.is_match(&text)) {
                 Match::PartOfText

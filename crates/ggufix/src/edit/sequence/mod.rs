@@ -128,6 +128,8 @@ impl EditSequence<'_> {
     fn run(&mut self, edit: &Edit, make: impl Fn(&mut Editor) -> Outcome) -> Result<()> {
         let was_made = match items::array_name(edit) {
             Some(name) => self.change_items(name, edit, &make),
+            // An array takes its shape and its place from the rest of the model.
+            None if matches!(edit, Edit::Graft(_)) && self.editor.arrays.is_some() => false,
             None => Reach::of(edit, |name| self.has_tensor(name)).is_some_and(|reach| self.run_within(&reach, &make)),
         };
         if was_made {

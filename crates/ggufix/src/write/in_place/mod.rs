@@ -129,7 +129,11 @@ impl<'a> InPlace<'a> {
 
     /// Fails with [`Error::NoSpace`] if the disk has no room for the edit now.
     pub fn check_space(&self) -> Result<()> {
-        target::check_space(&self.paths[0], self.targets.iter().map(Target::space_needed).sum())
+        target::check_space(&self.paths[0], self.space_needed())
+    }
+
+    pub(crate) fn space_needed(&self) -> u64 {
+        self.targets.iter().map(Target::space_needed).sum()
     }
 
     /// Makes the edit. If that fails, the files are restored, or else the error says that `undo` has to do so.
