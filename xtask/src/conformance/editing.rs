@@ -1,6 +1,8 @@
 //! A real model is edited in place, split and merged, and llama.cpp must say the same as before. `hash` and `edit`
 //! must agree with the tools that they stand in for.
 
+mod reshaping;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,6 +29,7 @@ pub fn run() -> Result<()> {
     in_place(&bench, &said)?;
     shards(&bench, &said)?;
     hashes(&bench)?;
+    reshaping::run(&bench, &said)?;
     python_tools(&bench)
 }
 

@@ -124,6 +124,8 @@ fn stand_in_and_cache(sound: &Gguf) -> Result<()> {
     }
     println!("huggingface_hub lists, downloads and is refused by the stand-in as by the Hub");
 
+    bucket(&user, &files, &bytes)?;
+
     hub.take_sent();
     user.ggufix(&["check", MODEL])?;
     ensure!(hub.take_sent() < 1000, "the download in the cache was not used");
@@ -132,6 +134,22 @@ fn stand_in_and_cache(sound: &Gguf) -> Result<()> {
     let said = user.ggufix(&["update", "cut.gguf", "--from", MODEL, "--in-place"])?;
     ensure!(fs::read(user.path("cut.gguf"))? == bytes && hub.take_sent() == 0, "offline: {said}");
     println!("its download serves check, and offline a proven update");
+    Ok(())
+}
+
+/// huggingface_hub and ggufix must find a bucket's files at the same addresses.
+fn bucket(user: &User, files: &[&str], model: &[u8]) -> Result<()> {
+    let mut python = user.command(&shell::python("gguf-0.19.0", &["gguf==0.19.0", "huggingface_hub"])?);
+    python.arg("-c").arg(
+        "import json, huggingface_hub as hub\n\
+         files = [file.path for file in hub.list_bucket_tree('owner/bucket', recursive=True)]\n\
+         print(json.dumps([files, hub.get_bucket_file_metadata('owner/bucket', 'm.gguf').size]))",
+    );
+    let learnt: Value = serde_json::from_str(&shell::output(&mut python)?)?;
+    ensure!(learnt == json!([files, model.len()]), "huggingface_hub reads the stand-in's bucket as {learnt}");
+    let shown: Value = serde_json::from_str(&user.ggufix(&["show", "hf://buckets/owner/bucket", "--json"])?)?;
+    ensure!(shown["bytes"] == model.len(), "ggufix reads the bucket as {shown}");
+    println!("huggingface_hub and ggufix list the stand-in's bucket alike");
     Ok(())
 }
 
