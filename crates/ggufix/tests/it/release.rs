@@ -86,7 +86,7 @@ fn the_file_that_differs_from_the_others_is_named() {
     let with = |model| Release::with(&[("m-Q4_0.gguf", model)]);
     with(q4().key("tokenizer.ggml.eos_token_id", 5u32)).pins("mixed-tokenizers", "m-Q4_0.gguf");
     with(q4().edit_items(ggufix_testkit::MERGES, |merges| merges.swap(0, 1))).finds("mixed-tokenizers", "m-Q4_0.gguf");
-    with(q4().key("tokenizer.chat_template", TEMPLATE.replace('m', "x").as_str()))
+    with(q4().key("tokenizer.chat_template", TEMPLATE.replace("{{ m.content }}", "{{m.content}}: ").as_str()))
         .pins("mixed-templates", "m-Q4_0.gguf");
     with(q4().without("tokenizer.chat_template")).finds("mixed-templates", "m-Q4_0.gguf");
     with(q4().key("llama.context_length", 64u32)).pins("mixed-sizes", "m-Q4_0.gguf");

@@ -15,7 +15,7 @@ const HIDDEN: &str = "…";
 /// have single spaces in it.
 static FOLDERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let start = r"(?:~?/|[A-Za-z]:[/\\]+|\\\\+|[a-z]+://)";
-    let folder = r#"[^\s/\\"<>|,;]+(?: [^\s/\\"<>|,;:]+){0,2}[/\\]+"#;
+    let folder = r#"[^\s/\\"<>|,;]+(?: [^\s/\\"<>|,;:~]+){0,2}[/\\]+"#;
     Regex::new(&format!(r#"(^|[\s"'`(=]){start}(?:{folder})+"#)).ok()
 });
 
