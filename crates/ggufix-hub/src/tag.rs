@@ -78,8 +78,8 @@ mod tests {
     fn a_tag_names_the_file_that_the_runtimes_would_take() {
         let files = [
             "README-Q8_0.md",
-            "Q6_K/m-00002-of-00002.gguf",
-            "Q6_K/m-00001-of-00002.gguf",
+            "Q6_K/m-Q6_K-00002-of-00002.gguf",
+            "Q6_K/m-Q6_K-00001-of-00002.gguf",
             "m-BF16.gguf",
             "mmproj-F16.gguf",
             "m.f16.gguf",
@@ -95,7 +95,7 @@ mod tests {
             ("latest", "m-Q4_K_M.gguf"),
             ("F16", "m.f16.gguf"),
             ("Q2_K", "m-Q2_K.gguf"),
-            ("Q6_K", "Q6_K/m-00001-of-00002.gguf"),
+            ("Q6_K", "Q6_K/m-Q6_K-00001-of-00002.gguf"),
             ("UD-Q4_K_XL", "m-UD-Q4_K_XL.gguf"),
             ("Q4_K_XL", "m-UD-Q4_K_XL.gguf"),
             ("Q5_0", "m_q5_0.gguf"),

@@ -9,6 +9,8 @@ use ggufix::{FoundToken, Tensor, TypeNames};
 use super::table::Align::{Left, Right};
 use super::table::Table;
 
+const MAX_TOKEN_WIDTH: usize = 24;
+
 pub fn keys(out: &mut dyn Write, keys: &[&Key]) -> io::Result<()> {
     let mut table = Table::new([("key", Left), ("type", Left), ("value", Left)]);
     for key in keys {
@@ -51,6 +53,7 @@ pub fn tokens(out: &mut dyn Write, tokens: &[FoundToken], all: Option<usize>) ->
         return writeln!(out, "no match among {}", count(all, "token"));
     }
     let mut table = Table::new([("id", Right), ("token", Left), ("text", Left), ("type", Left), ("role", Left)]);
+    table.limit_columns_to(MAX_TOKEN_WIDTH);
     for token in tokens {
         let roles: Vec<String> = token.roles.iter().map(ToString::to_string).collect();
         let text = format!("\"{}\"", token.text);

@@ -37,13 +37,19 @@ pub struct Table {
     alignments: Vec<Align>,
     /// The first row has the headings.
     rows: Vec<Vec<Cell>>,
+    max_column_width: usize,
 }
 
 impl Table {
     pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Align)>) -> Self {
         let (headings, alignments) =
             columns.into_iter().map(|(heading, align)| (Cell::styled(heading, LABEL), align)).unzip();
-        Self { alignments, rows: vec![headings] }
+        Self { alignments, rows: vec![headings], max_column_width: MAX_COLUMN_WIDTH }
+    }
+
+    /// For a table in which a few cells are much longer than the usual ones.
+    pub fn limit_columns_to(&mut self, width: usize) {
+        self.max_column_width = width;
     }
 
     /// Adds a row, with a cell for each column.
@@ -55,7 +61,7 @@ impl Table {
         let mut widths = vec![0; self.alignments.len()];
         for row in &self.rows {
             for (width, cell) in widths.iter_mut().zip(row) {
-                *width = cell.text.chars().count().min(MAX_COLUMN_WIDTH).max(*width);
+                *width = cell.text.chars().count().min(self.max_column_width).max(*width);
             }
         }
         for row in &self.rows {

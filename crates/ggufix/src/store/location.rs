@@ -30,7 +30,10 @@ pub(crate) struct Location {
 impl Location {
     pub(crate) fn of(path: &Path) -> Result<Self> {
         if let Some(address) = intended_address(path) {
-            let why = format!("there is no such file or folder; did you mean {}?", quote_path(address.as_ref()));
+            let why = format!(
+                "there is no such file or folder; for the model with that name, write {}",
+                quote_path(address.as_ref())
+            );
             return Err(io::Error::new(io::ErrorKind::NotFound, why)).cannot("open", &without_secrets(path));
         }
         Self::parse(path).cannot("open", &without_secrets(path))

@@ -37,7 +37,7 @@ fn every_form_of_address_reaches_the_endpoint() {
     ] {
         run(&folder, &hub.server, &["check", &address]).exits(code).says("llama.cpp: ");
     }
-    run(&folder, &hub.server, &["show", "hf://owner/repo"]).exits(2).complains("name one of its files");
+    run(&folder, &hub.server, &["get", "hf://owner/repo", "general.name"]).exits(2).complains("name one of its files");
     run(&folder, &hub.server, &["check", "hf://owner"]).exits(2).complains("hf://OWNER/REPO");
 }
 

@@ -48,7 +48,7 @@ fn a_name_without_a_scheme_gets_a_hint_and_makes_no_request() {
         ("hf.co/owner/repo", "hf://owner/repo"),
         ("gemma3:4b", "ollama://gemma3:4b"),
     ] {
-        run(&folder, &hub.server, &["check", typed]).exits(2).complains(&format!("did you mean {meant}?"));
+        run(&folder, &hub.server, &["check", typed]).exits(2).complains(&format!("write {meant}"));
         run(&folder, &hub.server, &[typed]).exits(2).complains(meant);
     }
     std::fs::create_dir(folder.path("models")).unwrap();

@@ -7,7 +7,7 @@ use crate::{CheckOptions, Model, Report};
 
 const MAX_TYPES: usize = 12;
 
-/// The model, its findings and verdicts, and the version of ggufix, as Markdown.
+/// The model, its findings and verdicts, the builds that run it, and the version of ggufix, as Markdown.
 ///
 /// `options` are those that gave the `report`. Files are called by their names alone, without folder or server. Text
 /// from the model stands only in code blocks, where it cannot become a link, an image or a mention.
@@ -25,6 +25,11 @@ pub fn bug_report(model: &Model, report: &Report, options: &CheckOptions) -> Str
     let mut details: String = report.findings.iter().map(|finding| format!("{finding}\n")).collect();
     if report.findings.is_empty() {
         details += "no fault found\n";
+    }
+    if let Some(builds) = &report.builds
+        && builds.from.is_some()
+    {
+        details += &format!("{builds}\n");
     }
     if let Some(weights) = report.weights {
         let extent = if weights.sampled { "by samples" } else { "in full" };

@@ -23,7 +23,8 @@ pub(super) fn find(model: &Facts) -> Option<ReleaseFinding> {
         Some(named) => format!("--set general.file_type={}", named.id),
         None => "--remove general.file_type".into(),
     };
-    let message = format!("general.file_type of {} says {}, which its tensors are not", names(&[model]), stated.name);
+    let message =
+        format!("general.file_type of {} says {}, but the tensors do not agree", names(&[model]), stated.name);
     let finding = Finding::warning(message)
         .evidence(format!("the matrices in its blocks are {}", model.matrix_types))
         .advice(format!("ggufix edit {} --in-place {change}", quote_path(&model.path)));
