@@ -8,7 +8,7 @@ use ggufix_cli::text;
 use pyo3::prelude::*;
 
 use crate::errors::Result;
-use crate::job::{Job, on_all_cores};
+use crate::job::Job;
 use crate::model::Model;
 
 /// The choices that `check` and `fix` share.
@@ -62,7 +62,7 @@ pub fn parse_rules(names: &[String]) -> ggufix::Result<Vec<&'static Rule>> {
 #[pyfunction]
 pub fn check(py: Python<'_>, model: &Model, judging: &Judging, job: &Job) -> Result<(String, String)> {
     let state = model.state()?;
-    on_all_cores(py, || {
+    job.run(py, || {
         let report = ggufix::check(&state.preview()?, &judging.options(job)?)?;
         Ok((json::report(state.original.path(), &report).to_string(), text::report(&report)))
     })
@@ -76,21 +76,30 @@ pub enum Question {
 }
 
 #[pyfunction]
-pub fn explain(py: Python<'_>, question: Question, model: Option<&Model>) -> Result<(String, String)> {
+pub fn explain(py: Python<'_>, question: Question, model: Option<&Model>, job: &Job) -> Result<(String, String)> {
     let state = model.map(Model::state).transpose()?;
-    on_all_cores(py, || {
-        let log = match question {
-            Question::Text(text) => text,
-            Question::File(path) => ggufix::read_log(&path)?,
+    job.run(py, || {
+        let (log, as_rule) = match question {
+            Question::Text(text) => {
+                let word = String::from_utf8_lossy(&text);
+                let is_one_word = !word.is_empty() && !word.contains(char::is_whitespace);
+                let as_rule = if is_one_word { Some(Rule::named(&word)) } else { None };
+                (text, as_rule)
+            }
+            Question::File(path) => (ggufix::read_log(&path)?, None),
         };
-        if let Ok(name) = std::str::from_utf8(&log)
-            && let Ok(rule) = Rule::named(name)
-        {
+        if let Some(Ok(rule)) = as_rule {
             return Ok((json::explanation(&Explanation::of_rule(rule)).to_string(), text::rule(rule)));
         }
         let mut explanation = ggufix::explain(log);
         if let Some(state) = &state {
             explanation.decide_by(&ggufix::check(&state.preview()?, &CheckOptions::default())?);
+        }
+        // One unknown word is a mistyped rule.
+        if let Some(Err(unknown_rule)) = as_rule
+            && explanation.answer.is_none()
+        {
+            return Err(unknown_rule.into());
         }
         let path = state.as_ref().map(|state| state.original.path());
         Ok((json::explanation(&explanation).to_string(), text::explanation(&explanation, path)))
@@ -137,9 +146,9 @@ impl Running {
 }
 
 #[pyfunction]
-pub fn memory(py: Python<'_>, model: &Model, choices: Running) -> Result<(String, String)> {
+pub fn memory(py: Python<'_>, model: &Model, choices: Running, job: &Job) -> Result<(String, String)> {
     let state = model.state()?;
-    on_all_cores(py, || {
+    job.run(py, || {
         let estimate = estimate(&state.preview()?, &choices.options()?)?;
         let table = json::memory_table(std::slice::from_ref(&estimate));
         Ok((table[0].to_string(), text::memory(&estimate)))
@@ -167,7 +176,7 @@ impl Compared {
 
 #[pyfunction]
 pub fn diff(py: Python<'_>, a: Compared, b: Compared, job: &Job) -> Result<(String, String)> {
-    on_all_cores(py, || {
+    job.run(py, || {
         let (a_path, a) = a.open()?;
         let (b_path, b) = b.open()?;
         let comparison = a.compare(&b, &*job.progress())?;

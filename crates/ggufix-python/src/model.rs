@@ -11,7 +11,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::errors::{Failure, Result, no_such_name, usage};
-use crate::job::on_all_cores;
+use crate::job::Job;
 use crate::rows::ReplacedRows;
 use crate::tensor::{Tensor, row_bytes};
 use crate::value::{Value, to_literal, to_str};
@@ -119,8 +119,8 @@ impl Model {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn open(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        on_all_cores(py, || Ok(Self::of(ggufix::Model::open(path)?)))
+    fn open(py: Python<'_>, path: PathBuf, job: &Job) -> Result<Self> {
+        job.run(py, || Ok(Self::of(ggufix::Model::open(path)?)))
     }
 
     /// A model without keys or tensors, which no file holds.
@@ -162,7 +162,7 @@ impl Model {
     /// The JSON and the text of `show`.
     fn overview(&self, py: Python<'_>) -> Result<(String, String)> {
         let model = self.with(|state| Ok(state.editor.model().clone()))?;
-        on_all_cores(py, || {
+        Job::default().run(py, || {
             Ok((json::show(&model, &model.overview(), None, None).to_string(), ggufix_cli::text::overview(&model)))
         })
     }

@@ -10,7 +10,7 @@ use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use crate::errors::{Result, usage};
-use crate::job::{Job, on_all_cores};
+use crate::job::Job;
 use crate::model::State;
 use crate::value::to_str;
 
@@ -38,6 +38,11 @@ impl Tensor {
 
     fn made(tensor: ggufix::Tensor, inputs: Arc<Vec<PathBuf>>) -> Self {
         Self { type_name: tensor.ty().to_string(), tensor, inputs }
+    }
+
+    /// Does `work`, which reads so many `bytes`.
+    fn run(&self, py: Python<'_>, job: &Job, bytes: usize, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+        if bytes <= MAX_BYTES_ON_ONE_CORE && !self.is_remote() { py.detach(work) } else { job.run(py, work) }
     }
 
     /// Fails if its bytes are a fork's type under the id of one of ggml's. They would be read as nonsense.
@@ -132,17 +137,13 @@ impl Tensor {
 
     fn decode(&self, py: Python<'_>, first_row: u64, mut out: PyReadwriteArray1<'_, f32>, job: &Job) -> Result<()> {
         let out = out.as_slice_mut().map_err(PyErr::from)?;
-        read(py, size_of_val(out), || Ok(self.tensor.decode_rows(first_row, out, &*job.progress())?))
+        self.run(py, job, size_of_val(out), || Ok(self.tensor.decode_rows(first_row, out, &*job.progress())?))
     }
 
     fn read(&self, py: Python<'_>, offset: u64, mut out: PyReadwriteArray1<'_, u8>, job: &Job) -> Result<()> {
         let out = out.as_slice_mut().map_err(PyErr::from)?;
-        read(py, out.len(), || Ok(self.tensor.read_blocks(offset, out, &*job.progress())?))
+        self.run(py, job, out.len(), || Ok(self.tensor.read_blocks(offset, out, &*job.progress())?))
     }
-}
-
-fn read(py: Python<'_>, bytes: usize, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    if bytes <= MAX_BYTES_ON_ONE_CORE { py.detach(work) } else { on_all_cores(py, work) }
 }
 
 pub fn row_bytes(tensor: &ggufix::Tensor) -> Option<u64> {

@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 
 use crate::checking::{Judging, parse_rules, parse_runtimes};
 use crate::errors::{Result, usage};
-use crate::job::{Job, on_all_cores};
+use crate::job::Job;
 use crate::model::{Model, State};
 
 /// The choices of `-o`, `--in-place`, `--dry-run` and `--force`.
@@ -107,7 +107,7 @@ pub fn save(
     job: &Job,
 ) -> Result<String> {
     let state = model.state()?;
-    on_all_cores(py, || {
+    job.run(py, || {
         state.original.ensure_readable()?;
         state.editor.model().ensure_unchanged()?;
         let mut plan = Plan::of(&state.editor)?;
@@ -155,7 +155,7 @@ pub fn fix(
     if state.is_edited() {
         return Err(usage("the model has edits that are not saved; save it first, and fix the saved file"));
     }
-    on_all_cores(py, || {
+    job.run(py, || {
         state.original.ensure_settled()?;
         state.original.ensure_unchanged()?;
         let mut options = FixOptions::default();
@@ -184,13 +184,13 @@ pub fn fix(
 /// As `undo`. Returns the restored files, whether the edit had been interrupted, and the number of earlier edits.
 #[pyfunction]
 pub fn undo(py: Python<'_>, path: PathBuf, job: &Job) -> Result<(Vec<OsString>, bool, usize)> {
-    let undone = on_all_cores(py, || Ok(ggufix::undo(path, &write_options(false, job))?))?;
+    let undone = job.run(py, || Ok(ggufix::undo(path, &write_options(false, job))?))?;
     Ok((undone.paths.into_iter().map(Into::into).collect(), undone.interrupted, undone.earlier))
 }
 
 /// As `undo --forget`. Returns the deleted files.
 #[pyfunction]
-pub fn forget_undo(py: Python<'_>, path: PathBuf, force: bool) -> Result<Vec<OsString>> {
-    let deleted = on_all_cores(py, || Ok(ggufix::forget_undo(path, force)?))?;
+pub fn forget_undo(py: Python<'_>, path: PathBuf, force: bool, job: &Job) -> Result<Vec<OsString>> {
+    let deleted = job.run(py, || Ok(ggufix::forget_undo(path, force)?))?;
     Ok(deleted.into_iter().map(Into::into).collect())
 }

@@ -62,6 +62,8 @@ class Server(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.bytes_sent = 0
+        #: If it is set, every request is told to come back after so many seconds.
+        self.retry_after: int | None = None
         #: It is called with the first byte of each request, before the answer.
         self.before_answer: Callable[[int], object] = lambda start: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -81,6 +83,13 @@ class Handler(BaseHTTPRequestHandler):
         path = Path(self.path.partition("?")[0].rpartition("/")[2])
         if not path.is_file():
             self.send_error(404)
+            return
+        if self.server.retry_after is not None:
+            self.send_response(429)
+            self.send_header("Retry-After", str(self.server.retry_after))
+            self.send_header("Content-Length", "0")
+            self.send_header("Connection", "close")
+            self.end_headers()
             return
         size = path.stat().st_size
         first, last = self.headers["Range"].removeprefix("bytes=").split("-")

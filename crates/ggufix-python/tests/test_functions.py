@@ -79,6 +79,9 @@ def test_explain(broken: Path) -> None:
     assert f"{explanation}\n" == command("explain", LOG, "--model", broken).stdout
     assert f"{ggufix.explain('duplicate-tensor')}\n" == command("explain", "duplicate-tensor").stdout
     assert ggufix.explain("all is well").causes == []
+    with pytest.raises(ggufix.UsageError) as caught:
+        ggufix.explain("duplicate-tensr")
+    assert str(caught.value) == message_of("explain", "duplicate-tensr")
     with pytest.raises(ggufix.Error, match="a model, not a log"):
         ggufix.explain(broken)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -88,6 +89,22 @@ def test_ctrl_c_does_not_wait_for_a_server_that_gives_no_answer(server: Server, 
     assert not has_answered.is_set()
     server.before_answer = lambda start: None
     has_stopped.set()
+
+
+def test_a_rate_limit_is_logged_and_ctrl_c_ends_the_wait(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    write_large("large.gguf")
+    model, notes = ggufix.open(server.url("large.gguf")), []
+
+    def interrupt(record: logging.LogRecord) -> None:
+        notes.append(record.getMessage())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(logging.getLogger("ggufix"), "handle", interrupt)
+    server.retry_after = 25
+    with pytest.raises(KeyboardInterrupt):
+        model.save("new.gguf")
+    assert "; waiting 2" in notes[0]
+    assert os.listdir() == ["large.gguf"]
 
 
 def sum_of_large(path: str) -> float:

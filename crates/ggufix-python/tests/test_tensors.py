@@ -53,11 +53,11 @@ def test_decodes_as_gguf_py_does(type: str) -> None:
 
 
 def test_a_tensor_of_many_chunks_decodes_whole_and_from_any_row() -> None:
-    blocks = random_blocks("Q4_K", 1001, 768)
+    blocks = random_blocks("Q4_K", 6001, 768)
     tensor, values = tensor_of(blocks, "Q4_K"), decoded(blocks, "Q4_K")
     assert_array_equal(np.asarray(tensor), values)
-    assert_array_equal(tensor.numpy(slice(7, 990)), values[7:990])
-    assert_array_equal(tensor.raw(slice(7, 990)), blocks[7:990])
+    assert_array_equal(tensor.numpy(slice(7, 5990)), values[7:5990])
+    assert_array_equal(tensor.raw(slice(7, 5990)), blocks[7:5990])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int8", "int16", "int32", "int64"])

@@ -117,7 +117,7 @@ def explain(log: StrPath | bytes | BaseException, *, model: Model | StrPath | No
     else:
         question = location(log)
     native = None if model is None else native_of(model)
-    data, text = _work.run(lambda job: _native.explain(question, native))
+    data, text = _work.run(lambda job: _native.explain(question, native, job))
     result = json.loads(data)
     causes = [Cause(cause["summary"], cause["advice"], cause["rule"]) for cause in result["causes"]]
     return Explanation(result["blame"], causes, result, text)
@@ -156,7 +156,7 @@ def memory(
         "companions": [native_of(companion) for companion in companions],
         "runtime": runtime,
     }
-    data, text = _work.run(lambda job: _native.memory(native, choices))
+    data, text = _work.run(lambda job: _native.memory(native, choices, job))
     result = json.loads(data)
     return Memory(result["weights"], result["context"], result["compute"], result, text)
 
@@ -182,4 +182,4 @@ def undo(model: Model | StrPath, *, progress: Progress = True) -> Undone:
 def forget_undo(model: Model | StrPath, *, force: bool = False) -> list[str]:
     """Keeps a model as it is, and deletes its undo files, which it returns. `force` forgets even an interrupted edit."""
     path = model.path if isinstance(model, Model) else location(model)
-    return _work.run(lambda job: _native.forget_undo(path, force), writes=True)
+    return _work.run(lambda job: _native.forget_undo(path, force, job), writes=True)

@@ -144,7 +144,7 @@ def new() -> Model:
 
 
 def native_at(path: str) -> _native.Model:
-    return _work.run(lambda job: _native.Model.open(path))
+    return _work.run(lambda job: _native.Model.open(path, job))
 
 
 def native_of(model: Model | StrPath) -> _native.Model:

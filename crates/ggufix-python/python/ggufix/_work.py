@@ -64,6 +64,13 @@ class Worker(threading.Thread, Generic[T]):
             self.ended.set()
 
 
+def log(note: str) -> None:
+    # Importing it takes some milliseconds, which the command should not pay.
+    import logging
+
+    logging.getLogger("ggufix").warning("%s", note)
+
+
 def run(work: Callable[[Job], T], progress: Progress = False, *, writes: bool = False) -> T:
     """Returns the result of `work`.
 
@@ -83,6 +90,8 @@ def run(work: Callable[[Job], T], progress: Progress = False, *, writes: bool = 
         has_ended = False
         while not has_ended:
             has_ended = worker.ended.wait(SECONDS_BETWEEN_UPDATES)
+            for note in worker.job.take_notes():
+                log(note)
             status = worker.job.status()
             if show is not None and status is not None:
                 show(*status)

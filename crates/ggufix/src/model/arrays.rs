@@ -10,6 +10,10 @@ use crate::data::{CHUNK_BYTES, Data};
 use crate::words::{count, shape};
 use crate::{Error, Progress, Result, Stage, parallel};
 
+/// How much of an array one thread fills at a time. New memory comes in pages of up to 2 MiB, and two threads that
+/// begin to write to one page both wait while it is cleared.
+const SHARE_BYTES: usize = 8 << 20;
+
 impl Tensor {
     /// A tensor made of little-endian `blocks`, for [`Edit::put_tensors`](crate::Edit::put_tensors).
     pub fn from_blocks(name: Text, dims: Vec<u64>, ty: TensorType, blocks: Arc<dyn ReadAt>) -> Result<Self> {
@@ -40,7 +44,7 @@ impl Tensor {
     /// Fills `out` with its [`blocks`](Self::blocks) from byte `offset` on, using all cores.
     pub fn read_blocks(&self, offset: u64, out: &mut [u8], progress: &dyn Progress) -> Result<()> {
         let blocks = Data::from(self.blocks()?).slice(offset, out.len() as u64);
-        self.read_in_chunks(out, CHUNK_BYTES, progress, |start, chunk, _| blocks.read_at(start as u64, chunk))
+        self.read_in_chunks(out, progress, |start, chunk, _| blocks.read_at(start as u64, chunk))
     }
 
     /// Fails unless [`decode_rows`](Self::decode_rows) can decode it.
@@ -58,7 +62,7 @@ impl Tensor {
         let first_weight = first_row.saturating_mul(self.dims.first().copied().unwrap_or(1));
         let blocks = self.blocks()?;
         // Block lengths are powers of two, so each chunk is a whole number of blocks.
-        self.read_in_chunks(out, CHUNK_BYTES, progress, |start, chunk, buffer| {
+        self.read_in_chunks(out, progress, |start, chunk, buffer| {
             buffer.resize(bytes_of(chunk.len() as u64)? as usize, 0);
             blocks.read_at(bytes_of(first_weight.saturating_add(start as u64))?, buffer)?;
             ggufix_quant::decode(self.ty, buffer, chunk).map_err(io::Error::other)
@@ -69,23 +73,27 @@ impl Tensor {
     fn read_in_chunks<T: Send>(
         &self,
         out: &mut [T],
-        chunk_len: usize,
         progress: &dyn Progress,
         read: impl Fn(usize, &mut [T], &mut Vec<u8>) -> io::Result<()> + Send + Sync,
     ) -> Result<()> {
         progress.begin(Stage::Reading, size_of_val(out) as u64);
-        let read_chunk = |buffer: &mut Vec<u8>, (index, chunk): (usize, &mut [T])| {
-            if progress.cancelled() {
-                return Err(Error::Cancelled);
+        let chunk_len = CHUNK_BYTES / size_of::<T>();
+        let share_len = SHARE_BYTES / size_of::<T>();
+        let read_share = |buffer: &mut Vec<u8>, (index, share): (usize, &mut [T])| {
+            let starts = (index * share_len..).step_by(chunk_len);
+            for (start, chunk) in starts.zip(share.chunks_mut(chunk_len)) {
+                if progress.cancelled() {
+                    return Err(Error::Cancelled);
+                }
+                read(start, chunk, buffer).map_err(|cause| self.read_failure(cause))?;
+                progress.advance(size_of_val(chunk) as u64);
             }
-            read(index * chunk_len, chunk, buffer).map_err(|cause| self.read_failure(cause))?;
-            progress.advance(size_of_val(chunk) as u64);
             Ok(())
         };
-        if out.len() <= chunk_len {
-            read_chunk(&mut Vec::new(), (0, out))?;
+        if out.len() <= share_len {
+            read_share(&mut Vec::new(), (0, out))?;
         } else {
-            parallel::try_each(out.chunks_mut(chunk_len).enumerate(), read_chunk)?;
+            parallel::try_each(out.chunks_mut(share_len).enumerate(), read_share)?;
         }
         self.ensure_unchanged()
     }
