@@ -71,12 +71,15 @@ fn no_error_repeats_a_password() {
         "check sound.gguf --for URL",
         "check sound.gguf --deep=URL",
         "edit sound.gguf --dry-run --byte-order URL",
-        "URL",
     ] {
         let run = run(&folder, &line.replace("URL", &address)).exits(2);
         assert!(!run.stderr.contains("hunter2") && !run.stdout.contains("hunter2"), "{}", run.stderr);
     }
     assert!(server.take_requests().is_empty());
+
+    // An address by itself is shown and checked, so the server is asked.
+    let run = run(&folder, &address).exits(2).complains("not there");
+    assert!(!run.stderr.contains("hunter2") && run.stdout.is_empty(), "{}", run.stderr);
 }
 
 #[cfg(target_os = "linux")]
