@@ -7,6 +7,7 @@ mod diffusers;
 mod editing;
 mod hub;
 mod install;
+mod memory;
 mod ollama;
 mod projectors;
 mod python;
@@ -22,6 +23,7 @@ pub const SUITES: &[crate::Job] = &[
     ("repairs", repairs::run),
     ("architectures", architectures::run),
     ("projectors", projectors::run),
+    ("memory", memory::run),
     ("tokenizers", tokenizers::run),
     ("templates", templates::run),
     ("editing", editing::run),

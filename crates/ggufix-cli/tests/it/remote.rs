@@ -3,6 +3,7 @@
 mod faults;
 mod hub;
 mod many;
+mod memory;
 mod reading;
 mod shorthand;
 mod update;

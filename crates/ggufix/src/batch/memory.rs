@@ -39,7 +39,7 @@ impl Batch {
             let entry = &mut self.entries[position];
             if entry.is_named {
                 match Model::open(&entry.path) {
-                    Ok(model) if is_companion(&model) => {
+                    Ok(model) if model.kind().is_companion() => {
                         companions.push(model);
                         self.entries.remove(position);
                         continue;
@@ -53,10 +53,6 @@ impl Batch {
     }
 }
 
-fn is_companion(model: &Model) -> bool {
-    matches!(model.kind(), Kind::Projector | Kind::Draft | Kind::Adapter | Kind::ControlVector)
-}
-
 fn is_no_model(model: &Model) -> bool {
-    is_companion(model) || matches!(model.kind(), Kind::Imatrix | Kind::Vocabulary)
+    model.kind().is_companion() || model.kind() == Kind::Vocabulary
 }

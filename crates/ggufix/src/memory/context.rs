@@ -78,7 +78,7 @@ impl Network<'_> {
     }
 
     fn attention_cache(&self, block: &Block, widest_values: u128, settings: &Settings) -> u128 {
-        let has_values = !self.is_latent && self.family.compression.is_none();
+        let has_values = (!self.is_latent || settings.habits.caches_latent_values) && !self.has_keys_for_values();
         let cache = Cache {
             tokens: self.cached_tokens(block.slides, settings) * self.separate_caches(settings),
             heads: block.kv_heads,
@@ -90,6 +90,11 @@ impl Network<'_> {
         let is_widened = has_values && !settings.flash_attention;
         let widening = if is_widened { widest_values - block.kv_heads * block.value_length } else { 0 };
         cache.bytes(settings) + settings.cache_bytes(widening, cache.tokens)
+    }
+
+    /// DeepSeek V4, and a draft that is built like it, use one vector as both key and value.
+    fn has_keys_for_values(&self) -> bool {
+        self.numbers.get("attention.output_group_count") > 0
     }
 
     /// Sequences share one cache, except where it is compressed.
@@ -146,7 +151,7 @@ impl Network<'_> {
     }
 
     /// How many numbers a recurrent block keeps for one sequence.
-    fn state_length(&self) -> u128 {
+    pub(super) fn state_length(&self) -> u128 {
         let Some(recurrent) = self.family.recurrent else { return 0 };
         let size = |key| self.numbers.get(key);
         let first = self.blocks.first().cloned().unwrap_or_default();
@@ -225,7 +230,7 @@ impl Settings {
         self.cache_type.is_quantized() && head_length > 0 && head_length.is_multiple_of(MIN_ROTATION)
     }
 
-    fn cache_bytes(&self, width: u128, tokens: u128) -> u128 {
+    pub(super) fn cache_bytes(&self, width: u128, tokens: u128) -> u128 {
         // Every type of cache has a whole number of blocks in 32 values.
         let bytes_of_32 = u128::from(self.cache_type.size_of(&[32]).unwrap_or(0));
         (width * bytes_of_32 / 32 * tokens).next_multiple_of(TENSOR_ALIGNMENT)

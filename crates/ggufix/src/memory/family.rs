@@ -1,4 +1,4 @@
-//! What sets the architectures apart in memory. The table is `data/memory.toml`.
+//! What sets the architectures apart in memory. The table is `data/memory/families.toml`.
 
 use serde::Deserialize;
 
@@ -27,6 +27,27 @@ pub(super) struct Family {
     pub takes_mixed_batches: bool,
     #[serde(default = "yes")]
     pub takes_flash_attention: bool,
+    /// The graph ends with a score for each token of the vocabulary.
+    #[serde(default = "yes")]
+    pub has_logits: bool,
+    /// The scores are copied, to rule some tokens out.
+    #[serde(default)]
+    pub copies_logits: bool,
+    /// It gets a cache, and attends only to the tokens of the batch.
+    #[serde(default)]
+    pub ignores_cache: bool,
+    /// Of a hidden state with several streams, a second copy stays during each half of a block.
+    #[serde(default)]
+    pub keeps_normalised_streams: bool,
+    /// The result of each half of each block stays, for later blocks to read.
+    #[serde(default)]
+    pub stacks_every_result: bool,
+    /// Up to this build, an embedding that also serves as the output matrix is loaded twice.
+    #[serde(default)]
+    pub doubles_embedding_until: u32,
+    /// A file without an embedding has its output matrix loaded twice.
+    #[serde(default)]
+    pub embeds_with_output: bool,
 }
 
 fn yes() -> bool {
@@ -167,14 +188,14 @@ struct Table {
 
 impl Family {
     pub(super) fn of(architecture: &str) -> Option<&'static Self> {
-        let table = embedded!("memory.toml", Table);
+        let table = embedded!("memory/families.toml", Table);
         table.family.iter().find(|family| family.names.iter().any(|name| name == architecture))
     }
 }
 
 #[test]
 fn every_architecture_of_the_newest_build_is_in_one_family() {
-    let table = embedded!("memory.toml", Table);
+    let table = embedded!("memory/families.toml", Table);
     // llama.cpp has these two names, and loads no model of either.
     let loaded = ggufix_profile::Profile::newest().architectures().iter().filter(|it| !["clip", "gptj"].contains(it));
     for architecture in loaded {

@@ -185,8 +185,12 @@ impl Fitting<'_> {
         if options.batch != DEFAULT_BATCH {
             flags.push(format!("-b {0} -ub {0}", options.batch));
         }
-        if !options.flash_attention {
-            flags.push("-fa off".into());
+        let settings = self.model.settings(context);
+        match (settings.habits.prefers_flash_attention, settings.flash_attention) {
+            (true, false) => flags.push("-fa off".into()),
+            // In the builds where it is off by default, this flag takes no value.
+            (false, true) => flags.push("-fa".into()),
+            _ => {}
         }
         if options.sequences > 1 {
             flags.push(format!("-np {} --kv-unified", options.sequences));

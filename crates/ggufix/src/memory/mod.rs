@@ -23,6 +23,7 @@ mod network;
 mod notes;
 mod numbers;
 mod part;
+mod projector;
 mod settings;
 mod units;
 mod weights;
@@ -61,7 +62,7 @@ pub struct MemoryOptions {
     pub batch: u32,
     /// How many conversations share the context: llama.cpp's `--parallel`.
     pub sequences: u32,
-    /// Whether flash attention is on.
+    /// Whether flash attention may be on. It then is, if that is the default of the runtime or the cache is quantized.
     pub flash_attention: bool,
     /// The memory of a GPU to fit the model on, in bytes.
     pub gpu: Option<u64>,
@@ -156,7 +157,7 @@ pub struct Estimate {
 pub fn estimate(model: &Model, options: &MemoryOptions) -> Result<Estimate> {
     options.validate()?;
     ensure_text_model(model)?;
-    let mut files = vec![];
+    let mut files = Vec::new();
     for file in std::iter::once(model).chain(&options.companions) {
         file.ensure_readable()?;
         files.extend(as_loaded(file));

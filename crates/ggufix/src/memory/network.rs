@@ -51,11 +51,15 @@ impl<'a> Network<'a> {
         let family = Family::of(architecture)?;
         let numbers = Numbers::of(model, architecture);
         let count = (numbers.get("block_count") as usize).min(MAX_BLOCKS);
-        let trunk = count.saturating_sub(numbers.get("nextn_predict_layers") as usize);
+        let mut trunk = count.saturating_sub(numbers.get("nextn_predict_layers") as usize);
+        // DeepSeek V4 files may announce blocks for multi-token prediction that they do not have.
+        if family.compression.is_some() && model.tensor(format!("blk.{trunk}.nextn.eh_proj.weight")).is_none() {
+            trunk = count;
+        }
         let tokens = model.get_strings(TOKENS).map(|tokens| limited(tokens.len() as u64));
         let mut network = Self {
             family,
-            width: numbers.get("embedding_length"),
+            width: numbers.given("features_length").unwrap_or(numbers.get("embedding_length")),
             vocabulary: tokens.unwrap_or(numbers.get("vocab_size")),
             keeps_context: match family.keeps_context {
                 KeepsContext::Always => true,

@@ -2,7 +2,7 @@
 
 use super::network::{Block, Network};
 use super::part::TextModel;
-use super::settings::Settings;
+use super::settings::{OLDER_CHECKED_BUILD, Settings};
 use super::{Estimate, MemoryOptions};
 use crate::Kind;
 use crate::runtime::Engine;
@@ -45,10 +45,19 @@ pub(super) fn open_points(
         notes.push(format!("The model was trained for a context of only {}.", count(trained, "token")));
     }
     if estimate.parts.iter().any(|part| part.kind == Kind::Projector) {
-        notes.push("The compute buffer of a projector is not counted. It grows with the size of the image.".into());
+        notes.push("The compute buffer of the projector is a rough figure, and a large image can need more.".into());
     }
-    if runtime.engine == Engine::Ollama {
+    let settings = model.settings(estimate.context_length);
+    if runtime.is_ollama() {
         notes.push("These are llama.cpp's figures. Ollama runs some models with an engine of its own.".into());
+    } else if runtime.engine == Engine::LlamaCppPython {
+        let state = if settings.flash_attention { "True" } else { "False" };
+        notes.push(format!("The figures are for flash_attn={state} and swa_full=True. The flags are llama.cpp's."));
+    } else if options.flash_attention && !settings.flash_attention {
+        notes.push(format!("{runtime} runs this model without flash attention by default."));
+    }
+    if runtime.is_older_build() && settings.habits.build != OLDER_CHECKED_BUILD {
+        notes.push(format!("Only the largest differences between {runtime} and the newest llama.cpp are counted."));
     }
     notes.push(
         "The figures are checked against llama.cpp on a CPU. On a GPU the compute buffer can differ, and the driver \

@@ -3,10 +3,10 @@
 use ggufix_format::{Escaped, TensorType};
 
 use super::network::Network;
-use super::settings::Settings;
+use super::settings::{Habits, Settings};
 use super::units::{cache_type_name, format_bytes};
 use super::weights::{self, Weights};
-use super::{MemoryOptions, Needs};
+use super::{MemoryOptions, Needs, projector};
 use crate::runtime::llama::Assessment;
 use crate::words::quote_path;
 use crate::{Error, Kind, Model, Result};
@@ -24,7 +24,7 @@ impl<'a> TextModel<'a> {
     pub(super) fn new(model: &'a Model, options: &MemoryOptions) -> Result<Self> {
         let Some(network) = Network::of(model) else { return Err(unknown_architecture(model)) };
         let assessment = Assessment::of(options.runtime, model);
-        let weights = Weights::of(&network, assessment.as_ref());
+        let weights = Weights::of(&network, assessment.as_ref(), Habits::of(options.runtime));
         let has_unknown_type = model.tensors().iter().any(|tensor| !options.runtime.knows_type(tensor.ty()));
         let is_refused = has_unknown_type || assessment.is_none_or(|assessment| !assessment.faults.is_empty());
         let text_model = Self { network, weights, is_refused, options: options.clone() };
@@ -82,7 +82,12 @@ impl<'a> Companion<'a> {
     pub(super) fn new(model: &'a Model, options: &MemoryOptions) -> Result<Self> {
         match model.kind() {
             Kind::Draft | Kind::LanguageModel => Ok(Self::Draft(Box::new(TextModel::draft(model, options)?))),
-            Kind::Projector | Kind::Adapter | Kind::ControlVector => {
+            Kind::Projector => Ok(Self::Fixed(Needs {
+                weights: bytes(weights::all_bytes(model)),
+                context: 0,
+                compute: bytes(projector::compute_buffer(model)),
+            })),
+            Kind::Adapter | Kind::ControlVector => {
                 Ok(Self::Fixed(Needs { weights: bytes(weights::all_bytes(model)), ..Needs::default() }))
             }
             _ => Err(Error::input(model.path(), "it is not a projector, a draft, an adapter or a control vector")),

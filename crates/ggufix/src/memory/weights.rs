@@ -4,6 +4,7 @@ use ggufix_format::TensorType;
 
 use super::context::TENSOR_ALIGNMENT;
 use super::network::Network;
+use super::settings::Habits;
 use crate::runtime::llama::Assessment;
 use crate::{Model, Tensor};
 
@@ -24,7 +25,7 @@ pub(super) struct Weights {
     /// The embedding, if it also serves as the output matrix. A GPU then needs a copy of its own.
     pub tied_output: u128,
     /// Whether the processor needs such a copy too.
-    pub repacks_tied_output: bool,
+    pub copies_tied_output: bool,
 }
 
 #[derive(Clone, Default)]
@@ -37,7 +38,7 @@ pub(super) struct BlockWeights {
 
 impl Weights {
     /// With an `assessment`, the tensors that its build skips are left out.
-    pub(super) fn of(network: &Network, assessment: Option<&Assessment>) -> Self {
+    pub(super) fn of(network: &Network, assessment: Option<&Assessment>, habits: Habits) -> Self {
         let model = network.numbers.model;
         let mut weights = Self { blocks: vec![BlockWeights::default(); network.blocks.len()], ..Self::default() };
         for tensor in model.tensors() {
@@ -56,12 +57,16 @@ impl Weights {
             }
         }
         if let Some(embedding) = model.tensor(EMBEDDING)
-            && network.has_logits()
+            && network.family.has_logits
             && model.tensor("output.weight").is_none()
         {
             let rows = embedding.dims().get(1).copied().unwrap_or(1);
             weights.tied_output = bytes(embedding);
-            weights.repacks_tied_output = REPACKED.contains(&embedding.ty()) && rows.is_multiple_of(REPACKED_ROWS);
+            let is_repacked = REPACKED.contains(&embedding.ty()) && rows.is_multiple_of(REPACKED_ROWS);
+            weights.copies_tied_output = is_repacked || habits.build <= network.family.doubles_embedding_until;
+        }
+        if network.family.embeds_with_output && model.tensor(EMBEDDING).is_none() {
+            weights.input += model.tensor("output.weight").map_or(0, bytes);
         }
         weights
     }
@@ -73,7 +78,7 @@ impl Weights {
     }
 
     pub(super) fn output_on_processor(&self) -> u128 {
-        self.output + if self.repacks_tied_output { self.tied_output } else { 0 }
+        self.output + if self.copies_tied_output { self.tied_output } else { 0 }
     }
 }
 

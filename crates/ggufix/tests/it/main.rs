@@ -20,6 +20,7 @@ mod in_place;
 mod layers;
 mod looking;
 mod memory;
+mod memory_needs;
 mod model;
 mod ollama;
 mod original;

@@ -4,22 +4,21 @@ use super::{Graph, Place};
 use crate::memory::network::Block;
 
 impl<'a> Graph<'a> {
-    pub(super) fn feed_forward(&self, block: &Block, hidden: Place<'a>) -> Place<'a> {
-        let has_experts = self.outputs(block, "ffn_down_exps") > 0;
-        let has_dense = self.outputs(block, "ffn_down") > 0;
-        if !has_experts && !has_dense {
-            return hidden;
-        }
-        let input = self.rows(self.network.width);
-        if !has_experts {
+    pub(super) fn has_feed_forward(&self, block: &Block) -> bool {
+        self.outputs(block, "ffn_down") + self.outputs(block, "ffn_down_exps") > 0
+    }
+
+    pub(super) fn feed_forward(&self, block: &Block, input: Place<'a>) -> Place<'a> {
+        let expert_width = self.outputs(block, "ffn_down_exps");
+        if expert_width == 0 {
             return self.network_of(block, "", 1, Some(input));
         }
         let used = self.network.numbers.in_block("expert_used_count", block.number).unwrap_or(1);
         let dense = ["_shexp", ""].into_iter().find(|ending| self.outputs(block, &format!("ffn_down{ending}")) > 0);
         let Some(dense) = dense else {
-            return self.step(self.network_of(block, "_exps", used, Some(input)), self.network.width);
+            return self.step(self.network_of(block, "_exps", used, Some(input)), expert_width);
         };
-        let sum = self.step(self.network_of(block, "_exps", used, None), self.network.width);
+        let sum = self.step(self.network_of(block, "_exps", used, None), expert_width);
         self.network_of(block, dense, 1, Some(input));
         sum
     }

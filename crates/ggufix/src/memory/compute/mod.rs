@@ -7,9 +7,12 @@
 mod arena;
 mod attention;
 mod feed_forward;
+mod masks;
 mod recurrent;
+mod sparse;
 
 use arena::{Arena, Place};
+use masks::Masks;
 
 use super::context::F32;
 use super::network::{Block, Network};
@@ -30,61 +33,135 @@ impl Network<'_> {
         Graph { network: self, settings, arena: &arena }.run();
         arena.size()
     }
-
-    /// Whether the graph ends with a score for each token of the vocabulary.
-    pub(super) fn has_logits(&self) -> bool {
-        self.keeps_context || self.numbers.model.tensor("output.weight").is_some()
-    }
 }
 
 impl<'a> Graph<'a> {
     fn run(&self) {
         let network = self.network;
+        let width = network.width;
         let blocks: Vec<&Block> = network.blocks.iter().filter(|block| block.runs).collect();
+        let last_attention = blocks.iter().rposition(|block| block.attends);
         let (mut hidden, mut masks) = self.inputs();
+        let per_block_inputs = self.per_block_inputs();
+        let value_embeddings = self.rows(network.numbers.dim("value_embd.weight", 0));
+        if self.streams() > 1 {
+            hidden = self.step(hidden, width * self.streams());
+        }
+        let mut earlier_results = self.rows(0);
         for (position, block) in blocks.iter().enumerate() {
-            hidden = self.mix_tokens(block, hidden);
-            if !blocks[position + 1..].iter().any(|later| later.attends) {
-                masks.clear();
+            let stacked = self.stacked_results(position as u128);
+            if position == 0 || stacked > self.stacked_results(position as u128 - 1) {
+                earlier_results = self.step(earlier_results, width * stacked);
+            }
+            // The block normalises a copy of that stack.
+            drop(self.rows(width * stacked));
+            if block.is_recurrent {
+                hidden = self.add_to(hidden, |input| self.recurrence(block, input));
+            }
+            if block.attends && block.heads > 0 {
+                hidden = self.add_to(hidden, |input| self.attention(block, input, &mut masks));
+            }
+            if Some(position) == last_attention {
+                masks = Masks::default();
             }
             if position + 1 == blocks.len() {
                 // The last block picks the rows that are asked for.
-                hidden = self.step(hidden, network.width);
+                hidden = self.step(hidden, width * self.streams());
             }
-            hidden = self.feed_forward(block, hidden);
+            if self.has_feed_forward(block) {
+                hidden = self.add_to(hidden, |input| self.feed_forward(block, input));
+            }
         }
-        if network.has_logits() {
-            self.step(hidden, network.vocabulary);
-        }
+        drop(per_block_inputs);
+        drop(value_embeddings);
+        drop(earlier_results);
+        self.logits(hidden);
     }
 
     /// The embeddings of the batch, and the attention masks.
-    fn inputs(&self) -> (Place<'a>, Vec<Place<'a>>) {
+    fn inputs(&self) -> (Place<'a>, Masks<'a>) {
         let width = self.network.width;
         let input_width = width * (1 + self.size("n_deepstack_layers"));
         let is_mixed = self.settings.habits.takes_mixed_batches && self.network.family.takes_mixed_batches;
         // llama.cpp makes room for a batch of embeddings too, and for one that has both tokens and embeddings.
-        self.rows(input_width).keep();
+        let embeddings = self.rows(if self.settings.habits.takes_embeddings { input_width } else { 0 });
         let mixed = self.rows(if is_mixed { input_width } else { 0 });
         let masks = self.masks();
-        let hidden = self.rows(width);
+        let mut hidden = self.rows(width);
+        let mut mixed_tokens = self.rows(if is_mixed { width } else { 0 });
+        if input_width > width {
+            hidden = self.step(hidden, input_width);
+            mixed_tokens = self.step(mixed_tokens, if is_mixed { input_width } else { 0 });
+        }
         if is_mixed {
-            let _tokens = self.rows(width);
             self.step(mixed, input_width).keep();
         }
+        drop(mixed_tokens);
+        embeddings.keep();
         (hidden, masks)
     }
 
-    /// The half of a block in which tokens see each other.
-    fn mix_tokens(&self, block: &Block, hidden: Place<'a>) -> Place<'a> {
-        let mut mixed = None;
-        if block.is_recurrent {
-            mixed = self.recurrence(block, self.rows(self.network.width));
+    /// Gemma 3n and Gemma 4 look up a small embedding for each block.
+    fn per_block_inputs(&self) -> Place<'a> {
+        let width = self.network.numbers.dim("per_layer_model_proj.weight", 1);
+        let looked_up = self.step(self.rows(width), width);
+        // A projection of the hidden state is normalised, and added to it.
+        self.step(self.rows(width), width);
+        looked_up
+    }
+
+    /// With attention residuals, later blocks read a stack of earlier results. This is its height at a block.
+    fn stacked_results(&self, position: u128) -> u128 {
+        if self.network.family.stacks_every_result {
+            return 2 * (position + 1);
         }
-        if block.attends && block.heads > 0 {
-            mixed = Some(self.attention(block, self.rows(self.network.width)));
+        position.checked_div(self.size("attn_res.block_size")).map_or(0, |earlier| earlier + 1)
+    }
+
+    /// How many copies of the hidden state go from block to block.
+    fn streams(&self) -> u128 {
+        let alternating = self.network.numbers.dim("altup_proj.weight", 2) + 1;
+        self.size("hyper_connection.count").max(alternating)
+    }
+
+    /// Normalises the hidden state, gives it to `half_block`, and adds the result to the state.
+    fn add_to(&self, hidden: Place<'a>, half_block: impl FnOnce(Place<'a>) -> Place<'a>) -> Place<'a> {
+        let width = self.network.width;
+        if self.streams() == 1 {
+            let sum = half_block(self.rows(width));
+            drop(hidden);
+            return sum;
         }
-        mixed.unwrap_or(hidden)
+        let all = width * self.streams();
+        let mut normalised = self.rows(all);
+        if !self.network.family.keeps_normalised_streams {
+            normalised = self.step(normalised, 0);
+        }
+        let result = half_block(self.rows(width));
+        self.step((hidden, normalised, result), all)
+    }
+
+    fn logits(&self, mut hidden: Place<'a>) {
+        let network = self.network;
+        if !network.family.has_logits {
+            return;
+        }
+        if self.streams() > 1 {
+            std::mem::replace(&mut hidden, self.rows(network.width)).keep();
+        }
+        let tokens = match network.numbers.dim("output.weight", 1) {
+            0 => network.vocabulary,
+            rows => rows,
+        };
+        // The hidden state is a result of the graph too, so it stays.
+        hidden.keep();
+        let logits = self.rows(tokens);
+        let unpadded = self.size("vocab_size_unpadded");
+        if network.family.copies_logits {
+            self.step(logits, tokens);
+        } else if unpadded < tokens {
+            self.step(logits, unpadded);
+        }
     }
 
     /// Room for this many F32 numbers for each token.
