@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use super::catalog;
 use crate::Rule;
 
 /// Where a fault lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Blame {
     /// The file is defective or incomplete.
@@ -57,33 +57,10 @@ pub struct Cause {
     pub(super) is_general: bool,
 }
 
-/// The rules that find a sound file in the wrong place.
-const ABOUT_USAGE: [&str; 5] = ["base-model-fit", "encoder-projector", "file-role", "later-shard", "wrong-loader"];
-/// The rules that find a sound file which the runtime cannot take.
-const ABOUT_THE_RUNTIME: [&str; 7] = [
-    "image-tensor-type",
-    "newer-type",
-    "ollama-limit",
-    "runtime-too-old",
-    "unknown-architecture",
-    "unknown-pre-tokenizer",
-    "unknown-tokenizer",
-];
-/// The rules whose messages a runtime prints and then goes on.
-const ONLY_WARNING: [&str; 7] = [
-    "missing-pre-tokenizer",
-    "missing-special-token",
-    "missing-template",
-    "normal-marker",
-    "token-id-range",
-    "unreachable-tokens",
-    "wrong-bos-flag",
-];
-
 impl Cause {
     pub(super) fn new(blame: Blame, summary: impl Into<String>, advice: impl Into<String>) -> Self {
-        let (summary, advice) = (summary.into(), Some(advice.into()));
-        Self { blame, rule: None, summary, advice, weight: Weight::Reason, is_general: false }
+        let advice = Some(advice.into()).filter(|advice| !advice.is_empty());
+        Self { blame, rule: None, summary: summary.into(), advice, weight: Weight::Reason, is_general: false }
     }
 
     /// Names the rule that finds this cause in the file.
@@ -92,15 +69,19 @@ impl Cause {
     }
 
     pub(super) fn of_rule(rule: &'static Rule) -> Self {
-        let blame = if ABOUT_USAGE.contains(&rule.name()) {
-            Blame::Usage
-        } else if ABOUT_THE_RUNTIME.contains(&rule.name()) {
-            Blame::Runtime
-        } else {
-            Blame::File
-        };
-        let weight = if ONLY_WARNING.contains(&rule.name()) { Weight::Warning } else { Weight::Reason };
-        Self { blame, rule: Some(rule), summary: rule.summary().into(), advice: None, weight, is_general: false }
+        let (blame, summary) = (catalog::blame_of(rule), rule.summary().into());
+        Self { blame, rule: Some(rule), summary, advice: None, weight: Weight::Reason, is_general: false }
+    }
+
+    /// Adds a sentence to the advice.
+    pub(super) fn advise(&mut self, sentence: &str) {
+        if sentence.is_empty() {
+            return;
+        }
+        self.advice = Some(match self.advice.take() {
+            Some(advice) => format!("{advice} {sentence}"),
+            None => sentence.into(),
+        });
     }
 }
 
@@ -114,12 +95,5 @@ impl fmt::Display for Blame {
             Self::Machine => "machine",
             Self::Unknown => "unknown",
         })
-    }
-}
-
-#[test]
-fn the_listed_rules_exist() {
-    for name in [&ABOUT_USAGE[..], &ABOUT_THE_RUNTIME, &ONLY_WARNING].concat() {
-        Rule::named(name).unwrap();
     }
 }

@@ -1,42 +1,55 @@
-//! Finds the known messages in a log: those of the rules, and those of `data/other-causes.toml`.
+//! Finds the known messages in a log, in one pass.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
-use serde::Deserialize;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::Regex;
 
-use super::cause::{Blame, Cause, Weight};
-use crate::Rule;
+use super::catalog;
+use super::cause::{Cause, Weight};
+use super::facts::{Facts, regex};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct OtherCauses {
-    cause: Vec<OtherCause>,
-}
+/// The most characters that a `*` stands for. Two parts that lie further apart are not of one message.
+const MAX_GAP: usize = 300;
+/// A longer line is most likely several, which a program or a forum has joined.
+const MAX_SINGLE_LINE: usize = 400;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct OtherCause {
-    blame: Blame,
-    summary: String,
-    advice: String,
-    messages: Vec<String>,
-    #[serde(default)]
-    weight: Weight,
-    #[serde(default)]
-    general: bool,
-}
+/// Text that a log quotes, and that nobody has complained with: the start of a key's value, the `raise_exception` of
+/// a chat template, and Python source around a failed line.
+static QUOTED_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r#"- kv +[0-9]+: +\S+ +\S+ += .{0,40}|raise_exception\([^)]{0,300}|^(?:│ +)?[0-9]+[ │]+raise .*|raise \w+\(f?["'].*"#)
+});
 
 /// A known message, and what it may mean.
 struct Known {
     /// The fixed parts of the message, in the form that [`push_plain`] gives.
     parts: Vec<String>,
+    is_whole_line: bool,
     cause: Cause,
+}
+
+/// A line with known messages.
+pub(super) struct Hit<'a> {
+    /// Where it starts in the log.
+    pub(super) offset: usize,
+    /// The line before, if a message begins there.
+    pub(super) beginning: &'a str,
+    pub(super) line: &'a str,
+    /// The likeliest first. There is at least one.
+    pub(super) causes: Vec<Cause>,
+}
+
+impl Hit<'_> {
+    pub(super) fn likeliest(&self) -> &Cause {
+        &self.causes[0]
+    }
 }
 
 pub(super) struct Matcher {
     known: Vec<Known>,
-    /// Finds the longest part of each of `known`, all in one pass.
+    /// Finds the longest part of each of `known`.
     longest_parts: AhoCorasick,
 }
 
@@ -48,79 +61,75 @@ impl Matcher {
 
     #[allow(clippy::expect_used, reason = "the messages are built in, and every test of explain builds this")]
     fn new() -> Self {
-        let mut known = Vec::new();
-        for other in &embedded!("other-causes.toml", OtherCauses).cause {
-            let cause = Cause::new(other.blame, &other.summary, &other.advice);
-            let cause = Cause { weight: other.weight, is_general: other.general, ..cause };
-            known.extend(other.messages.iter().map(|message| Known::new(message, cause.clone())));
-        }
-        for rule in Rule::all() {
-            known.extend(rule.messages().iter().map(|message| Known::new(message, Cause::of_rule(rule))));
-        }
+        let known: Vec<Known> = catalog::messages().into_iter().map(|(text, cause)| Known::new(text, cause)).collect();
         let parts = known.iter().filter_map(|known| known.parts.iter().max_by_key(|part| part.len()));
-        let mut builder = AhoCorasick::builder();
-        let longest_parts =
-            builder.kind(Some(aho_corasick::AhoCorasickKind::DFA)).build(parts).expect("the messages are few");
-        Self { known, longest_parts }
+        let longest_parts = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(parts);
+        Self { longest_parts: longest_parts.expect("the messages are few"), known }
     }
 
-    /// Each line that has a known message for the first time, with the causes of all its messages.
-    pub(super) fn find_in(&self, log: &str) -> Vec<(String, Vec<Cause>)> {
-        // The dump of the model's keys can hold any words at all.
-        let lines = log.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.contains("- kv "));
-        let (mut found, mut is_seen) = (Vec::new(), vec![false; self.known.len()]);
-        // The line before, unless it had a message, and the plain text of both.
-        let (mut before, mut plain) = ("", String::new());
-        for line in lines {
+    /// One line for each known message, in the order of the log: its first in the last attempt that has it.
+    pub(super) fn find_in<'a>(&self, facts: &Facts<'a>) -> Vec<Hit<'a>> {
+        let log = facts.log;
+        let mut found: BTreeMap<usize, (Hit<'a>, Vec<usize>)> = BTreeMap::new();
+        // The line before, and the plain text of it and of this line.
+        let mut before = "";
+        let mut plain = String::new();
+        for line in lines(log) {
             let start = plain.len();
             push_plain(line, &mut plain);
-            let in_both = self.messages_in(&plain);
-            if in_both.is_empty() {
-                before = line;
-                plain.drain(..start);
-                continue;
+            let mut candidates = self.candidates(&plain);
+            if !candidates.is_empty() && QUOTED_TEXT.is_match(line) {
+                plain.truncate(start);
+                push_plain(&QUOTED_TEXT.replace_all(line, ""), &mut plain);
             }
-            // A terminal or a forum may have wrapped the message.
-            let in_line = self.messages_in(&plain[start..]);
-            let is_wrapped = self.best_weight(&in_both) > self.best_weight(&in_line);
-            let messages = if is_wrapped { in_both } else { in_line };
-            if messages.iter().any(|&at| !is_seen[at]) {
-                messages.iter().for_each(|&at| is_seen[at] = true);
-                found.push((
-                    if is_wrapped { format!("{before} {line}") } else { line.into() },
-                    self.causes(messages.clone()),
-                ));
+            // A terminal or a forum may have wrapped a message.
+            let (plain_before, plain_line) = plain.split_at(start);
+            let is_wrapped = |known: &Known| known.is_in(&plain) && !known.is_in(plain_line) && !known.is_in(plain_before);
+            candidates.retain(|&at| self.known[at].is_in(plain_line) || is_wrapped(&self.known[at]));
+            self.sort(&mut candidates, line);
+
+            if let Some(&likeliest) = candidates.first() {
+                let offset = line.as_ptr().addr() - log.as_ptr().addr();
+                if found.get(&likeliest).is_none_or(|(hit, _)| facts.attempt_at(hit.offset) < facts.attempt_at(offset)) {
+                    let beginning = if is_wrapped(&self.known[likeliest]) { before } else { "" };
+                    found.insert(likeliest, (Hit { offset, beginning, line, causes: Vec::new() }, candidates));
+                }
             }
-            // A line that says only that loading failed may go on with the reason.
-            let may_go_on = !is_wrapped && self.best_weight(&messages) == Some(Weight::Vague);
-            before = if may_go_on { line } else { "" };
-            plain.drain(..if may_go_on { start } else { plain.len() });
+            before = line;
+            plain.drain(..start);
         }
-        found
+        let mut hits: Vec<Hit> =
+            found.into_values().map(|(hit, messages)| Hit { causes: self.causes(&messages), ..hit }).collect();
+        hits.sort_by_key(|hit| hit.offset);
+        hits
     }
 
-    /// The positions in `known` of the messages that `plain` holds.
-    fn messages_in(&self, plain: &str) -> Vec<usize> {
-        let mut candidates: Vec<usize> = Vec::new();
+    /// The positions in `known` of the messages whose longest part is in `plain`.
+    fn candidates(&self, plain: &str) -> Vec<usize> {
+        let mut candidates = Vec::new();
         for found in self.longest_parts.find_overlapping_iter(plain) {
             if !candidates.contains(&found.pattern().as_usize()) {
                 candidates.push(found.pattern().as_usize());
             }
         }
-        candidates.retain(|&at| self.known[at].is_in(plain));
         candidates
     }
 
-    fn best_weight(&self, messages: &[usize]) -> Option<Weight> {
-        messages.iter().map(|&at| self.known[at].cause.weight).max()
+    /// Puts the messages of one line in order. The longer a message, the more it tells.
+    fn sort(&self, messages: &mut Vec<usize>, line: &str) {
+        // A warning may quote a grave error, such as "out of memory", that the program has survived.
+        let is_warning = |at: &usize| self.known[*at].cause.weight == Weight::Warning;
+        if line.len() <= MAX_SINGLE_LINE && messages.iter().any(is_warning) {
+            messages.retain(is_warning);
+        }
+        messages.sort_by_key(|&at| (Reverse((self.known[at].cause.weight, self.known[at].len())), at));
     }
 
-    /// The causes of these messages. The longer a message, the more it tells.
-    fn causes(&self, mut messages: Vec<usize>) -> Vec<Cause> {
-        messages.sort_by_key(|&at| (std::cmp::Reverse((self.known[at].cause.weight, self.known[at].len())), at));
+    fn causes(&self, messages: &[usize]) -> Vec<Cause> {
         let mut causes: Vec<Cause> = Vec::new();
-        for cause in messages.into_iter().map(|at| &self.known[at].cause) {
-            if !causes.contains(cause) && (causes.is_empty() || cause.weight > Weight::Vague) {
+        for cause in messages.iter().map(|&at| &self.known[at].cause) {
+            let is_too_vague = cause.weight == Weight::Vague && causes.iter().any(|it| it.weight > Weight::Vague);
+            if !is_too_vague && !causes.contains(cause) {
                 causes.push(cause.clone());
             }
         }
@@ -131,8 +140,8 @@ impl Matcher {
 impl Known {
     fn new(message: &str, cause: Cause) -> Self {
         let mut plain = String::new();
-        push_plain(message, &mut plain);
-        Self { parts: plain.split('*').map(String::from).collect(), cause }
+        push_plain(message.trim_start_matches('^'), &mut plain);
+        Self { parts: plain.split('*').map(String::from).collect(), is_whole_line: message.starts_with('^'), cause }
     }
 
     fn len(&self) -> usize {
@@ -140,8 +149,29 @@ impl Known {
     }
 
     fn is_in(&self, plain: &str) -> bool {
-        self.parts.iter().try_fold(plain, |rest, part| Some(rest.split_once(part.as_str())?.1)).is_some()
+        let Some((first, others)) = self.parts.split_first() else { return false };
+        if self.is_whole_line {
+            return plain == first;
+        }
+        plain.match_indices(first.as_str()).any(|(at, _)| follow_closely(others, &plain[at + first.len()..]))
     }
+}
+
+/// Whether each of `parts` comes soon after the one before. `plain` is ASCII, so it can be cut anywhere.
+fn follow_closely(parts: &[String], mut plain: &str) -> bool {
+    for part in parts {
+        let near = &plain[..plain.len().min(MAX_GAP + part.len())];
+        let Some(at) = near.find(part.as_str()) else { return false };
+        plain = &plain[at + part.len()..];
+    }
+    true
+}
+
+/// The lines that are not empty. A very long one is also cut at each `\n` that JSON has escaped.
+fn lines(log: &str) -> impl Iterator<Item = &str> {
+    let lines = log.split('\n').flat_map(|line| line.split('\r'));
+    let parts = lines.flat_map(|line| line.splitn(if line.len() > MAX_SINGLE_LINE { usize::MAX } else { 1 }, r"\n"));
+    parts.map(str::trim).filter(|line| !line.is_empty())
 }
 
 /// Adds `text` to `plain` without what copying and logging change: case, spacing, quotes and their escapes.

@@ -1,11 +1,16 @@
 //! From what a runtime printed to whose fault it is, and to the cure.
 
+mod catalog;
 mod cause;
+mod dump;
 mod facts;
 mod matcher;
-mod named;
+mod program;
+mod readers;
+mod sizes;
 mod with_model;
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use ggufix_format::Escaped;
@@ -13,8 +18,9 @@ use ggufix_format::Escaped;
 use self::cause::Weight;
 pub use self::cause::{Blame, Cause};
 use self::facts::Facts;
-use self::matcher::Matcher;
-use crate::Rule;
+use self::matcher::{Hit, Matcher};
+use self::sizes::Sizes;
+use crate::{Rule, Runtime};
 
 /// A log that repeats itself has said it all by then.
 const MAX_COMPLAINTS: usize = 8;
@@ -30,6 +36,8 @@ pub struct Explanation {
     pub complaints: Vec<Complaint>,
     /// The file that the runtime was loading, if the log names it. Quote it; do not open it unasked.
     pub model: Option<PathBuf>,
+    /// The program that wrote the log, with its version if the log has it.
+    pub runtime: Option<Runtime>,
 }
 
 /// Something that the log says or shows.
@@ -70,40 +78,81 @@ impl Explanation {
     }
 }
 
-impl Complaint {
-    fn weight(&self) -> Weight {
-        self.causes.first().map_or(Weight::Vague, |cause| cause.weight)
-    }
-}
-
 /// Finds the known messages in `log`, which may be one line or all that a runtime printed.
 pub fn explain(log: impl AsRef<[u8]>) -> Explanation {
     let log = encoding_rs::UTF_8.decode(log.as_ref()).0;
     let log = facts::without_colours(&log);
     let facts = Facts::of(&log);
+    let hits = telling_hits(&facts);
 
     let mut complaints = Vec::from_iter(facts::tensor_listed_twice(&log));
-    for (text, mut causes) in Matcher::shared().find_in(&log) {
-        if let Some(cause) = named::cause_of(&text, &facts) {
-            causes.retain(|other| !other.is_general && (other.rule.is_none() || other.rule != cause.rule));
-            causes.insert(0, cause);
-        }
-        if complaints.iter().all(|earlier| earlier.causes != causes) {
-            complaints.push(Complaint { text: quoted(&text), causes });
+    for hit in &hits {
+        if complaints.len() < MAX_COMPLAINTS && complaints.iter().all(|earlier| earlier.causes != hit.causes) {
+            let text = quoted(format!("{} {}", hit.beginning, hit.line).trim_start());
+            complaints.push(Complaint { text, causes: hit.causes.clone() });
         }
     }
-    // The sort is stable, so among equals the earliest message stays first. Later ones are mostly its consequences.
-    complaints.sort_by_key(|complaint| std::cmp::Reverse(complaint.weight()));
-    if complaints.first().is_some_and(|first| first.weight() > Weight::Vague) {
-        complaints.retain(|complaint| complaint.weight() > Weight::Vague);
-    }
-    complaints.truncate(MAX_COMPLAINTS);
-
     let mut answer = complaints.first().and_then(|complaint| complaint.causes.first()).cloned();
-    if let Some(answer) = answer.as_mut().filter(|answer| answer.blame == Blame::Runtime) {
-        answer.advice = Some(facts.with_how_to_update(answer.advice.take()));
+    if let (Some(answer), Some(hit)) = (&mut answer, hits.first()) {
+        complete(answer, hit, &facts);
     }
-    Explanation { answer, complaints, model: facts.model }
+    Explanation { answer, complaints, model: facts.model(), runtime: facts.runtime() }
+}
+
+/// The lines that tell most come first.
+fn telling_hits<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let mut hits = Matcher::shared().find_in(facts);
+    // A failure without a reason is explained by a warning only if that is about memory, in the same attempt.
+    let failure = hits.iter().rfind(|hit| hit.likeliest().weight != Weight::Warning);
+    let failed_attempt = failure.map(|hit| facts.attempt_at(hit.offset));
+    let rank = |hit: &Hit| {
+        let attempt = facts.attempt_at(hit.offset);
+        let explains_failure = hit.likeliest().blame == Blame::Memory && Some(attempt) == failed_attempt;
+        let rank = match hit.likeliest().weight {
+            Weight::Reason => 5,
+            Weight::Consequence if hit.likeliest().blame != Blame::Unknown => 4,
+            Weight::Warning if explains_failure => 3,
+            Weight::Consequence => 2,
+            Weight::Vague => 1,
+            Weight::Warning => 0,
+        };
+        // The sort is stable, so in one attempt the earliest message stays first. Later ones are mostly its consequences.
+        Reverse((rank, attempt))
+    };
+    hits.sort_by_key(rank);
+    if hits.first().is_some_and(|first| first.likeliest().weight > Weight::Vague) {
+        hits.retain(|hit| hit.likeliest().weight > Weight::Vague);
+    }
+    hits.truncate(2 * MAX_COMPLAINTS);
+    for hit in &mut hits {
+        if let Some(cause) = readers::cause_of(hit, facts) {
+            hit.causes.retain(|other| !other.is_general && (other.rule.is_none() || other.rule != cause.rule));
+            hit.causes.insert(0, cause);
+        }
+    }
+    hits
+}
+
+/// Adds what the rest of the log says about the answer.
+fn complete(answer: &mut Cause, hit: &Hit, facts: &Facts) {
+    let sizes = || Sizes::before(facts.log, hit.offset + hit.line.len());
+    if answer.blame == Blame::Unknown
+        && answer.weight < Weight::Reason
+        && let Some(shortage) = sizes().shortage()
+    {
+        *answer = shortage;
+    } else if answer.blame == Blame::Memory {
+        let advice = answer.advice.take().unwrap_or_default();
+        answer.advice = sizes().in_words();
+        answer.advise(&advice);
+    }
+    if let Some(program) = facts.program {
+        if answer.blame == Blame::Runtime {
+            answer.advise(program.how_to_update);
+        } else if answer.weight == Weight::Vague && answer.is_general {
+            answer.advise(program.where_the_log_is);
+        }
+    }
 }
 
 /// The end of a line, where the message is, escaped.
