@@ -26,12 +26,12 @@ struct Rule {
     messages: Vec<String>,
 }
 
-/// An entry of `other-causes.toml`.
+/// An entry of `data/causes`.
 #[derive(Deserialize)]
 struct OtherCause {
     summary: String,
     advice: String,
-    messages: Vec<String>,
+    messages: BTreeMap<String, Vec<String>>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -82,15 +82,17 @@ fn rules_page(rules: &[Rule]) -> Result<String> {
 }
 
 fn errors_page(rules: &[Rule]) -> Result<String> {
-    let others = std::fs::read_to_string(shell::root().join("crates/ggufix/data/other-causes.toml"))?;
-    let others: Vec<OtherCause> =
-        toml::from_str::<BTreeMap<String, _>>(&others)?.remove("cause").context("no cause")?;
+    let mut others: Vec<OtherCause> = Vec::new();
+    for blame in ["runtime", "memory", "usage", "machine", "file", "unknown"] {
+        let text = std::fs::read_to_string(shell::root().join(format!("crates/ggufix/data/causes/{blame}.toml")))?;
+        others.extend(toml::from_str::<BTreeMap<String, Vec<_>>>(&text)?.remove("cause").context("no cause")?);
+    }
     let of_rules =
         rules.iter().flat_map(|rule| rule.messages.iter().map(|text| (text.clone(), link(rule, "rules.md"))));
-    let anchor = |summary: &str| summary.replace([',', '.', ';'], "").replace(' ', "-").to_lowercase();
+    let anchor = |summary: &str| summary.replace([',', '.', ';', ':', '\''], "").replace(' ', "-").to_lowercase();
     let of_others = others.iter().flat_map(|other| {
         let link = format!("[{}](#{})", other.summary.trim_end_matches('.'), anchor(&other.summary));
-        other.messages.iter().map(move |text| (text.replace('*', "…"), link.clone()))
+        other.messages.values().flatten().map(move |text| (text.trim_start_matches('^').replace('*', "…"), link.clone()))
     });
     let mut causes: BTreeMap<(String, String), Vec<String>> = BTreeMap::new();
     of_rules

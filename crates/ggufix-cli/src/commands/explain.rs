@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ggufix::words::quote_path;
-use ggufix::{Cause, CheckOptions, Explanation, Model, Rule, json};
+use ggufix::{Cause, Explanation, Model, Rule, json};
 
 use crate::Status;
 use crate::render::style::{HEADING, LABEL, paint};
@@ -60,7 +60,8 @@ impl Args {
     fn explain(&self, log: &[u8]) -> Result<Explanation> {
         let mut explanation = ggufix::explain(log);
         if let Some(model) = &self.model {
-            explanation.decide_by(&ggufix::check(&Model::open(model)?, &CheckOptions::default())?);
+            let report = ggufix::check(&Model::open(model)?, &explanation.check_options())?;
+            explanation.decide_by(&report);
         }
         Ok(explanation)
     }
@@ -115,5 +116,7 @@ pub fn print(out: &mut dyn Write, explanation: &Explanation, model: Option<&Path
 fn next_step(explanation: &Explanation, model: Option<&Path>) -> String {
     let model = model.or(explanation.model.as_deref()).map_or("MODEL.gguf".into(), quote_path);
     let needs_weights = |cause: &&Cause| cause.rule.is_some_and(|rule| rule.page().contains("Found with `--deep`"));
-    format!("next: ggufix check {model}{}", if explanation.causes().iter().any(needs_weights) { " --deep" } else { "" })
+    let runtime = explanation.runtime.map(|runtime| format!(" --for {runtime}")).unwrap_or_default();
+    let deep = if explanation.causes().iter().any(needs_weights) { " --deep" } else { "" };
+    format!("next: ggufix check {model}{runtime}{deep}")
 }

@@ -79,12 +79,12 @@ fn a_quoted_line_is_short_and_harmless() {
 fn the_name_in_a_message_decides_whose_fault_it_is() {
     for (log, blame, words) in [
         ("build: 4589 (0a1b2c3d) with cc\nunknown model architecture: 'qwen3'", Blame::Runtime, "yours is b4589"),
-        ("unknown model architecture: 'qwen3'", Blame::Runtime, "newer than b4980, such as b5"),
+        ("unknown model architecture: 'qwen3'", Blame::Runtime, "needs a llama.cpp newer than b"),
         ("unknown model architecture: ''", Blame::File, "architecture"),
         ("unknown model architecture: 'wan'", Blame::Usage, "diffusion model"),
         ("unknown model architecture: 'clip'", Blame::Usage, "projector"),
         ("unknown model architecture: 'gptoss'", Blame::Usage, "Ollama"),
-        ("ollama[7]: unknown model architecture: 'gptoss'", Blame::Runtime, "Ollama is too old"),
+        ("ollama[7]: unknown model architecture: 'gptoss'", Blame::Runtime, "needs Ollama 0.11.0"),
         ("unknown model architecture: 'novel'", Blame::Runtime, "so does the newest"),
         ("unknown pre-tokenizer type: \\\"gpt-4o\\\"", Blame::Runtime, "pre-tokenizer gpt-4o needs"),
         ("tensor 'a' has invalid ggml type 39 (NONE)", Blame::Runtime, "MXFP4 needs"),
@@ -92,7 +92,7 @@ fn the_name_in_a_message_decides_whose_fault_it_is() {
         ("Unexpected text model architecture type in GGUF file: 'gemma3'", Blame::Runtime, "nodes"),
         ("missing tensor 'blk.3.attn_q.weight'", Blame::Unknown, "Either"),
         ("version: 5000 (abcdef12)\nmissing tensor 'blk.3.attn_q.weight'", Blame::Runtime, "b5000"),
-        ("with 20 key-value pairs and 0 tensors\nmissing tensor 'token_embd.weight'", Blame::Usage, "no weights"),
+        ("loaded meta data with 20 key-value pairs and 0 tensors\nmissing tensor 'token_embd.weight'", Blame::Usage, "no weights"),
         ("tensor 'token_embd.weight' has wrong shape; expected 8, 9, got 8, 10", Blame::File, "vocabulary"),
         (r"failed to open C:\Users\Zoë\m.gguf: No such file or directory", Blame::Runtime, "ASCII"),
         (r"failed to open C:\Users\Zoe\m.gguf: No such file or directory", Blame::Usage, "no file"),
@@ -130,4 +130,162 @@ fn the_model_decides_what_the_log_cannot() {
     assert_eq!(decided(log, &Gguf::sound()), (Blame::Runtime, None));
     assert_eq!(decided("failed to load model", &Gguf::sound()), (Blame::Unknown, None));
     assert_eq!(decided("cudaMalloc failed: out of memory", &broken), (Blame::Memory, None));
+}
+
+fn answer(log: &str) -> (Blame, String) {
+    let answer = explain(log).answer.unwrap_or_else(|| panic!("no answer for {log}"));
+    (answer.blame, format!("{} {}", answer.summary, answer.advice.unwrap_or_default()))
+}
+
+#[track_caller]
+fn assert_answer(log: &str, blame: Blame, words: &str) {
+    let (found, text) = answer(log);
+    assert!(found == blame && text.contains(words), "{log}\n{found}: {text}");
+}
+
+#[test]
+fn the_build_is_read_in_each_of_its_spellings() {
+    for line in [
+        "main: build = 4589 (eb7cf15a)",
+        "build: 4589 (eb7cf15a) with cc",
+        "common_params_print_info: build 4589 (eb7cf15a) with MSVC",
+        "version: 4589 (eb7cf15a)",
+        "version: 0.1.0 (build 4589, commit eb7cf15a)",
+        "build_info: b4589-eb7cf15a",
+        "build      : b4589-eb7cf15a",
+        r#"timestamp=1722417880 build=4589 commit="eb7cf15a""#,
+        r#"{"msg":"build info","build":4589,"commit":"eb7cf15a"}"#,
+    ] {
+        let found = explain(format!("{line}\nunknown model architecture: 'qwen3'"));
+        assert_eq!(found.runtime.map(|runtime| runtime.name()), Some("llama.cpp@4589"), "{line}");
+    }
+}
+
+#[test]
+fn a_program_with_known_releases_is_told_which_it_needs() {
+    let error = "unknown model architecture: 'qwen3'";
+    assert_answer(&format!("ollama version is 0.5.7\n{error}"), Blame::Runtime, "or newer, and yours is 0.5.7");
+    assert_answer(&format!("llama_cpp_python==0.3.4\n{error}"), Blame::Runtime, "llama-cpp-python 0.3.9 or newer");
+    let own_engine = "Listening on 127.0.0.1:11434 (version 0.9.0) OLLAMA_HOST\nunknown model architecture: 'gptoss'";
+    assert_answer(own_engine, Blame::Runtime, "needs Ollama 0.11.0 or newer, and yours is 0.9.0");
+    assert_answer(&format!("build: 7000 (abcdef12)\n{error}"), Blame::Runtime, "older libllama");
+}
+
+/// What llama.cpp prints as it loads a small llama with these further keys.
+fn dump(tensors: u32, more: &[(&str, &str, &str)]) -> String {
+    let keys = [
+        ("general.architecture", "str", "llama"),
+        ("llama.block_count", "u32", "2"),
+        ("llama.context_length", "u32", "128"),
+        ("llama.embedding_length", "u32", "64"),
+        ("llama.feed_forward_length", "u32", "96"),
+        ("llama.attention.head_count", "u32", "4"),
+        ("llama.attention.layer_norm_rms_epsilon", "f32", "0.000010"),
+        ("tokenizer.ggml.model", "str", "llama"),
+        ("tokenizer.ggml.tokens", "arr[str,300]", r#"["<unk>", "<s>", "</s>", "<0x00>", "<..."#),
+    ];
+    let count = keys.len() + more.len();
+    let mut log = format!("llama_model_loader: loaded meta data with {count} key-value pairs and {tensors} tensors\n");
+    for (number, (name, ty, value)) in keys.iter().chain(more).enumerate() {
+        log += &format!("llama_model_loader: - kv {number:3}: {name:>42} {ty:16} = {value}\n");
+    }
+    log
+}
+
+#[test]
+fn the_dumped_keys_decide_between_the_file_and_the_runtime() {
+    let plain = dump(15, &[]);
+    let narrow_heads = dump(21, &[("llama.attention.key_length", "u32", "8")]);
+    let shape = "tensor 'blk.0.attn_q.weight' has wrong shape; expected 64, 64, got 64, 32, 1, 1";
+    for (dump, error, blame, words) in [
+        (&plain, "missing tensor 'blk.1.ffn_up.weight'", Blame::File, "has 15 tensors, and its keys call for 20"),
+        (&plain, "missing tensor 'blk.0.attn_q.bias'", Blame::Runtime, "do without"),
+        (&plain, "missing tensor 'blk.2.attn_norm.weight'", Blame::File, "ends after 2 blocks"),
+        (&narrow_heads, shape, Blame::Runtime, "takes this shape"),
+        (&dump(21, &[("llama.attention.key_length", "u32", "16")]), shape, Blame::File, "contradicts"),
+        (&String::new(), shape, Blame::Unknown, "Either"),
+        (&plain, "key not found in model: llama.a_fork_wants_this", Blame::Runtime, "do without"),
+        (&plain, "key not found in model: qwen2.context_length", Blame::File, "calls itself qwen2"),
+        (&dump(4, &[("general.type", "str", "adapter")]), "missing tensor 'token_embd.weight'", Blame::Usage, "--lora"),
+        (
+            &dump(90, &[("llama.vision.block_count", "u32", "4")]),
+            "wrong number of tensors; expected 90, got 21",
+            Blame::Usage,
+            "69 tensors stay unread",
+        ),
+    ] {
+        assert_answer(&format!("{dump}error loading model: {error}"), blame, words);
+    }
+}
+
+#[test]
+fn the_sizes_of_buffers_explain_a_crash() {
+    let log = |context: u32| {
+        format!(
+            "using device CUDA0 (A card) - 8000 MiB free\nload_tensors:  CUDA0 model buffer size =  4000.00 MiB\n\
+             llama_context: n_ctx = 131072\nllama_kv_cache:  CUDA0 KV buffer size = {context}.00 MiB\n"
+        )
+    };
+    assert_answer(&(log(16000) + "Segmentation fault"), Blame::Memory, "take 21.0 GB, and it had only 8.4 GB free");
+    assert_answer(&(log(1000) + "Segmentation fault"), Blame::Unknown, "crashed");
+    let refused = log(1000) + "allocating 4096.00 MiB on device 0: cudaMalloc failed: out of memory";
+    assert_answer(&refused, Blame::Memory, "a request for 4.3 GB that failed, a context of 131,072 tokens");
+}
+
+#[test]
+fn text_that_a_log_only_quotes_is_no_complaint() {
+    for log in [
+        "chat_template: {{ raise_exception('Conversation roles must alternate user/assistant') }}",
+        "    52     raise ValueError(f\"Model path does not exist: {path_model}\")",
+        "llama_model_loader: - kv   3:   general.name str = Out Of Memory 7B",
+        "nobody was killed",
+    ] {
+        assert!(explain(log).answer.is_none(), "{log}");
+    }
+    assert_eq!(explain("loading\nKilled\n").blame(), Blame::Memory);
+}
+
+#[test]
+fn what_the_program_has_survived_is_not_the_cause() {
+    for (log, blame) in [
+        ("failed to allocate 64.00 MiB of pinned memory: out of memory\nimage input is not supported", Blame::Usage),
+        ("failed to initialize CUDA: CUDA driver version is insufficient\nfailed to load model", Blame::Unknown),
+        ("No module named 'insightface'\ngot prompt\nmat1 and mat2 shapes cannot be multiplied", Blame::Usage),
+        ("failed to load model\nAttributeError: 'Llama' object has no attribute 'model'", Blame::Unknown),
+        ("Listening on a\ncudaMalloc failed\nListening on a\nunknown model architecture: 'qwen3'", Blame::Runtime),
+        ("greater than the recommended max working set size\nSegmentation fault", Blame::Memory),
+    ] {
+        assert_eq!(explain(log).blame(), blame, "{log}");
+    }
+}
+
+#[test]
+fn a_name_is_read_wherever_a_terminal_has_wrapped_the_line() {
+    let line = "llama_model_load: error loading model: unknown model architecture: 'qwen3moe'";
+    for at in 1..line.len() {
+        let log = format!("{}\r\n{}\r\nfailed to load model", &line[..at], &line[at..]);
+        assert_answer(&log, Blame::Runtime, "architecture qwen3moe needs");
+    }
+}
+
+#[test]
+fn a_log_on_one_line_is_read_too() {
+    let log = dump(15, &[]) + "error loading model: cannot find tokenizer merges in model file\n";
+    for separator in [" ", r"\n"] {
+        assert_answer(&log.replace('\n', separator), Blame::File, "merges");
+    }
+    assert_eq!(explain(r"invalid \u001b[31mmagic").blame(), Blame::File);
+}
+
+#[test]
+fn two_sizes_name_the_type_that_was_not_decoded() {
+    let message = |bytes| format!("The size of tensor a (128) must match the size of tensor b ({bytes})");
+    assert_answer(&message(136), Blame::File, "Q8_0");
+    assert_answer(&message(77), Blame::Unknown, "another size");
+}
+
+#[test]
+fn an_unknown_reason_is_not_called_missing() {
+    assert_answer("error loading model: the moon is in the wrong phase", Blame::Unknown, "does not know that message");
+    assert_answer("ollama run a\nError: unable to load model", Blame::Unknown, "journalctl");
 }

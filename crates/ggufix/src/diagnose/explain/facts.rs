@@ -16,10 +16,10 @@ const MIN_BUILD: u32 = 1000;
 /// The ways in which llama.cpp has printed its build. The hash of the commit tells it from other numbers.
 const BUILD: &str = r#"(?:build(?:_info)?"? *[:=]?|version:) *b?([0-9]{4,5})(?: \(|-|,? "?commit[=": ]+|,"commit":")[0-9a-f]{7}"#;
 
-/// Lines which show that the program has started, has begun to load a model, or has loaded one. Whatever it complained
-/// of before did not stop it, or belongs to an earlier attempt.
-const NEW_ATTEMPT: &str = "loaded meta data with|ollama (?:run|create) |Listening on |starting (?:llama.server|runner)|\
-                           llama runner started|server is listening|: model loaded|got prompt|Welcome to KoboldCpp";
+/// Lines which show that the program has started, or has begun to load a model.
+const NEW_ATTEMPT: &str = "loaded meta data with|ollama (?:run|create) |Listening on |starting runner|Welcome to Kobold";
+/// Lines which show that the program is up, so that nothing before them has stopped it.
+const SUCCESS: &str = "llama runner started|: model loaded|got prompt";
 
 pub(super) struct Facts<'a> {
     pub(super) log: &'a str,
@@ -30,6 +30,7 @@ pub(super) struct Facts<'a> {
     pub(super) build: Option<u32>,
     /// Where each attempt but the first begins.
     attempts: Vec<usize>,
+    successes: Vec<usize>,
 }
 
 impl<'a> Facts<'a> {
@@ -41,13 +42,19 @@ impl<'a> Facts<'a> {
             program,
             version: program.and_then(|program| program.version_in(log)),
             build: build.filter(|&number| number >= MIN_BUILD),
-            attempts: regex(NEW_ATTEMPT).find_iter(log).map(|found| found.start()).collect(),
+            attempts: regex(&format!("{NEW_ATTEMPT}|{SUCCESS}")).find_iter(log).map(|found| found.start()).collect(),
+            successes: regex(SUCCESS).find_iter(log).map(|found| found.start()).collect(),
         }
     }
 
     /// The number of the attempt that this place in the log belongs to.
     pub(super) fn attempt_at(&self, offset: usize) -> usize {
         self.attempts.partition_point(|&start| start <= offset)
+    }
+
+    /// Whether the program came up between these two places in the log.
+    pub(super) fn has_success_between(&self, start: usize, end: usize) -> bool {
+        self.successes.iter().any(|at| (start..end).contains(at))
     }
 
     /// The file that was being loaded last.

@@ -103,12 +103,13 @@ pub fn explain(log: impl AsRef<[u8]>) -> Explanation {
 fn telling_hits<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Matcher::shared().find_in(facts);
     // A failure without a reason is explained by a warning only if that is about memory, in the same attempt.
-    let failure = hits.iter().rfind(|hit| hit.likeliest().weight != Weight::Warning);
-    let failed_attempt = failure.map(|hit| facts.attempt_at(hit.offset));
+    let failure = hits.iter().rfind(|hit| hit.likeliest().weight != Weight::Warning).map(|hit| hit.offset);
+    let failed_attempt = failure.map(|offset| facts.attempt_at(offset));
     let rank = |hit: &Hit| {
         let attempt = facts.attempt_at(hit.offset);
         let explains_failure = hit.likeliest().blame == Blame::Memory && Some(attempt) == failed_attempt;
         let rank = match hit.likeliest().weight {
+            _ if failure.is_some_and(|failure| facts.has_success_between(hit.offset, failure)) => 0,
             Weight::Reason => 5,
             Weight::Consequence if hit.likeliest().blame != Blame::Unknown => 4,
             Weight::Warning if explains_failure => 3,
@@ -119,7 +120,7 @@ fn telling_hits<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         // The sort is stable, so in one attempt the earliest message stays first. Later ones are mostly its consequences.
         Reverse((rank, attempt))
     };
-    hits.sort_by_key(rank);
+    hits.sort_by_cached_key(rank);
     if hits.first().is_some_and(|first| first.likeliest().weight > Weight::Vague) {
         hits.retain(|hit| hit.likeliest().weight > Weight::Vague);
     }
