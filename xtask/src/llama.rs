@@ -26,7 +26,7 @@ impl Build {
 
     /// The build inside llama-cpp-python 0.3.38. pip compiles it once, for about ten minutes.
     pub fn newest() -> Result<Self> {
-        let python = shell::python("llama-cpp-python-0.3.38", &["llama-cpp-python==0.3.38"])?;
+        let python = newest_python()?;
         let script = "import sysconfig; print(sysconfig.get_path('platlib'))";
         let site = PathBuf::from(shell::output(Command::new(python).args(["-c", script]))?.trim());
         Ok(Self { runtime: "llama.cpp".into(), include: site.join("include"), lib: site.join("llama_cpp/lib") })
@@ -60,4 +60,9 @@ pub fn tool(name: &str) -> Result<Command> {
 
 fn prefix_9222() -> Result<PathBuf> {
     shell::conda("llama.cpp-9222", &["llama.cpp=9222"])
+}
+
+/// A Python with llama-cpp-python, which holds the newest build.
+pub fn newest_python() -> Result<PathBuf> {
+    shell::python("llama-cpp-python-0.3.38", &["llama-cpp-python==0.3.38"])
 }

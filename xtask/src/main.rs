@@ -13,6 +13,7 @@ mod profile;
 mod projectors;
 mod shell;
 mod wheel;
+mod transformers;
 
 use clap::Parser;
 
@@ -38,6 +39,8 @@ enum Task {
     ProfileProjectors(projectors::Args),
     /// Measure when llama.cpp learned each architecture, tensor type and pre-tokenizer
     History,
+    /// Measure what Hugging Face transformers reads of a GGUF file
+    Transformers,
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
 }
@@ -76,6 +79,7 @@ fn main() -> anyhow::Result<()> {
         Task::Conversions(args) => conversions::run(&args),
         Task::ProfileProjectors(args) => projectors::run(&args),
         Task::History => history::run(),
+        Task::Transformers => transformers::measure(),
         Task::Docs(args) => docs::run(&args),
     }
 }

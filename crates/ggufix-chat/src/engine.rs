@@ -5,11 +5,14 @@ use std::sync::OnceLock;
 
 use crate::{Conversation, Feature, Kind};
 
-/// Jinja2, then the builds of llama.cpp, the newest first.
-const SHIPPED: [&str; 3] = [
+/// Jinja2, then the builds of llama.cpp and the releases of llama-cpp-python, the newest first.
+const SHIPPED: &[&str] = &[
     include_str!("../data/jinja2.txt"),
     include_str!("../data/llama.cpp.txt"),
     include_str!("../data/llama.cpp@9222.txt"),
+    include_str!("../data/llama-cpp-python.txt"),
+    include_str!("../data/llama-cpp-python@0.3.23.txt"),
+    include_str!("../data/llama-cpp-python@0.3.14.txt"),
 ];
 
 /// The description of a template engine.
@@ -26,12 +29,17 @@ const SHIPPED: [&str; 3] = [
 /// | `attribute items` | have this attribute |
 /// | `operator + string` | may stand right of the operator, with a string on its left |
 /// | `operand for` | can be looped over. `.`, `[:]` and `-` are the other uses of a single value |
-#[derive(Debug, Default)]
+///
+/// After `runtimes`, a description may say `like: NAME`, and then only how it differs from that one. `without` lists
+/// tags and functions that it lacks, and `variables` those that are `none` unless the request has them.
+#[derive(Clone, Debug, Default)]
 pub struct Engine {
     runtimes: Vec<&'static str>,
     start_needs: Vec<&'static str>,
     features: Vec<bool>,
     functions: Vec<&'static str>,
+    without: Vec<&'static str>,
+    variables: Option<&'static str>,
     accepted: BTreeMap<[&'static str; 3], Kinds>,
 }
 
@@ -130,6 +138,13 @@ impl Engine {
             let Some((subject, words)) = line.rsplit_once(':') else { continue };
             match subject {
                 "runtimes" => engine.runtimes.extend(words.split_whitespace()),
+                "like" => {
+                    if let Some(&other) = Self::of_runtime(words.trim()).first() {
+                        engine = Self { runtimes: engine.runtimes, ..other.clone() };
+                    }
+                }
+                "without" => engine.without.extend(words.split_whitespace()),
+                "variables" => engine.variables = Some(words),
                 "start-needs" => engine.start_needs.extend(words.split_whitespace()),
                 "functions" => engine.functions.extend(words.split_whitespace()),
                 "features" => {
@@ -165,7 +180,17 @@ impl Engine {
     }
 
     pub(crate) fn has_function(&self, name: &str) -> bool {
-        self.functions.contains(&name)
+        self.functions.contains(&name) && !self.lacks(name)
+    }
+
+    /// Whether it lacks a tag or a function that the engine which it is like has.
+    pub(crate) fn lacks(&self, name: &str) -> bool {
+        self.without.contains(&name)
+    }
+
+    /// The variables that Jinja2 gets as `none` unless the request has them. The default is that of transformers.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &'static str> {
+        self.variables.unwrap_or("tools documents").split_whitespace()
     }
 
     /// Whether the engine has this filter, method or test for any kind of value.

@@ -1,7 +1,8 @@
 //! What the program around an engine does with a request before it renders the template.
 //!
 //! llama.cpp first runs a template on made-up messages, to learn whether it takes a system message, content in parts,
-//! and a call's arguments as a dict. It then adapts each request. transformers passes a request on as it is.
+//! and a call's arguments as a dict. It then adapts each request. transformers and llama-cpp-python pass a request on
+//! as it is.
 
 use crate::syntax::quote;
 use crate::{Cause, Engine, Failure, Feature, Message, Request, Template, Tool, ToolCall, tool_calls};
@@ -84,7 +85,8 @@ impl<'a> Server<'a> {
         if self.template.engine.has(Feature::AdaptsMessages) {
             variables.push("'enable_thinking': true, 'date_string': '26 Jul 2024', 'datetime': 'Jul 26 2024'".into());
         } else {
-            variables.push("'tools': none, 'documents': none, 'add_generation_prompt': false".into());
+            variables.extend(self.template.engine.variables().map(|name| format!("'{name}': none")));
+            variables.push("'add_generation_prompt': false".into());
         }
         if let Some(tool) = &request.tool {
             variables.push(format!("'tools': {}", tools(tool)));

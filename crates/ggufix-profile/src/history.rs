@@ -219,24 +219,6 @@ impl fmt::Debug for Build {
     }
 }
 
-/// The measured builds between which llama.cpp learned a name, each as its release is called: `b6090` or `v0.4.0`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arrival {
-    /// The last build without it; `None` if even the oldest has it.
-    pub last_without: Option<&'static str>,
-    /// The first build with it; `None` if no measured build has it.
-    pub first_with: Option<&'static str>,
-}
-
-impl Arrival {
-    /// When `name` arrived.
-    pub fn of(kind: NameKind, name: &str) -> Self {
-        let first_with = Build::first_with(kind, name);
-        let last_without = first_with.map_or(Some(Build::NEWEST), Build::previous);
-        Self { last_without: last_without.map(Build::name), first_with: first_with.map(Build::name) }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

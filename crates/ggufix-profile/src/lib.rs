@@ -33,7 +33,7 @@ pub use facts::Facts;
 pub use fault::{Fault, Judgement, Stage};
 #[cfg(feature = "measure")]
 pub use formula::{Formula, Terms};
-pub use history::{Arrival, Build, NameKind};
+pub use history::{Build, NameKind};
 pub use profile::{Profile, Quirk};
 pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile};
 pub use syntax::SyntaxError;

@@ -2,6 +2,7 @@
 
 mod decoders;
 mod editing;
+mod explain;
 mod header;
 mod many;
 mod measure;
@@ -18,4 +19,5 @@ pub const BENCHMARKS: &[crate::Job] = &[
     ("many", many::run),
     ("editing", editing::run),
     ("python", python::run),
+    ("explain", explain::run),
 ];

@@ -2,11 +2,14 @@
 
 mod generate;
 
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 use ggufix_chat::{Cause, Conversation, Engine, Feature, Outcomes, Request};
 use rayon::prelude::*;
 
 use crate::engine::real::{self, Outcome, RealEngine, TOKENS};
+use crate::shell;
 
 const BUILDS: [&str; 2] = ["llama.cpp", "llama.cpp@9222"];
 
@@ -34,6 +37,21 @@ pub fn run() -> Result<()> {
         holds &= rewrites_hold(engine, &real, &jinja, &generated)?;
     }
     ensure!(holds, "the interpreter disagrees with a real engine");
+    Ok(())
+}
+
+/// Holds the whole verdict on a model's templates to the real llama-cpp-python.
+pub fn in_llama_cpp_python() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let mut script = Command::new(crate::llama::newest_python()?);
+    script.arg(shell::root().join("xtask/python/python_chat_suite.py")).arg(shell::ggufix()?).arg(scratch.path());
+    script.args(real::files_in(&real::newest_source()?.join("models/templates"), "jinja")?);
+    for (number, template) in generate::templates(1, 200).iter().enumerate() {
+        let path = scratch.path().join(format!("{number}.jinja"));
+        std::fs::write(&path, template)?;
+        script.arg(path);
+    }
+    ensure!(script.status()?.success(), "ggufix disagrees with the real llama-cpp-python");
     Ok(())
 }
 

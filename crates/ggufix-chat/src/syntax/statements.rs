@@ -38,6 +38,7 @@ impl Parser<'_> {
         let start = self.offset();
         let name = self.name()?;
         let statement = match &*name {
+            _ if self.engine.lacks(&name) => Err(Failure::syntax(start, format!("the engine has no {{% {name} %}}"))),
             "if" => self.if_block(start),
             "for" => self.for_block(start),
             "set" => self.set(start),

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::rules::{self, Pass};
 use crate::runtime::dialects::{self, Dialect};
 use crate::runtime::llama::Assessments;
-use crate::runtime::{Engine, image};
+use crate::runtime::{Engine, image, transformers};
 use crate::{CheckOptions, Finding, Model, Result, Runtime, Severity};
 
 /// What a runtime will make of a file.
@@ -59,6 +59,7 @@ fn covers(runtime: Runtime, model: &Model, assessments: &Assessments) -> bool {
     match runtime.engine {
         Engine::LlamaCpp | Engine::LlamaCppPython => assessments.covers(runtime, model),
         Engine::Image => image::covers(runtime, model),
+        Engine::Transformers => transformers::architecture_of(model).is_some(),
         // Ollama translates its own layouts as it loads them, so such a model runs if its translation does.
         Engine::Ollama => match dialects::of(model) {
             Some(dialect) if dialect.from_ollama => translation_runs(runtime, dialect, model).unwrap_or(false),

@@ -192,6 +192,7 @@ impl Finding {
         let is_wanted = |runtime: Runtime| match runtime {
             _ if runtime == Runtime::LLAMA_CPP => self.runtimes.iter().any(|other| other.is_llama()),
             _ if runtime == Runtime::OLLAMA => self.runtimes.iter().any(|other| other.is_ollama()),
+            _ if runtime == Runtime::LLAMA_CPP_PYTHON => self.runtimes.iter().any(|other| other.is_llama_cpp_python()),
             _ => self.runtimes.contains(&runtime),
         };
         self.symptoms.retain(|(runtime, _)| is_wanted(*runtime));

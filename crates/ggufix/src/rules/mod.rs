@@ -28,6 +28,7 @@ mod pass;
 pub(crate) mod release;
 pub(crate) mod role;
 mod tokenizer;
+mod transformers;
 mod weights;
 
 pub use context::CheckOptions;
@@ -48,6 +49,7 @@ const STAGES: &[&[Rule]] = &[
     builds::FIRST,
     weights::TYPES,
     container::LAYOUT,
+    transformers::RULES,
     dialect::RULES,
     role::RULES,
     diffusion::RULES,

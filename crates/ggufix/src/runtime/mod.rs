@@ -12,6 +12,7 @@ pub(crate) mod projector;
 pub(crate) mod quantization;
 mod table;
 mod template_engines;
+pub(crate) mod transformers;
 mod versions;
 
 pub use key_names::intended_key;

@@ -39,6 +39,8 @@ pub(crate) enum Engine {
     Ollama,
     /// A loader for diffusion models and their text encoders.
     Image,
+    /// Hugging Face transformers, which reads GGUF with its own code.
+    Transformers,
 }
 
 /// Where the profile of a runtime is.
@@ -46,12 +48,15 @@ pub(crate) enum Engine {
 enum Knowledge {
     Builds(Span),
     Image(fn() -> &'static ImageProfile),
+    /// That of `runtime/transformers.rs`.
+    Transformers,
 }
 
 const ROWS: &[Runtime] = &[
     Runtime::LLAMA_CPP,
     Runtime::LLAMA_CPP_PYTHON,
     Runtime::OLLAMA,
+    Runtime::TRANSFORMERS,
     Runtime::COMFYUI,
     Runtime::SD_CPP,
     Runtime::DIFFUSERS,
@@ -71,6 +76,9 @@ impl Runtime {
     pub const LLAMA_CPP_PYTHON: Self = Self::on_newest_build("llama-cpp-python", Engine::LlamaCppPython);
     /// Ollama. It follows llama.cpp closely, so it goes by the newest build.
     pub const OLLAMA: Self = Self::on_newest_build("ollama", Engine::Ollama);
+    /// Hugging Face transformers, with `from_pretrained(gguf_file=…)`.
+    pub const TRANSFORMERS: Self =
+        Self { name: "transformers", engine: Engine::Transformers, profile: Knowledge::Transformers };
     /// ComfyUI with the ComfyUI-GGUF nodes.
     pub const COMFYUI: Self = Self::for_images("comfyui", image::comfyui);
     /// stable-diffusion.cpp.

@@ -1,6 +1,7 @@
 //! From what follows the `@` of a runtime to the measured builds of llama.cpp that stand for it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use ggufix_profile::Build;
 use serde::Deserialize;
@@ -16,8 +17,17 @@ impl Runtime {
             Engine::LlamaCppPython => &releases().llama_cpp_python,
             _ => return None,
         };
-        let Release(Version([major, minor, patch]), ..) = rows.iter().find(|row| row.1 >= build.number())?;
-        Some(format!("{major}.{minor}.{patch}"))
+        rows.iter().find(|row| row.1 >= build.number()).map(|row| row.0.to_string())
+    }
+
+    /// The first release that has `build` inside, or an engine of its own for `architecture`. `None` if this runtime's
+    /// version is that one or a later one.
+    pub(crate) fn later_version_with(self, build: Option<Build>, architecture: &str) -> Option<String> {
+        let with_build = build.and_then(|build| Version::parse(&self.first_version_with(build)?));
+        let mut engines = releases().ollama_engine.iter();
+        let with_engine = engines.find(|(_, names)| self.is_ollama() && names.iter().any(|name| name == architecture));
+        let first = with_build.into_iter().chain(with_engine.map(|(version, _)| *version)).min()?;
+        if self.version() < Some(first) { Some(first.to_string()) } else { None }
     }
 }
 
@@ -121,6 +131,13 @@ impl TryFrom<String> for Version {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         Self::parse(&text).ok_or("not a version")
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self([major, minor, patch]) = self;
+        write!(f, "{major}.{minor}.{patch}")
     }
 }
 

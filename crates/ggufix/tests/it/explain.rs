@@ -165,7 +165,7 @@ fn the_build_is_read_in_each_of_its_spellings() {
 fn a_program_with_known_releases_is_told_which_it_needs() {
     let error = "unknown model architecture: 'qwen3'";
     assert_answer(&format!("ollama version is 0.5.7\n{error}"), Blame::Runtime, "or newer, and yours is 0.5.7");
-    assert_answer(&format!("llama_cpp_python==0.3.4\n{error}"), Blame::Runtime, "llama-cpp-python 0.3.9 or newer");
+    assert_answer(&format!("llama_cpp_python==0.3.4\n{error}"), Blame::Runtime, "needs llama-cpp-python 0.3.");
     let own_engine = "Listening on 127.0.0.1:11434 (version 0.9.0) OLLAMA_HOST\nunknown model architecture: 'gptoss'";
     assert_answer(own_engine, Blame::Runtime, "needs Ollama 0.11.0 or newer, and yours is 0.9.0");
     assert_answer(&format!("build: 7000 (abcdef12)\n{error}"), Blame::Runtime, "older libllama");

@@ -1,14 +1,14 @@
 //! Lets the file decide what its log cannot.
 
 use super::{Blame, Cause, Explanation};
-use crate::{CheckOptions, Finding, Report, Rule, Severity, Verdict};
+use crate::{CheckOptions, Finding, Report, Rule, Runtime, Severity, Verdict};
 
 impl Explanation {
     /// How to check the model for [`Self::decide_by`]: for the log's runtime, and then for its newest version.
     pub fn check_options(&self) -> CheckOptions {
         let mut runtimes = Vec::from_iter(self.runtime);
         if let Some((program, _)) = self.runtime.and_then(|runtime| runtime.name().split_once('@')) {
-            runtimes.extend(program.parse().ok());
+            runtimes.extend(program.parse::<Runtime>().ok());
         }
         CheckOptions { runtimes, ..CheckOptions::default() }
     }

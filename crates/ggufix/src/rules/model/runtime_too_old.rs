@@ -15,7 +15,7 @@ rule! {
     /// Repair: none. The file is sound; update llama.cpp, or the program that embeds it.
     name: "runtime-too-old",
     family: Model,
-    // `other-causes.toml` lists them, since they are no fault of the file.
+    // `data/causes/runtime.toml` lists them, since they are no fault of the file.
     messages: [],
     check: check,
 }

@@ -8,9 +8,9 @@ use crate::{Finding, Runtime};
 rule! {
     /// The file has no chat template, and the model needs one.
     ///
-    /// llama.cpp then uses ChatML, which most models were not trained on. Converters from before 2025 miss a template
-    /// that is kept in `chat_template.jinja`. A base model has none, so without a source this is only a note, for a
-    /// model whose name says that it chats.
+    /// llama.cpp then uses ChatML, and llama-cpp-python the layout of Llama 2, which most models were not trained on.
+    /// Converters from before 2025 miss a template that is kept in `chat_template.jinja`. A base model has none, so
+    /// without a source this is only a note, for a model whose name says that it chats.
     ///
     /// Repair, exact, with `--source`: the templates that the file lacks are taken from it, if the runtimes can run
     /// them.
@@ -23,7 +23,17 @@ rule! {
 fn check(cx: &Context) -> Found {
     let Some(loaded) = cx.working_tokenizer() else { return NOTHING };
     let finding = if cx.source.is_some() { by_source(cx, &loaded) } else { by_name(&loaded) };
-    Ok(Vec::from_iter(finding.map(|finding| finding.only_for(&templates::template_runtimes(cx)))))
+    let Some(mut finding) = finding else { return NOTHING };
+    let mut runtimes = templates::template_runtimes(cx);
+    if loaded.template_at(CHAT_TEMPLATE).is_some() {
+        // What is missing is the template for tools.
+        runtimes.retain(|runtime| !runtime.is_llama_cpp_python());
+    }
+    if runtimes.iter().all(|runtime| runtime.is_llama_cpp_python()) {
+        finding.symptoms.clear();
+    }
+    let finding = finding.symptom(Runtime::LLAMA_CPP_PYTHON, "lays out conversations as Llama 2 does");
+    Ok(vec![finding.only_for(&runtimes)])
 }
 
 fn by_source(cx: &Context, loaded: &Loaded) -> Option<Finding> {

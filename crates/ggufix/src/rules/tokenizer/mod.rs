@@ -34,6 +34,7 @@ mod unchecked_template;
 mod unknown_marker;
 mod unknown_pre_tokenizer;
 mod unknown_tokenizer;
+mod unloadable_template;
 mod unreachable_tokens;
 mod unsupported_template;
 mod wrong_bos_flag;
@@ -72,6 +73,7 @@ pub(super) const RULES: &[Rule] = &[
     wrong_pre_tokenizer::RULE,
     // A template must be the right one before it can tell what the special tokens should be.
     token_id_range::RULE,
+    unloadable_template::RULE,
     broken_template::RULE,
     unsupported_template::RULE,
     template_without_messages::RULE,

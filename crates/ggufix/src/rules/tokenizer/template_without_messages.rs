@@ -33,13 +33,28 @@ fn check(cx: &Context) -> Found {
     {
         used.insert(0, UsedTemplate { key: CHAT_TEMPLATE, text, is_for_tools: false });
     }
-    Ok(used.iter().filter_map(|template| judge(cx, &loaded, template)).collect())
+    let mut findings: Vec<Finding> = used.iter().filter_map(|template| judge(cx, &loaded, template)).collect();
+    findings.extend(taken_literally(cx, &loaded));
+    Ok(findings)
+}
+
+/// llama.cpp takes `chatml` for a name and an empty template for none. llama-cpp-python renders both.
+fn taken_literally(cx: &Context, loaded: &Loaded) -> Option<Finding> {
+    let text = cx.model.get_str(CHAT_TEMPLATE).filter(|text| ["", "chatml"].contains(text))?;
+    let message = format!("the chat template is only {}, which llama-cpp-python takes for the prompt", Value::from(text));
+    let finding = Finding::error(message)
+        .advice("give `Llama` a chat_format, or give --source the model's tokenizer_config.json")
+        .only_for(&cx.builds_where(Runtime::is_llama_cpp_python));
+    Some(templates::with_source_repair(cx, loaded, finding, CHAT_TEMPLATE, RepairKind::Exact))
 }
 
 fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate) -> Option<Finding> {
-    let loses_question =
-        |engine: &&Engine| templates::loses_question(cx, template, &loaded.outcomes(&template.text, engine));
+    let loses_question = |engine: &&Engine| {
+        template.is_used_by(engine) && templates::loses_question(cx, template, &loaded.outcomes(&template.text, engine))
+    };
     let mut runtimes = templates::template_runtimes(cx);
+    // Only llama.cpp's own server puts the name of a format in the place of a template.
+    runtimes.retain(|runtime| loaded.template_at(template.key).is_some() || !runtime.is_llama_cpp_python());
     runtimes.retain(|runtime| runtime.template_engines().iter().all(loses_question));
     let outcomes = loaded.outcomes(&template.text, runtimes.first()?.template_engines().first()?);
     let prompt = Value::from(outcomes.prompt(Conversation::Plain)?);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ggufix_chat::{Cause, Conversation, Engine, Failure, Outcomes};
+use ggufix_chat::{Cause, Conversation, Engine, Failure, Feature, Outcomes};
 use ggufix_format::{Key, Text, Value};
 
 use super::repairs;
@@ -29,6 +29,8 @@ pub(crate) struct TemplateFault {
     pub(crate) failure: Failure,
     /// The server does not start.
     pub(crate) is_fatal: bool,
+    /// The engine is llama-cpp-python's Jinja2.
+    pub(super) is_in_python: bool,
 }
 
 /// The file's own templates that llama.cpp uses.
@@ -67,14 +69,23 @@ impl UsedTemplate<'_> {
         if self.key == CHAT_TEMPLATE { "the chat template" } else { "the template for tools" }
     }
 
+    /// llama-cpp-python takes a named template only if its user asks for that.
+    pub(super) fn is_used_by(&self, engine: &Engine) -> bool {
+        self.key == CHAT_TEMPLATE || !is_python(engine)
+    }
+
     /// How it fails in one engine.
     pub(crate) fn fault_in(&self, loaded: &Loaded, engine: &Engine) -> Option<TemplateFault> {
+        let is_in_python = is_python(engine);
+        if !self.is_used_by(engine) {
+            return None;
+        }
         let outcomes = loaded.outcomes(&self.text, engine);
         if self.is_for_tools {
             return [Conversation::ToolOffer, Conversation::ToolCall].into_iter().find_map(|conversation| {
                 let failure = outcomes.failure(conversation)?.clone();
                 let is_fault = matches!(failure.cause, Cause::Syntax | Cause::Error);
-                is_fault.then_some(TemplateFault { conversation, failure, is_fatal: false })
+                is_fault.then_some(TemplateFault { conversation, failure, is_fatal: false, is_in_python })
             });
         }
         let fault = outcomes.fault()?;
@@ -85,6 +96,7 @@ impl UsedTemplate<'_> {
             conversation: fault.conversation,
             failure: fault.failure.clone(),
             is_fatal: fault.is_fatal,
+            is_in_python,
         })
     }
 
@@ -122,9 +134,14 @@ impl UsedTemplate<'_> {
     /// A finding that says what the fault stops. `cause` follows the template's name.
     pub(super) fn finding(&self, fault: &TemplateFault, cause: &str) -> Finding {
         let (title, line) = (self.title(), fault.failure.line);
+        let (runtime, at_start, with_request) = if fault.is_in_python {
+            (Runtime::LLAMA_CPP_PYTHON, "create_chat_completion raises an exception", "raises an exception for")
+        } else {
+            let at_start = "llama-server does not start: \"chat template parsing error\"";
+            (Runtime::LLAMA_CPP, at_start, "answers with an error to")
+        };
         let finding = if fault.is_fatal {
-            Finding::error(format!("{title} {cause} on line {line}, which stops every chat"))
-                .symptom(Runtime::LLAMA_CPP, "llama-server does not start: \"chat template parsing error\"")
+            Finding::error(format!("{title} {cause} on line {line}, which stops every chat")).symptom(runtime, at_start)
         } else if self.is_for_tools && fault.failure.cause == Cause::Syntax {
             Finding::warning(format!("{title} {cause} on line {line}, so it is ignored"))
                 .llama_says("failed to parse tool use chat template (ignoring it)")
@@ -134,13 +151,21 @@ impl UsedTemplate<'_> {
                 sample => format!("chats with {sample}"),
             };
             Finding::warning(format!("{title} {cause} on line {line}, which stops {stopped}"))
-                .symptom(Runtime::LLAMA_CPP, format!("answers a request that has {} with an error", fault.conversation))
+                .symptom(runtime, format!("{with_request} a request that has {}", fault.conversation))
         };
         finding.evidence_of(self.evidence(&fault.failure))
     }
 }
 
+/// Whether it is Jinja2, which among the runtimes with llama.cpp inside only llama-cpp-python has.
+pub(super) fn is_python(engine: &Engine) -> bool {
+    !engine.has(Feature::AdaptsMessages)
+}
+
 fn has_tool_template(loaded: &Loaded, engine: &Engine) -> bool {
+    if is_python(engine) {
+        return false;
+    }
     let Some(text) = loaded.template_at(TOOL_TEMPLATE) else { return false };
     loaded.outcomes(&text, engine).failure(Conversation::Plain).is_none_or(|failure| failure.cause != Cause::Syntax)
 }

@@ -39,7 +39,7 @@ fn check(cx: &Context) -> Found {
 
 fn why_unchecked(loaded: &Loaded, template: &UsedTemplate, runtime: Runtime) -> Option<String> {
     let engines = runtime.template_engines();
-    for engine in &engines {
+    for engine in engines.iter().filter(|engine| template.is_used_by(engine)) {
         if let Some((conversation, failure)) = loaded.outcomes(&template.text, engine).unchecked() {
             return Some(format!("with {conversation}, {}", printable(failure)));
         }

@@ -6,7 +6,7 @@ use super::templates::{self, TemplateFault, UsedTemplate};
 use crate::rules::{Context, Found, NOTHING};
 use crate::tokenizer::Loaded;
 use crate::words::list;
-use crate::{Edit, Finding, RepairKind};
+use crate::{Edit, Finding, RepairKind, Runtime};
 
 rule! {
     /// A chat template uses a part of Jinja or Python that llama.cpp's own engine lacks.
@@ -14,7 +14,8 @@ rule! {
     /// Templates are written for Jinja2. llama.cpp has less, and each build differs: `{% raw %}`, `('user',)` and
     /// `.find()` are examples. If that stops every chat, `llama-server` does not start, and this is an error. If it
     /// only stops tool calls or some other conversations, it is a warning. A missing filter, method or test that no
-    /// sample conversation reaches is a note.
+    /// sample conversation reaches is a note. llama-cpp-python has Jinja2, but before 0.3.24 not all that transformers
+    /// adds to it.
     ///
     /// Repair, exact: the construct is replaced with an equivalent one, where there is one. The new template must give
     /// the same prompts as the old one in Jinja2, and those prompts in every runtime that was asked about. Otherwise,
@@ -50,7 +51,8 @@ fn check(cx: &Context) -> Found {
 }
 
 fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate, fault: &TemplateFault) -> Finding {
-    let finding = template.finding(fault, "uses what llama.cpp's engine lacks").hides([different_template::RULE]);
+    let engine = if fault.is_in_python { "llama-cpp-python's Jinja2" } else { "llama.cpp's engine" };
+    let finding = template.finding(fault, &format!("uses what {engine} lacks")).hides([different_template::RULE]);
     if let Some(rewrite) = ggufix_chat::rewrite(&template.text, &templates::engines(cx), loaded.template_tokens()) {
         // The file's own template is better than the source's, as long as it can be made to run.
         if let Ok(text) = templates::installable(cx, loaded, template.key, &Text::from(rewrite.source)) {
@@ -59,7 +61,10 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate, fault: &Templat
             return finding.exact(summary, [Edit::set_key(template.key, text)]);
         }
     }
-    let advice = if template.fault_in(loaded, Engine::newest()).is_none() {
+    let runs_in = |runtime: Runtime| runtime.template_engines().iter().all(|it| template.fault_in(loaded, it).is_none());
+    let advice = if fault.is_in_python && runs_in(Runtime::LLAMA_CPP_PYTHON) {
+        "update llama-cpp-python: the newest release runs this template"
+    } else if !fault.is_in_python && runs_in(Runtime::LLAMA_CPP) {
         "update llama.cpp: the newest build runs this template"
     } else {
         "change that line, and write the template back with `ggufix edit --set-file`"
@@ -71,6 +76,7 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate, fault: &Templat
 fn unreached(cx: &Context, loaded: &Loaded, template: &UsedTemplate) -> Option<Finding> {
     let missing_in = |engine: &&Engine| loaded.outcomes(&template.text, engine).missing_builtin().cloned();
     let mut runtimes = templates::template_runtimes(cx);
+    runtimes.retain(|runtime| !runtime.is_llama_cpp_python());
     runtimes.retain(|runtime| runtime.template_engines().iter().all(|engine| missing_in(engine).is_some()));
     let failure = runtimes.first()?.template_engines().first().and_then(missing_in)?;
     let (title, line) = (template.title(), failure.line);

@@ -4,7 +4,7 @@ use super::{USE_ANOTHER_WAY, finding_for, for_transformers};
 use crate::model::keys::{MERGES, PRE_TOKENIZER, TOKENIZER_MODEL, TOKENS};
 use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::transformers::{Architecture, profile};
-use crate::tokenizer::SplittingFamily;
+use crate::tokenizer::splitting::SplittingFamily;
 use crate::words::{list, number};
 use crate::{Finding, Model, Runtime};
 

@@ -104,7 +104,8 @@ pub(super) fn path_beyond_ascii(_: &Clue) -> Option<Cause> {
 /// Says which builds, or which releases of the program, have a name that the newest build has.
 fn too_old(kind: NameKind, name: &str, what: &str, clue: &Clue) -> Cause {
     let first = Build::first_with(kind, name).unwrap_or(Build::NEWEST);
-    if let Some(release) = release_with(Some(first), name, clue) {
+    let architecture = if kind == NameKind::Architecture { name } else { "" };
+    if let Some(release) = release_with(Some(first), architecture, clue) {
         return Cause::new(Blame::Runtime, format!("The {what} {name} needs {release}."), "");
     }
     let needs = match first.previous() {
@@ -122,12 +123,9 @@ fn too_old(kind: NameKind, name: &str, what: &str, clue: &Clue) -> Cause {
 /// `Ollama 0.6.6 or newer, and yours is 0.5.7`, if the log is from a program whose releases are known.
 fn release_with(build: Option<Build>, architecture: &str, clue: &Clue) -> Option<String> {
     let program = clue.facts.program?;
-    let (release, is_newer) = program.runtime()?.first_release_with(build, architecture, clue.facts.version)?;
-    match clue.facts.version {
-        Some(version) if is_newer => Some(format!("{} {release} or newer, and yours is {version}", program.name)),
-        Some(_) => None,
-        None => Some(format!("{} {release} or newer", program.name)),
-    }
+    let release = clue.facts.runtime()?.later_version_with(build, architecture)?;
+    let yours = clue.facts.version.map(|version| format!(", and yours is {version}")).unwrap_or_default();
+    Some(format!("{} {release} or newer{yours}", program.name))
 }
 
 fn your_build(clue: &Clue) -> String {
