@@ -94,8 +94,8 @@ def main(ggufix: str, scratch: Path, templates: list[str], runtime: str = "llama
     def run(*arguments: str | Path) -> None:
         subprocess.run([ggufix, *arguments], capture_output=True, check=True, cwd=scratch)
 
-    run("sample", "sample.gguf", "--force")
-    run("fix", "sample.gguf", "-o", "sound.gguf", "--force")
+    run("sample", "sample.gguf")
+    run("fix", "sample.gguf", "-o", "sound.gguf")
     counts: Counter[str] = Counter()
     for keys in SPECIAL + [{DEFAULT: Path(path).read_text()} for path in templates]:
         edits = []

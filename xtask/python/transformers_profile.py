@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 import transformers
 from conversion_checkpoints import VOCABULARY
-from transformers_models import FAMILIES, Contents, Sample, error_in, load_model, load_tokenizer, make_samples, outcome_of
+from transformers_models import (
+    FAMILIES,
+    Contents,
+    Sample,
+    error_in,
+    load_model,
+    load_tokenizer,
+    make_samples,
+    outcome_of,
+)
 
 # Every value of tokenizer.ggml.model that llama.cpp's converter writes for a model that takes text.
 TOKENIZERS = ["bert", "gemma4", "gpt2", "llama", "plamo2", "rwkv", "t5"]

@@ -92,7 +92,11 @@ fn errors_page(rules: &[Rule]) -> Result<String> {
     let anchor = |summary: &str| summary.replace([',', '.', ';', ':', '\''], "").replace(' ', "-").to_lowercase();
     let of_others = others.iter().flat_map(|other| {
         let link = format!("[{}](#{})", other.summary.trim_end_matches('.'), anchor(&other.summary));
-        other.messages.values().flatten().map(move |text| (text.trim_start_matches('^').replace('*', "…"), link.clone()))
+        other
+            .messages
+            .values()
+            .flatten()
+            .map(move |text| (text.trim_start_matches('^').replace('*', "…"), link.clone()))
     });
     let mut causes: BTreeMap<(String, String), Vec<String>> = BTreeMap::new();
     of_rules

@@ -37,11 +37,19 @@ fn server_log() -> Result<String> {
     while log.len() < LOG_BYTES {
         log += "llama_model_loader: loaded meta data with 30 key-value pairs and 291 tensors from a.gguf (version GGUF V3)\n";
         for key in 0..30 {
-            writeln!(log, "llama_model_loader: - kv {key:3}: {:>42} u32              = 4096", format!("llama.key_{key}"))?;
+            writeln!(
+                log,
+                "llama_model_loader: - kv {key:3}: {:>42} u32              = 4096",
+                format!("llama.key_{key}")
+            )?;
         }
         log += "load: control-looking token: 7 '<|end|>' was not control-type\nmain: model loaded\n";
         for task in 0..200 {
-            writeln!(log, "slot update_slots: id  0 | task {task} | prompt processing progress, n_past = {}", task * 37)?;
+            writeln!(
+                log,
+                "slot update_slots: id  0 | task {task} | prompt processing progress, n_past = {}",
+                task * 37
+            )?;
             log += "srv  log_server_r: request: POST /v1/chat/completions 127.0.0.1 200\n";
         }
     }

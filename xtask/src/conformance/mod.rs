@@ -8,6 +8,7 @@ mod editing;
 mod hub;
 mod install;
 mod memory;
+mod logs;
 mod ollama;
 mod projectors;
 mod python;
@@ -27,6 +28,7 @@ pub const SUITES: &[crate::Job] = &[
     ("tokenizers", tokenizers::run),
     ("templates", templates::run),
     ("python-chat", templates::in_llama_cpp_python),
+    ("logs", logs::run),
     ("editing", editing::run),
     ("diffusers", diffusers::run),
     ("transformers", crate::transformers::conformance),

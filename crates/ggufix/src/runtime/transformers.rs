@@ -66,9 +66,14 @@ pub(crate) enum Effect {
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Term {
-    Share { of: Origin, times: f64 },
+    Share {
+        of: Origin,
+        times: f64,
+    },
     /// The value of another key.
-    Like { like: String },
+    Like {
+        like: String,
+    },
     Number(f64),
     Flag(bool),
     Text(String),

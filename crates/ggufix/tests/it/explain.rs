@@ -92,7 +92,11 @@ fn the_name_in_a_message_decides_whose_fault_it_is() {
         ("Unexpected text model architecture type in GGUF file: 'gemma3'", Blame::Runtime, "nodes"),
         ("missing tensor 'blk.3.attn_q.weight'", Blame::Unknown, "Either"),
         ("version: 5000 (abcdef12)\nmissing tensor 'blk.3.attn_q.weight'", Blame::Runtime, "b5000"),
-        ("loaded meta data with 20 key-value pairs and 0 tensors\nmissing tensor 'token_embd.weight'", Blame::Usage, "no weights"),
+        (
+            "loaded meta data with 20 key-value pairs and 0 tensors\nmissing tensor 'token_embd.weight'",
+            Blame::Usage,
+            "no weights",
+        ),
         ("tensor 'token_embd.weight' has wrong shape; expected 8, 9, got 8, 10", Blame::File, "vocabulary"),
         (r"failed to open C:\Users\Zoë\m.gguf: No such file or directory", Blame::Runtime, "ASCII"),
         (r"failed to open C:\Users\Zoe\m.gguf: No such file or directory", Blame::Usage, "no file"),
@@ -239,6 +243,7 @@ fn text_that_a_log_only_quotes_is_no_complaint() {
         "    52     raise ValueError(f\"Model path does not exist: {path_model}\")",
         "llama_model_loader: - kv   3:   general.name str = Out Of Memory 7B",
         "nobody was killed",
+        "ggml_metal_device_init: has tensor = false\nggml_metal_library_init: default.metallib not found",
     ] {
         assert!(explain(log).answer.is_none(), "{log}");
     }
@@ -266,6 +271,12 @@ fn a_name_is_read_wherever_a_terminal_has_wrapped_the_line() {
         let log = format!("{}\r\n{}\r\nfailed to load model", &line[..at], &line[at..]);
         assert_answer(&log, Blame::Runtime, "architecture qwen3moe needs");
     }
+}
+
+#[test]
+fn a_wrapped_message_replaces_its_first_half() {
+    let log = "error while handling argument \"--chat-template-file\": error: failed to open file\n'C:\\lmstudio-a\\b'";
+    assert_answer(log, Blame::Runtime, "a file of its own");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use regex::Regex;
 
@@ -14,10 +15,12 @@ use crate::{Rule, Runtime};
 const MIN_BUILD: u32 = 1000;
 
 /// The ways in which llama.cpp has printed its build. The hash of the commit tells it from other numbers.
-const BUILD: &str = r#"(?:build(?:_info)?"? *[:=]?|version:) *b?([0-9]{4,5})(?: \(|-|,? "?commit[=": ]+|,"commit":")[0-9a-f]{7}"#;
+const BUILD: &str =
+    r#"(?:build(?:_info)?"? *[:=]?|version:) *b?([0-9]{4,5})(?: \(|-|,? "?commit[=": ]+|,"commit":")[0-9a-f]{7}"#;
 
 /// Lines which show that the program has started, or has begun to load a model.
-const NEW_ATTEMPT: &str = "loaded meta data with|ollama (?:run|create) |Listening on |starting runner|Welcome to Kobold";
+const NEW_ATTEMPT: &str =
+    "loaded meta data with|ollama (?:run|create) |Listening on |starting runner|Welcome to Kobold";
 /// Lines which show that the program is up, so that nothing before them has stopped it.
 const SUCCESS: &str = "llama runner started|: model loaded|got prompt";
 
@@ -78,9 +81,13 @@ impl<'a> Facts<'a> {
     }
 }
 
+/// Compiles each pattern only once.
 #[allow(clippy::expect_used, reason = "the patterns are built in, and the tests use each")]
 pub(super) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a built-in pattern is well formed")
+    static COMPILED: Mutex<BTreeMap<String, Regex>> = Mutex::new(BTreeMap::new());
+    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let compile = || Regex::new(pattern).expect("a built-in pattern is well formed");
+    compiled.entry(pattern.into()).or_insert_with(compile).clone()
 }
 
 /// The first group of the last match. A log may hold several runs, and the last is the one that failed.

@@ -13,13 +13,16 @@ use super::facts::{Facts, regex};
 
 /// The most characters that a `*` stands for. Two parts that lie further apart are not of one message.
 const MAX_GAP: usize = 300;
+const MIN_TELLING_PART: usize = 16;
 /// A longer line is most likely several, which a program or a forum has joined.
 const MAX_SINGLE_LINE: usize = 400;
 
 /// Text that a log quotes, and that nobody has complained with: the start of a key's value, the `raise_exception` of
 /// a chat template, and Python source around a failed line.
 static QUOTED_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"- kv +[0-9]+: +\S+ +\S+ += .{0,40}|raise_exception\([^)]{0,300}|^(?:│ +)?[0-9]+[ │]+raise .*|raise \w+\(f?["'].*"#)
+    regex(
+        r#"- kv +[0-9]+: +\S+ +\S+ += .{0,40}|raise_exception\([^)]{0,300}|^(?:│ +)?[0-9]+[ │]+raise .*|raise \w+\(f?["'].*"#,
+    )
 });
 
 /// A known message, and what it may mean.
@@ -84,14 +87,23 @@ impl Matcher {
             }
             // A terminal or a forum may have wrapped a message.
             let (plain_before, plain_line) = plain.split_at(start);
-            let is_wrapped = |known: &Known| known.is_in(&plain) && !known.is_in(plain_line) && !known.is_in(plain_before);
+            let is_wrapped = |known: &Known| {
+                known.may_be_wrapped() && known.is_in(&plain) && !known.is_in(plain_line) && !known.is_in(plain_before)
+            };
             candidates.retain(|&at| self.known[at].is_in(plain_line) || is_wrapped(&self.known[at]));
             self.sort(&mut candidates, line);
 
             if let Some(&likeliest) = candidates.first() {
                 let offset = line.as_ptr().addr() - log.as_ptr().addr();
-                if found.get(&likeliest).is_none_or(|(hit, _)| facts.attempt_at(hit.offset) < facts.attempt_at(offset)) {
-                    let beginning = if is_wrapped(&self.known[likeliest]) { before } else { "" };
+                if found.get(&likeliest).is_none_or(|(hit, _)| facts.attempt_at(hit.offset) < facts.attempt_at(offset))
+                {
+                    let mut beginning = "";
+                    if is_wrapped(&self.known[likeliest]) {
+                        beginning = before;
+                        // The first half alone may have passed for a shorter message.
+                        let whole = self.known[likeliest].parts.concat();
+                        found.retain(|&at, (hit, _)| !std::ptr::eq(hit.line, before) || !self.known[at].is_in(&whole));
+                    }
                     found.insert(likeliest, (Hit { offset, beginning, line, causes: Vec::new() }, candidates));
                 }
             }
@@ -146,6 +158,11 @@ impl Known {
 
     fn len(&self) -> usize {
         self.parts.iter().map(String::len).sum()
+    }
+
+    /// A short first part, such as "tensor", and a later one may well stand in two lines that have nothing in common.
+    fn may_be_wrapped(&self) -> bool {
+        self.parts.len() == 1 || self.parts.first().is_some_and(|first| first.len() >= MIN_TELLING_PART)
     }
 
     fn is_in(&self, plain: &str) -> bool {

@@ -26,7 +26,8 @@ impl Explanation {
             return;
         }
         let has_version = self.runtime.is_some_and(|runtime| runtime.name().contains('@'));
-        let runs_in_newest = has_version && matches!(report.verdicts.last(), Some((_, Verdict::Runs | Verdict::Misbehaves)));
+        let runs_in_newest =
+            has_version && matches!(report.verdicts.last(), Some((_, Verdict::Runs | Verdict::Misbehaves)));
         let errors: Vec<&Finding> =
             report.findings.iter().filter(|finding| finding.severity == Severity::Error).collect();
         let is_in_log =

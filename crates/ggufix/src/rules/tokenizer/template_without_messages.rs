@@ -41,7 +41,8 @@ fn check(cx: &Context) -> Found {
 /// llama.cpp takes `chatml` for a name and an empty template for none. llama-cpp-python renders both.
 fn taken_literally(cx: &Context, loaded: &Loaded) -> Option<Finding> {
     let text = cx.model.get_str(CHAT_TEMPLATE).filter(|text| ["", "chatml"].contains(text))?;
-    let message = format!("the chat template is only {}, which llama-cpp-python takes for the prompt", Value::from(text));
+    let message =
+        format!("the chat template is only {}, which llama-cpp-python takes for the prompt", Value::from(text));
     let finding = Finding::error(message)
         .advice("give `Llama` a chat_format, or give --source the model's tokenizer_config.json")
         .only_for(&cx.builds_where(Runtime::is_llama_cpp_python));

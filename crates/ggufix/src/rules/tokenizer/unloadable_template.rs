@@ -38,7 +38,8 @@ fn check(cx: &Context) -> Found {
 
 /// The default template and the named ones, with their keys.
 fn all_templates<'a>(cx: &Context<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let is_template = |name: &&str| name.strip_prefix(CHAT_TEMPLATE).is_some_and(|it| it.is_empty() || it.starts_with('.'));
+    let is_template =
+        |name: &&str| name.strip_prefix(CHAT_TEMPLATE).is_some_and(|it| it.is_empty() || it.starts_with('.'));
     cx.model.keys().iter().filter_map(move |key| Some((key.name.as_str().filter(is_template)?, key.value.as_str()?)))
 }
 

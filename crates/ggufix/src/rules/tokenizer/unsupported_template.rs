@@ -61,7 +61,8 @@ fn judge(cx: &Context, loaded: &Loaded, template: &UsedTemplate, fault: &Templat
             return finding.exact(summary, [Edit::set_key(template.key, text)]);
         }
     }
-    let runs_in = |runtime: Runtime| runtime.template_engines().iter().all(|it| template.fault_in(loaded, it).is_none());
+    let runs_in =
+        |runtime: Runtime| runtime.template_engines().iter().all(|it| template.fault_in(loaded, it).is_none());
     let advice = if fault.is_in_python && runs_in(Runtime::LLAMA_CPP_PYTHON) {
         "update llama-cpp-python: the newest release runs this template"
     } else if !fault.is_in_python && runs_in(Runtime::LLAMA_CPP) {

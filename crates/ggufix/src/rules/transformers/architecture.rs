@@ -40,7 +40,10 @@ fn check(cx: &Context) -> Found {
             .symptom(Runtime::TRANSFORMERS, format!("\"{}\"", known.says)),
         None if profile().unmeasured.iter().any(|other| other == name) => {
             cx.skip(format!("{shown} models in transformers"));
-            return for_transformers([finding_for(None, format!("{version} knows {shown}, but that was not measured"))]);
+            return for_transformers([finding_for(
+                None,
+                format!("{version} knows {shown}, but that was not measured"),
+            )]);
         }
         None => Finding::error(format!("{version} cannot load the architecture {shown} from a GGUF file"))
             .symptom(Runtime::TRANSFORMERS, format!("\"GGUF model with architecture {shown} is not supported yet\"")),

@@ -88,9 +88,10 @@ fn unusable(architecture: &Architecture, model: &Model) -> Option<Finding> {
 /// The keys of the model's architecture, without its name.
 fn own_keys(model: &Model) -> impl Iterator<Item = (&str, &Value)> {
     let architecture = model.architecture().unwrap_or_default();
-    model.keys().iter().filter_map(move |key| {
-        Some((key.name.as_str()?.strip_prefix(architecture)?.strip_prefix('.')?, &key.value))
-    })
+    model
+        .keys()
+        .iter()
+        .filter_map(move |key| Some((key.name.as_str()?.strip_prefix(architecture)?.strip_prefix('.')?, &key.value)))
 }
 
 /// Whether a key says no more than its absence would.
@@ -100,7 +101,9 @@ fn is_neutral(key: &str, value: &Value, model: &Model) -> bool {
             value.as_u64() == Some(0) || value.as_u64() >= model.get_own("context_length").and_then(Value::as_u64)
         }
         "rope.scaling.type" => value.as_str() == Some("none"),
-        "rope.scaling.factor" | "rope.scale_linear" => value.as_f64().is_some_and(|factor| factor == 1.0 || factor == 0.0),
+        "rope.scaling.factor" | "rope.scale_linear" => {
+            value.as_f64().is_some_and(|factor| factor == 1.0 || factor == 0.0)
+        }
         "context_length" | "rope.scaling.finetuned" => true,
         _ => value.as_f64() == Some(0.0),
     }

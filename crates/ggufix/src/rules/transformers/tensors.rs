@@ -141,7 +141,9 @@ impl Mismatch {
                     self.missing.insert(stem(&tensor));
                 }
                 Fault::Shape { keys, .. } if keys.iter().any(|key| key == TOKENS) => {}
-                Fault::Shape { tensor, expected, keys } if has_every_size && are_believed(&keys, architecture, model) => {
+                Fault::Shape { tensor, expected, keys }
+                    if has_every_size && are_believed(&keys, architecture, model) =>
+                {
                     let found = model.tensor(&tensor).map(|tensor| shape(&tensor.dims)).unwrap_or_default();
                     self.misshapen.push(format!("{tensor} is {found}, and the keys make it {}", shape(&expected)));
                 }

@@ -29,8 +29,11 @@ const TAKE_THE_ORIGINAL: &str = "load the tokenizer from the model's original re
 fn check(cx: &Context) -> Found {
     let Some(architecture) = cx.in_transformers() else { return NOTHING };
     if let Some(key) = cx.model.keys().iter().find(|key| !is_text_valid(&key.value)) {
-        let finding = Finding::error(format!("{} has text that is not UTF-8, which transformers cannot read", key.name));
-        return for_transformers([finding.symptom(Runtime::TRANSFORMERS, "\"UnicodeDecodeError\"").advice(USE_ANOTHER_WAY)]);
+        let finding =
+            Finding::error(format!("{} has text that is not UTF-8, which transformers cannot read", key.name));
+        return for_transformers([finding
+            .symptom(Runtime::TRANSFORMERS, "\"UnicodeDecodeError\"")
+            .advice(USE_ANOTHER_WAY)]);
     }
     if let Err(obstacle) = build(architecture, cx.model) {
         let finding = Finding::error(format!("{} cannot build the tokenizer", profile().version)).evidence(obstacle);
@@ -54,7 +57,10 @@ fn build(architecture: &Architecture, model: &Model) -> Result<(), String> {
     };
     let tokens = model.get_strings(TOKENS).ok_or(format!("the file has no {TOKENS}"))?;
     if !arrays.is_empty() && arrays.iter().all(|array| model.get(format!("tokenizer.ggml.{array}")).is_none()) {
-        return Err(format!("it needs at least one of {}", list(arrays.iter().map(|it| format!("tokenizer.ggml.{it}")))));
+        return Err(format!(
+            "it needs at least one of {}",
+            list(arrays.iter().map(|it| format!("tokenizer.ggml.{it}")))
+        ));
     }
     for role in SPECIAL_TOKENS {
         let key = format!("tokenizer.ggml.{role}_token_id");
@@ -91,9 +97,11 @@ fn wrong_splitting(cx: &Context) -> Option<Finding> {
     }
     let finding = match SplittingFamily::named(name) {
         Some(family) if family.title == "GPT-2" => return None,
-        Some(family) => Finding::warning(format!("{version} splits text as GPT-2 does, and not in the way of {}", family.title))
-            .evidence(format!("it does not know the pre-tokenizer {name}"))
-            .symptom(Runtime::TRANSFORMERS, "gives the model other tokens for some texts, such as numbers"),
+        Some(family) => {
+            Finding::warning(format!("{version} splits text as GPT-2 does, and not in the way of {}", family.title))
+                .evidence(format!("it does not know the pre-tokenizer {name}"))
+                .symptom(Runtime::TRANSFORMERS, "gives the model other tokens for some texts, such as numbers")
+        }
         None => {
             cx.skip("the splitting of text in transformers");
             finding_for(None, format!("{version} splits text as GPT-2 does, which may be wrong for this model"))

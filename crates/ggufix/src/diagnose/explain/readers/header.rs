@@ -79,7 +79,11 @@ pub(super) fn wrong_shape(clue: &Clue) -> Option<Cause> {
         return Some(cause);
     }
     if ["token_embd.weight", "output.weight"].contains(&name) {
-        return Some(Cause::new(Blame::File, format!("The size of the vocabulary does not fit {name}."), CHECK_AND_FIX));
+        return Some(Cause::new(
+            Blame::File,
+            format!("The size of the vocabulary does not fit {name}."),
+            CHECK_AND_FIX,
+        ));
     }
     let dims: Vec<u64> = clue.numbers.split(',').filter_map(|dim| dim.trim().parse().ok()).collect();
     let faults = if dims.is_empty() { None } else { clue.dump.faults_with(Some((name, &dims))) };
@@ -110,14 +114,19 @@ pub(super) fn unread_tensors(clue: &Clue) -> Option<Cause> {
         return None;
     }
     let (in_file, used): (u64, u64) = (clue.name.parse().ok()?, clue.numbers.parse().ok()?);
-    let what = format!("The file holds its projector, as Ollama's do, and {} tensors stay unread.", number(in_file.checked_sub(used)?));
+    let what = format!(
+        "The file holds its projector, as Ollama's do, and {} tensors stay unread.",
+        number(in_file.checked_sub(used)?)
+    );
     Some(foreign(what, clue).found_by("foreign-dialect"))
 }
 
 /// The dump shows that the file is something else than a model.
 fn no_model(clue: &Clue) -> Option<Cause> {
     let (summary, advice) = match clue.dump.get("general.type").and_then(|value| value.as_str()) {
-        Some("adapter") => ("The file is a LoRA adapter, not a model.", "Load its model, and give this file to --lora."),
+        Some("adapter") => {
+            ("The file is a LoRA adapter, not a model.", "Load its model, and give this file to --lora.")
+        }
         Some("imatrix") => ("The file is an importance matrix, not a model.", "Give it to llama-quantize --imatrix."),
         _ if clue.dump.tensors == Some(0) && clue.dump.get("split.count").is_none() => {
             ("The file holds a vocabulary or only keys, and no weights.", "Load the model itself.")

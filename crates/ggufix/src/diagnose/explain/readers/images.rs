@@ -45,12 +45,15 @@ pub(super) fn undecoded(clue: &Clue) -> Option<Cause> {
         let Some(block) = ty.block().filter(|block| block.weights > 1) else { return false };
         let is_row_of = |values: u32, bytes: u32| {
             let blocks = values as usize / block.weights;
-            blocks > 0 && blocks * block.weights == values as usize && blocks.checked_mul(block.bytes) == Some(bytes as usize)
+            blocks > 0
+                && blocks * block.weights == values as usize
+                && blocks.checked_mul(block.bytes) == Some(bytes as usize)
         };
         is_row_of(a, b) || is_row_of(b, a)
     };
     let ty = comfyui().types.iter().copied().find(fits)?;
-    let summary = format!("A tensor that this loader needs as plain numbers is quantized: its size is that of {ty} bytes.");
+    let summary =
+        format!("A tensor that this loader needs as plain numbers is quantized: its size is that of {ty} bytes.");
     let advice = "`ggufix fix` decodes such tensors. A newer version of the GGUF nodes may do so too.";
     Some(Cause::new(Blame::File, summary, advice).found_by("undecoded-tensor"))
 }

@@ -72,12 +72,15 @@ pub(super) fn cause_of(hit: &Hit, facts: &Facts) -> Option<Cause> {
 
 fn compile(pattern: &str) -> Regex {
     let name = r#"[\s'"`‘“\\]*([0-9A-Za-z_.-]{1,80})['"`’”\\]*"#;
-    regex(&pattern.replace(' ', r"\s*").replace(r"[\d,\s*]", r"[\d,\s]").replace(r"\d", "[0-9]").replace("<NAME>", name))
+    regex(
+        &pattern.replace(' ', r"\s*").replace(r"[\d,\s*]", r"[\d,\s]").replace(r"\d", "[0-9]").replace("<NAME>", name),
+    )
 }
 
 /// The text of a message that a terminal may have wrapped anywhere, also inside a name or just before it.
 fn unwrapped(hit: &Hit, log: &str) -> String {
-    static REST_OF_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r#"^\s{1,40}(['"]?[0-9A-Za-z_.-]{0,80}['"][^\r\n]{0,120})"#));
+    static REST_OF_NAME: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"^\s{1,40}(['"]?[0-9A-Za-z_.-]{0,80}['"][^\r\n]{0,120})"#));
     let after = &log[hit.offset + hit.line.len()..];
     let rest = REST_OF_NAME.captures(after).and_then(|groups| groups.get(1));
     [hit.beginning, hit.line, rest.map_or("", |rest| rest.as_str())].concat()

@@ -71,9 +71,11 @@ pub(super) fn tensor_type(clue: &Clue) -> Option<Cause> {
             Cause::new(Blame::Runtime, summary, "Use the fork that the model's page names, or another quantization.")
         }
         Some(_) => Cause::new(Blame::File, format!("The type {ty} has been removed from llama.cpp."), another),
-        None if ty.0 > MAX_PLAUSIBLE_TYPE => {
-            Cause::new(Blame::File, format!("{} is no tensor type, so the header is damaged.", ty.0), "Download it again.")
-        }
+        None if ty.0 > MAX_PLAUSIBLE_TYPE => Cause::new(
+            Blame::File,
+            format!("{} is no tensor type, so the header is damaged.", ty.0),
+            "Download it again.",
+        ),
         None => {
             let summary = format!("No program that ggufix knows has type {}. It is newer, or from a fork.", ty.0);
             Cause::new(Blame::Runtime, summary, format!("{another} {LET_THE_FILE_DECIDE}"))
