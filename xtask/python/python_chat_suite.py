@@ -65,7 +65,7 @@ def chat(model: Any, request: dict[str, Any]) -> str:
     except PromptIsReady as ready:
         prompt = ready.args[0]
         return "prompt " + (prompt if isinstance(prompt, str) else model.detokenize(prompt).decode(errors="replace"))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the real package can raise any error
         return "refused" if traceback.extract_tb(error.__traceback__)[-1].name == "raise_exception" else "error"
     raise AssertionError("the model was not stopped")
 
@@ -73,7 +73,7 @@ def chat(model: Any, request: dict[str, Any]) -> str:
 def real_outcome(path: Path) -> str:
     try:
         model = llama_cpp.Llama(str(path), n_ctx=32, n_threads=1, verbose=False)
-    except Exception:
+    except Exception:  # noqa: BLE001 - the real package can raise any error
         return "does not load"
     model.create_completion = stop_at_prompt
     if "france" not in chat(model, {"messages": [QUESTION]}).lower():

@@ -193,7 +193,7 @@ def error_in(action: Callable[[], object]) -> str:
     """The exception that `action` raises, in one line, or nothing."""
     try:
         action()
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the real package can raise any error
         return f"{type(error).__name__}: {error}".splitlines()[0]
     return ""
 

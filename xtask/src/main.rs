@@ -12,8 +12,8 @@ mod models;
 mod profile;
 mod projectors;
 mod shell;
-mod wheel;
 mod transformers;
+mod wheel;
 
 use clap::Parser;
 

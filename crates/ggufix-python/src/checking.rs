@@ -93,7 +93,8 @@ pub fn explain(py: Python<'_>, question: Question, model: Option<&Model>, job: &
         }
         let mut explanation = ggufix::explain(log);
         if let Some(state) = &state {
-            explanation.decide_by(&ggufix::check(&state.preview()?, &CheckOptions::default())?);
+            let report = ggufix::check(&state.preview()?, &explanation.check_options())?;
+            explanation.decide_by(&report);
         }
         // One unknown word is a mistyped rule.
         if let Some(Err(unknown_rule)) = as_rule
