@@ -10,8 +10,8 @@ use crate::progress::Bar;
 
 #[derive(clap::Args)]
 pub struct Judging {
-    /// Judge for llama.cpp, llama-cpp-python, ollama, comfyui, sd.cpp or diffusers; the first three take a version,
-    /// as in llama.cpp@4589, llama.cpp@2025-03-01 or ollama@0.12.3 [default: by the kind of file]
+    /// Judge for llama.cpp, llama-cpp-python, ollama, transformers, comfyui, sd.cpp or diffusers; the first three take
+    /// a version, as in llama.cpp@4589, llama.cpp@2025-03-01 or ollama@0.12.3 [default: by the kind of file]
     #[arg(long = "for", value_name = "RUNTIME")]
     runtimes: Vec<Runtime>,
     /// What the model was published with: a folder, one of its files, or another GGUF file
