@@ -5,7 +5,7 @@ use ggufix_profile::{Build, Fault, Profile};
 
 use super::{Clue, LET_THE_FILE_DECIDE, UPDATE};
 use crate::diagnose::explain::cause::{Blame, Cause};
-use crate::words::number;
+use crate::words::{count, number};
 
 const CHECK_AND_FIX: &str = "`ggufix check` says what is wrong, and `ggufix fix` can often repair it.";
 
@@ -51,7 +51,7 @@ pub(super) fn missing_tensor(clue: &Clue) -> Option<Cause> {
     }
     // This is the first tensor of its block, and every earlier block was found.
     if let (Some(block @ 1..), Some("attn_norm.weight")) = (block, part) {
-        let summary = format!("The file ends after {} blocks, and its block count promises more.", number(block));
+        let summary = format!("The file ends after {}, and its block count promises more.", count(block, "block"));
         return Some(Cause::new(Blame::File, summary, CHECK_AND_FIX).found_by("missing-block"));
     }
     if let Some(faults) = clue.dump.faults_with(None) {
