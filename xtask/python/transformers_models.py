@@ -23,7 +23,14 @@ EXPERTS = {"num_experts": 3, "num_experts_per_tok": 3}
 LOCAL_EXPERTS = {"num_local_experts": 3, "num_experts_per_tok": 3}
 LINEAR = {"head_dim": 64, "linear_num_key_heads": 2, "linear_num_value_heads": 6, "num_hidden_layers": 4}
 LINEAR |= {"linear_key_head_dim": 16, "linear_value_head_dim": 16}
-T5 = {"d_model": 320, "d_kv": 32, "d_ff": 96, "num_layers": 2, "num_heads": 8, "decoder_start_token_id": 0}
+T5: dict[str, Any] = {
+    "d_model": 320,
+    "d_kv": 32,
+    "d_ff": 96,
+    "num_layers": 2,
+    "num_heads": 8,
+    "decoder_start_token_id": 0,
+}
 T5 |= {"feed_forward_proj": "gated-gelu"}
 SIX_BLOCKS = {"num_hidden_layers": 6}
 # With a quantization_config, the converter leaves apart the projections that it otherwise joins.
