@@ -4,11 +4,14 @@
 #![cfg_attr(not(feature = "client"), allow(dead_code, reason = "the client uses more parts of an address"))]
 
 mod address;
+mod links;
+mod place;
 #[cfg(feature = "client")]
 mod remote;
 mod tag;
 
 pub use address::{hide_secrets_in, intended_address, is_address, local_name, without_secrets};
+pub use links::{Links, Repository};
 #[cfg(feature = "client")]
 pub use remote::{OpenOptions, Published, RemoteFile, Sha256, Site, Spool, WaitObserver, observe_waits};
 

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::place::{RepoName, stays_inside, text_of};
 use super::ranges::Sha256;
 use super::settings;
+use crate::place::{RepoName, stays_inside, text_of};
 
 /// The full id of a commit, which is also a safe name for a folder.
 #[derive(Clone)]

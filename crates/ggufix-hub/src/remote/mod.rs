@@ -6,7 +6,6 @@ mod agents;
 mod cache;
 mod client;
 mod file;
-mod place;
 mod ranges;
 mod refusal;
 mod repo;

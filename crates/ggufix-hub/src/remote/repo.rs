@@ -10,10 +10,10 @@ use ureq::http::Method;
 
 use super::cache::{self, Cache, Commit};
 use super::client::{Answer, Client, follow};
-use super::place::{RepoName, encode, stays_inside};
 use super::ranges::{Link, Sha256};
 use super::retry::{Failure, retry};
 use super::{lock, refusal, settings};
+use crate::place::{RepoName, encode, stays_inside};
 
 /// A page lists up to 1,000 entries, and the Hub allows a repository 100,000 files.
 const MAX_PAGES: usize = 1000;
@@ -100,7 +100,11 @@ impl Repo {
         if self.name.is_bucket() {
             return String::new();
         }
-        format!("/{}", encode(self.commit.get().map_or(self.name.revision(), Commit::as_str)))
+        format!("/{}", encode(self.revision()))
+    }
+
+    fn revision(&self) -> &str {
+        self.commit.get().map_or(self.name.revision(), Commit::as_str)
     }
 
     /// Whether the next answer will decide the commit. Other requests must wait for that.
@@ -115,8 +119,7 @@ impl Repo {
     }
 
     fn url_of(&self, file: &str) -> String {
-        let file: Vec<String> = file.split('/').map(encode).collect();
-        format!("{}/{}/resolve{}/{}", self.endpoint, self.name.route(), self.revision_segment(), file.join("/"))
+        self.name.url_of(&self.endpoint, self.revision(), file)
     }
 
     fn look_up(&self, file: &str) -> io::Result<Link> {

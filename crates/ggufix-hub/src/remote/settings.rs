@@ -6,9 +6,8 @@ use std::{env, fs, io};
 
 use ggufix_format::{Escaped, if_present};
 
-use crate::address::{Address, PUBLIC_HOSTS};
+use crate::place::PUBLIC_HUB;
 
-const PUBLIC_HUB: &str = "https://huggingface.co";
 const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
 
 /// The first of these variables that is set and not blank.
@@ -40,10 +39,6 @@ fn hub_home() -> Option<PathBuf> {
 /// The address of the Hub, without a slash at its end.
 pub(super) fn endpoint() -> String {
     variable(&["HF_ENDPOINT"]).map_or_else(|| PUBLIC_HUB.into(), |endpoint| endpoint.trim_end_matches('/').into())
-}
-
-pub(super) fn is_public_hub(address: &Address) -> bool {
-    PUBLIC_HOSTS.iter().any(|host| host.eq_ignore_ascii_case(address.host))
 }
 
 pub(super) fn is_offline() -> bool {

@@ -10,12 +10,12 @@ use ggufix_format::{FileReader, ReadAt, if_present};
 
 use super::client::Client;
 use super::file::{MIN_WINDOW_BYTES, RemoteFile};
-use super::place::{HubPlace, stays_inside, text_of};
 use super::ranges::{Link, Ranges, Sha256};
 use super::repo::{Found, Repo};
 use super::windows::Windows;
 use super::{Spool, settings};
 use crate::address::{Address, decode};
+use crate::place::{HubPlace, is_public_hub, stays_inside, text_of};
 use crate::tag;
 
 /// How much of a file the first request asks for.
@@ -94,7 +94,7 @@ impl Site {
         if let Some(place) = HubPlace::of(&address, &hub).map_err(io::Error::other)? {
             return Self::on_hub(place, &hub, &endpoint).map(Some);
         }
-        if settings::is_public_hub(&address) {
+        if is_public_hub(&address) {
             return Err(io::Error::other("this page of the Hub does not name a repository, a folder or a file"));
         }
         let client = Arc::new(Client::new(&address, basic_authorization(&address)));

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::settings::is_public_hub;
-use crate::address::{Address, SHOWN_FILE, decode};
+use crate::address::{Address, PUBLIC_HOSTS, SHOWN_FILE, decode};
 
+pub(crate) const PUBLIC_HUB: &str = "https://huggingface.co";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// The pages of a repository whose address goes on with a revision and a path.
 const FILE_PAGES: [&str; 5] = ["blob", "resolve", "tree", "raw", "blame"];
@@ -15,71 +15,82 @@ const BUCKET_FORM: &str = "a bucket is not a repository: its address has the for
 const MODELS: &str = "models";
 const BUCKETS: &str = "buckets";
 
+pub(crate) fn is_public_hub(address: &Address) -> bool {
+    PUBLIC_HOSTS.iter().any(|host| host.eq_ignore_ascii_case(address.host))
+}
+
 /// `name` as one segment of a URL.
-pub(super) fn encode(name: &str) -> String {
+pub(crate) fn encode(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
 /// Whether `path` is made of plain names with slashes between, and so stays inside any folder that it is joined to.
-pub(super) fn stays_inside(path: &str) -> bool {
+pub(crate) fn stays_inside(path: &str) -> bool {
     let is_foreign = |c: char| c == '\\' || c.is_control() || (cfg!(windows) && c == ':');
     path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains(is_foreign))
 }
 
 /// A repository at a revision, or a bucket.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct RepoName {
+pub(crate) struct RepoName {
     /// `models`, `datasets`, `spaces` or `buckets`.
-    pub(super) kind: &'static str,
+    pub(crate) kind: &'static str,
     /// `owner/repo`.
-    pub(super) id: String,
-    pub(super) revision: Option<String>,
+    pub(crate) id: String,
+    pub(crate) revision: Option<String>,
 }
 
 impl RepoName {
     /// A bucket holds files as a repository does, but has no history.
-    pub(super) fn is_bucket(&self) -> bool {
+    pub(crate) fn is_bucket(&self) -> bool {
         self.kind == BUCKETS
     }
 
     /// What messages call it.
-    pub(super) fn noun(&self) -> &'static str {
+    pub(crate) fn noun(&self) -> &'static str {
         if self.is_bucket() { "bucket" } else { "repository" }
     }
 
     /// The id as the addresses of its pages spell it.
-    pub(super) fn route(&self) -> String {
+    pub(crate) fn route(&self) -> String {
         if self.kind == MODELS { self.id.clone() } else { format!("{}/{}", self.kind, self.id) }
     }
 
-    pub(super) fn revision(&self) -> &str {
+    pub(crate) fn revision(&self) -> &str {
         self.revision.as_deref().unwrap_or("main")
     }
 
     /// The `hf://` address of its top folder.
-    pub(super) fn root(&self) -> String {
+    pub(crate) fn root(&self) -> String {
         let revision = self.revision.as_deref().map(|revision| format!("@{}", encode(revision)));
         format!("hf://{}{}", self.route(), revision.unwrap_or_default())
     }
 
-    pub(super) fn path_of(&self, file: &str) -> PathBuf {
+    /// Where the Hub at `endpoint` serves `file`. A bucket has no revision, so it ignores `revision`.
+    pub(crate) fn url_of(&self, endpoint: &str, revision: &str, file: &str) -> String {
+        let revision = if self.is_bucket() { String::new() } else { format!("/{}", encode(revision)) };
+        let file: Vec<String> = file.split('/').map(encode).collect();
+        format!("{endpoint}/{}/resolve{revision}/{}", self.route(), file.join("/"))
+    }
+
+    pub(crate) fn path_of(&self, file: &str) -> PathBuf {
         if file.is_empty() { self.root() } else { format!("{}/{file}", self.root()) }.into()
     }
 }
 
 /// A file or folder in a repository.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct HubPlace {
-    pub(super) repo: RepoName,
+pub(crate) struct HubPlace {
+    pub(crate) repo: RepoName,
     /// Empty for the top folder.
-    pub(super) file: String,
+    pub(crate) file: String,
     /// What follows the colon in `owner/repo:Q4_K_M`. It stands for a file.
-    pub(super) tag: Option<String>,
+    pub(crate) tag: Option<String>,
 }
 
 impl HubPlace {
     /// `None` for an address that does not belong to a repository. `endpoint` is the address of the Hub in use.
-    pub(super) fn of(address: &Address, endpoint: &Address) -> Result<Option<Self>, &'static str> {
+    pub(crate) fn of(address: &Address, endpoint: &Address) -> Result<Option<Self>, &'static str> {
         let place = if address.scheme == "hf" {
             let form = if address.host == BUCKETS { BUCKET_FORM } else { FORM };
             Some(Self::of_short_form(address).ok_or(form)?)
@@ -188,7 +199,7 @@ fn split_revision(text: &str) -> (String, &str) {
 }
 
 /// The text of an address that was derived from another as a path, which on Windows brings in backslashes.
-pub(super) fn text_of(path: &Path) -> String {
+pub(crate) fn text_of(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
