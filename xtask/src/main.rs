@@ -13,6 +13,7 @@ mod profile;
 mod projectors;
 mod shell;
 mod transformers;
+mod web;
 mod wheel;
 
 use clap::Parser;
@@ -43,6 +44,8 @@ enum Task {
     Transformers,
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
+    /// Build the page for browsers as target/web/ggufix.html
+    Web,
 }
 
 /// A conformance suite or a benchmark, by name.
@@ -81,5 +84,6 @@ fn main() -> anyhow::Result<()> {
         Task::History => history::run(),
         Task::Transformers => transformers::measure(),
         Task::Docs(args) => docs::run(&args),
+        Task::Web => web::run(),
     }
 }

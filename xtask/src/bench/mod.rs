@@ -8,7 +8,8 @@ mod many;
 mod measure;
 mod original;
 mod python;
-mod samples;
+pub mod samples;
+mod web;
 mod weights;
 
 pub const BENCHMARKS: &[crate::Job] = &[
@@ -20,4 +21,5 @@ pub const BENCHMARKS: &[crate::Job] = &[
     ("editing", editing::run),
     ("python", python::run),
     ("explain", explain::run),
+    ("web", web::run),
 ];

@@ -15,7 +15,7 @@ mod python;
 mod repairs;
 mod templates;
 mod tokenizers;
-mod wasm;
+mod web;
 
 pub use diffusers::torch_python;
 
@@ -35,7 +35,7 @@ pub const SUITES: &[crate::Job] = &[
     ("ollama", ollama::run),
     ("conversions", conversions::run),
     ("hub", hub::run),
-    ("wasm", wasm::run),
     ("python", python::run),
+    ("web", web::run),
     ("install", install::run),
 ];

@@ -105,8 +105,8 @@ fn forks_q2_0(bench: &Bench, sound: &Gguf) -> Result<()> {
     bench.same_text("colliding-type", &with_blocks_of(32), &[], &said)
 }
 
-/// A draft cannot compute without its target, so it only has to load.
-fn draft(bench: &Bench, target: &Gguf) -> Result<()> {
+/// A draft as a fork writes it, without a tokenizer.
+pub(super) fn draft_of_a_fork() -> Gguf {
     let mut draft = Gguf::default().key("general.architecture", "dflash-draft");
     for (key, value) in [
         ("context_length", 256u32),
@@ -132,8 +132,13 @@ fn draft(bench: &Bench, target: &Gguf) -> Result<()> {
         draft =
             names.split(' ').fold(draft, |draft, name| draft.tensor(&format!("{name}.weight"), dims, TensorType::F32));
     }
+    draft
+}
+
+/// A draft cannot compute without its target, so it only has to load.
+fn draft(bench: &Bench, target: &Gguf) -> Result<()> {
     let first_shard = bench.write("target-00001-of-00003.gguf", &target.shards(100)[0].bytes())?;
-    let broken = bench.write("draft.gguf", &draft.bytes())?;
+    let broken = bench.write("draft.gguf", &draft_of_a_fork().bytes())?;
     let fixed = bench.repair("foreign-dialect", &broken, &["--source", &first_shard.to_string_lossy()])?;
     ensure!(Gguf::parse(&fs::read(&fixed)?).header.get(TOKENS) == target.header.get(TOKENS), "the tokens differ");
     bench.builds.iter().try_for_each(|build| build.load(&fixed))

@@ -1,7 +1,7 @@
 //! A report in one plain sentence.
 
 use crate::words::list;
-use crate::{Finding, Kind, RepairKind, Report, Severity, Verdict};
+use crate::{Finding, Kind, Model, RepairKind, Report, Severity, Verdict};
 
 impl Report {
     /// What it takes to repair the faults: `None` if none has a repair, or if an error has none.
@@ -24,10 +24,13 @@ impl Report {
         worst_first.into_iter().find(is_given).unwrap_or(Verdict::Unknown)
     }
 
-    /// The worst verdict on a file of this `kind`, and whether ggufix can help, in one sentence.
-    pub fn headline(&self, kind: Kind) -> String {
-        if kind == Kind::NotGguf {
+    /// The worst verdict on `model`, which this is the report on, and whether ggufix can help, in one sentence.
+    pub fn headline(&self, model: &Model) -> String {
+        if model.kind() == Kind::NotGguf {
             return "This is not a GGUF file.".into();
+        }
+        if !model.missing_paths().is_empty() {
+            return "This is only a part of a model.".into();
         }
         let worst = self.worst_verdict();
         let concerned = self.verdicts.iter().filter(|(_, verdict)| *verdict == worst);

@@ -115,6 +115,11 @@ impl Model {
         &self.files.paths
     }
 
+    /// The shards or slices that its name promises, and that were not found.
+    pub fn missing_paths(&self) -> &[PathBuf] {
+        &self.files.missing
+    }
+
     /// The key table, in file order and with any duplicates.
     pub fn keys(&self) -> &[Key] {
         &self.keys

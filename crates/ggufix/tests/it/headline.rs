@@ -22,7 +22,7 @@ fn the_headline_gives_the_verdict_and_the_prospect_of_a_repair() {
         ),
     ] {
         let model = open(bytes);
-        assert_eq!(ggufix::check(&model, &CheckOptions::default()).unwrap().headline(model.kind()), headline);
+        assert_eq!(ggufix::check(&model, &CheckOptions::default()).unwrap().headline(&model), headline);
     }
 }
 
