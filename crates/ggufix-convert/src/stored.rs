@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use ggufix_format::{ReadAt, TensorType};
+use ggufix_quant::Blocks;
 
 /// A whole tensor of little-endian blocks that can be decoded.
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct Stored {
 pub struct Buffers {
     pub(crate) bytes: Vec<u8>,
     pub(crate) values: Vec<f32>,
+    /// Weights that had to be computed, or put in order.
+    pub(crate) computed: Vec<f32>,
 }
 
 impl Stored {
@@ -41,19 +44,27 @@ impl Stored {
         self.ty
     }
 
-    /// Decodes the weights from `first` on, with one read.
-    pub(crate) fn read(&self, first: u64, out: &mut [f32], buffer: &mut Vec<u8>) -> io::Result<()> {
+    /// Whether `len` weights from `first` on fill whole blocks.
+    pub(crate) fn is_whole_blocks(&self, first: u64, len: u64) -> bool {
+        first.is_multiple_of(self.block_weights) && len.is_multiple_of(self.block_weights)
+    }
+
+    /// Reads the blocks that hold `len` weights from `first` on.
+    pub(crate) fn read_blocks<'a>(&self, first: u64, len: u64, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
         let first_block = first / self.block_weights;
-        let blocks = (first + out.len() as u64).div_ceil(self.block_weights) - first_block;
+        let blocks = (first + len).div_ceil(self.block_weights) - first_block;
         let bytes = aligned_room(buffer, (blocks * self.block_bytes) as usize);
         self.data.read_at(first_block * self.block_bytes, bytes)?;
+        Ok(bytes)
+    }
 
-        let weights = (blocks * self.block_weights) as usize;
-        if weights == out.len() {
+    /// Decodes the weights from `first` on, with one read.
+    pub(crate) fn read(&self, first: u64, out: &mut [f32], buffer: &mut Vec<u8>) -> io::Result<()> {
+        let bytes = self.read_blocks(first, out.len() as u64, buffer)?;
+        if self.is_whole_blocks(first, out.len() as u64) {
             return ggufix_quant::decode(self.ty, bytes, out).map_err(io::Error::other);
         }
-        let mut whole_blocks = vec![0.0; weights];
-        ggufix_quant::decode(self.ty, bytes, &mut whole_blocks).map_err(io::Error::other)?;
+        let whole_blocks = Blocks::new(self.ty, bytes).map_err(io::Error::other)?.to_vec();
         out.copy_from_slice(&whole_blocks[(first % self.block_weights) as usize..][..out.len()]);
         Ok(())
     }

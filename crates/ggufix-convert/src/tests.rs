@@ -38,6 +38,7 @@ fn counting(shape: &[u64], start: u64, reads: &Arc<AtomicUsize>) -> Option<Store
 fn read(weights: &Weights, first: u64, len: u64) -> Vec<f32> {
     let mut out = vec![f32::NAN; len as usize];
     weights.read(first, &mut out, &mut Buffers::default()).unwrap();
+    assert_eq!(weights.read_blocks(first, out.len(), &mut Buffers::default()).unwrap().to_vec(), out);
     out
 }
 

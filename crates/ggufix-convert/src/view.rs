@@ -110,6 +110,21 @@ impl View {
         self.axes.last().is_some_and(|axis| axis.stride >= SHORT_RUN)
     }
 
+    /// Where `len` weights from `first` on begin in the stored tensor, if they lie there in one run.
+    pub(crate) fn stored_run(&self, first: u64, len: u64) -> Option<u64> {
+        let row = self.axes.last()?;
+        if row.stride != 1 || first % row.len + len > row.len {
+            return None;
+        }
+        let mut start = self.offset;
+        let mut index = first;
+        for axis in self.axes.iter().rev() {
+            start += index % axis.len * axis.stride;
+            index /= axis.len;
+        }
+        Some(start)
+    }
+
     /// Fills `out` with the weights from `first` on. The caller has checked that there are so many.
     pub(crate) fn read(&self, first: u64, out: &mut [f32], buffers: &mut Buffers) -> io::Result<()> {
         self.read_range(self.offset, &self.axes, first, out, buffers)

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use ggufix_format::TensorType;
+use ggufix_quant::Blocks;
 
 use crate::stored::{Buffers, Stored};
 use crate::view::View;
@@ -98,6 +99,34 @@ impl Weights {
             Formula::NegativeExp => out.iter_mut().for_each(|weight| *weight = -weight.exp()),
         }
         Ok(())
+    }
+
+    /// As [`read`](Self::read), but weights that are stored just so are left in their blocks.
+    pub fn read_blocks<'a>(&self, first: u64, len: usize, buffers: &'a mut Buffers) -> io::Result<Blocks<'a>> {
+        if let Some((stored, start)) = self.stored_blocks(first, len as u64) {
+            let bytes = stored.read_blocks(start, len as u64, &mut buffers.bytes)?;
+            return Blocks::new(stored.ty(), bytes).map_err(io::Error::other);
+        }
+        let mut computed = std::mem::take(&mut buffers.computed);
+        computed.resize(len, 0.0);
+        self.read(first, &mut computed, buffers)?;
+        for weight in &mut computed {
+            *weight = f32::from_bits(weight.to_bits().to_le());
+        }
+        buffers.computed = computed;
+        Blocks::new(TensorType::F32, bytemuck::cast_slice(&buffers.computed)).map_err(io::Error::other)
+    }
+
+    /// The tensor that has `len` weights from `first` on as whole blocks, and where they begin in it.
+    fn stored_blocks(&self, first: u64, len: u64) -> Option<(&Stored, u64)> {
+        let piece = self.pieces.get(self.pieces.partition_point(|piece| piece.end <= first))?;
+        if self.formula != Formula::Keep || len > piece.end - first {
+            return None;
+        }
+        let skipped = first - (piece.end - piece.len);
+        let start = piece.view.stored_run(piece.first + skipped, len)?;
+        let stored = piece.view.stored();
+        stored.is_whole_blocks(start, len).then_some((stored, start))
     }
 
     /// The parts of its pieces that make up `len` weights from `first` on.

@@ -14,6 +14,7 @@
 //! # Ok::<(), ggufix_quant::Error>(())
 //! ```
 
+mod blocks;
 mod decoders;
 mod distance;
 mod encoders;
@@ -25,7 +26,8 @@ mod tests;
 
 use ggufix_format::TensorType;
 
-pub use crate::distance::{Squares, squares};
+pub use crate::blocks::Blocks;
+pub use crate::distance::{Squares, Strips, squares};
 use crate::kernel::Instructions;
 
 /// Why blocks could not be decoded or encoded.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ggufix_quant::{Blocks, Strips};
+
 use super::tolerance::Tolerance;
 
 /// Weights are judged in runs of this many, so that damage to a few rows is not lost in a large tensor.
@@ -67,12 +69,25 @@ impl Distance {
     }
 
     /// Takes in a run of weights, which begins at weight `first`.
-    pub(super) fn add_run(&mut self, first: u64, expected: &[f32], actual: &[f32]) {
+    pub(super) fn add_run(&mut self, first: u64, expected: Blocks, actual: Blocks, strips: &mut Strips) {
+        let count = expected.count().min(actual.count());
+        self.count += count as u64;
+        self.runs += 1;
+
+        let quick = strips.squares(expected, actual);
+        let allowed = self.tolerance.allowed(quick.expected.into(), count as u64);
+        if allowed.is_finite() && f64::from(quick.difference) <= allowed {
+            self.expected += f64::from(quick.expected);
+            self.difference += f64::from(quick.difference);
+        } else {
+            self.add_doubtful_run(first, &expected.to_vec()[..count], &actual.to_vec()[..count]);
+        }
+    }
+
+    fn add_doubtful_run(&mut self, first: u64, expected: &[f32], actual: &[f32]) {
         let (squares, difference) = self.sums(expected, actual);
-        self.count += expected.len() as u64;
         self.expected += squares;
         self.difference += difference;
-        self.runs += 1;
 
         let allowed = self.tolerance.allowed(squares, expected.len() as u64);
         if difference <= allowed {

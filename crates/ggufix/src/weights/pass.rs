@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ggufix_convert::Buffers;
 use ggufix_format::{Block, ByteOrder};
+use ggufix_quant::{Blocks, Strips};
 
 use super::distance::{Distance, RUN_WEIGHTS};
 use super::original::Counterpart;
@@ -15,7 +16,7 @@ use crate::error::IoContext;
 use crate::{Error, Progress, Result, Stage, Tensor, parallel};
 
 /// The original's weights for one chunk stay in a core's second-level cache.
-const CHUNK_WEIGHTS: u64 = 32 << 10;
+const CHUNK_WEIGHTS: u64 = 64 << 10;
 /// An original that is stored by columns is read in larger chunks, since each of them touches all of its rows.
 const SCATTERED_CHUNK_WEIGHTS: u64 = 1 << 20;
 /// A sample has this many rows or more, or else a wrong order of rows might leave all of it in place.
@@ -70,8 +71,7 @@ struct Job<'a> {
 struct Room {
     bytes: Buffer,
     original: Buffers,
-    expected: Vec<f32>,
-    actual: Vec<f32>,
+    strips: Strips,
 }
 
 impl Reader<'_> {
@@ -104,18 +104,16 @@ impl Reader<'_> {
         let mut distance = None;
         let first = range.start / job.block.bytes as u64 * job.block.weights as u64;
         if let Some(counterpart) = job.task.counterpart.filter(|counterpart| first < counterpart.shared) {
-            let count = (bytes.len() / job.block.bytes * job.block.weights) as u64;
-            let expected = room_for(&mut room.expected, count.min(counterpart.shared - first) as usize);
-            counterpart.weights.read(first, expected, &mut room.original).cannot("read", self.original_path)?;
+            let actual = Blocks::new(job.task.tensor.ty, bytes).map_err(std::io::Error::other);
+            let actual = actual.cannot("read", self.model_path)?;
+            let count = (actual.count() as u64).min(counterpart.shared - first) as usize;
+            let expected = counterpart.weights.read_blocks(first, count, &mut room.original);
+            let expected = expected.cannot("read", self.original_path)?;
 
             let distance = distance.insert(Distance::new(counterpart.tolerance, job.block.weights));
-            let runs =
-                bytes.chunks(RUN_WEIGHTS / job.block.weights * job.block.bytes).zip(expected.chunks(RUN_WEIGHTS));
-            for (start, (blocks, expected)) in (first..).step_by(RUN_WEIGHTS).zip(runs) {
-                let actual = room_for(&mut room.actual, blocks.len() / job.block.bytes * job.block.weights);
-                let decoded = ggufix_quant::decode(job.task.tensor.ty, blocks, actual);
-                decoded.map_err(std::io::Error::other).cannot("read", self.model_path)?;
-                distance.add_run(start, expected, &actual[..expected.len()]);
+            let runs = expected.chunks(RUN_WEIGHTS).zip(actual.chunks(RUN_WEIGHTS));
+            for (start, (expected, actual)) in (first..).step_by(RUN_WEIGHTS).zip(runs) {
+                distance.add_run(start, expected, actual, &mut room.strips);
             }
         }
 
@@ -131,13 +129,6 @@ impl Reader<'_> {
         }
         Ok(())
     }
-}
-
-fn room_for(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    if buffer.len() < len {
-        buffer.resize(len, 0.0);
-    }
-    &mut buffer[..len]
 }
 
 impl<'a> Job<'a> {
