@@ -128,6 +128,33 @@ def gemma3_without_vision(folder: Path) -> Checkpoint:
     return Checkpoint(model)
 
 
+def gemma3n(folder: Path) -> Checkpoint:
+    # llama.cpp has these sizes built in. The last tokens have no row in the second embedding.
+    fixed = {"num_hidden_layers": 25, "num_kv_shared_layers": 5, "hidden_size_per_layer_input": 256, "laurel_rank": 64}
+    text = TEXT | fixed | {"vocab_size": VOCABULARY + 8, "vocab_size_per_layer_input": VOCABULARY, "sliding_window": 8}
+    model = transformers.Gemma3nForCausalLM(transformers.Gemma3nTextConfig(**text))
+    # Its attention is not scaled down. With norms near 1, so many random blocks would blow up every rounding error.
+    for name, weight in model.named_parameters():
+        if name.endswith(("q_norm.weight", "post_feedforward_layernorm.weight", "post_laurel_norm.weight")):
+            weight.zero_()
+    model = save(model, folder, {"rope_theta": 1e6, "rope_local_base_freq": 1e4, "intermediate_size": 96})
+    config = {"architectures": ["Gemma3nForConditionalGeneration"]}
+    config_path = folder / "config.json"
+    config_path.write_text(json.dumps(config | {"text_config": json.loads(config_path.read_text())}))
+
+    def as_published(weights: dict[str, Any]) -> dict[str, Any]:
+        """The published checkpoints have K and V even in the blocks that take them from another."""
+        for block in range(20, 25):
+            for name in "k_proj", "k_norm", "v_proj":
+                unused = torch.zeros_like(weights[f"model.layers.0.self_attn.{name}.weight"])
+                weights[f"model.layers.{block}.self_attn.{name}.weight"] = unused
+        return {name.replace("model.", "model.language_model.", 1): weight for name, weight in weights.items()}
+
+    rewrite(folder, as_published)
+    write_sentencepiece(folder)
+    return Checkpoint(model)
+
+
 def gemma4_with(folder: Path, audio: dict[str, Any] | None, **more: Any) -> Checkpoint:
     text = {**TEXT, "num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2, **more}
     text |= {"sliding_window": 8, "global_head_dim": 64, "vocab_size_per_layer_input": VOCABULARY}
@@ -252,6 +279,23 @@ def mistral3_with_yarn(folder: Path) -> Checkpoint:
     return mistral3_with(folder, yarn, "ministral3")
 
 
+def llama4(folder: Path) -> Checkpoint:
+    text = {**TEXT, "head_dim": 16, "num_hidden_layers": 4, "intermediate_size_mlp": 96, "intermediate_size": 32}
+    text |= {"num_local_experts": EXPERTS, "num_experts_per_tok": EXPERTS}
+    vision = {**VISION, "intermediate_size": 128, "image_size": 56, "patch_size": 14, "vision_output_dim": 48}
+    vision |= {"projector_input_dim": 48, "projector_output_dim": 48}
+    config = transformers.Llama4Config(text_config=text, vision_config=vision)
+    model = save(transformers.Llama4ForConditionalGeneration(config), folder, text={"rope_theta": 5e5})
+    write_bpe(folder, ["<|image_start|>", "<|image_end|>"])
+
+    def see(image: Any) -> Any:
+        rows = model.multi_modal_projector(model.vision_model(pixels(image, [0.5], [0.5])).last_hidden_state)
+        # llama.cpp gives the embeddings column by column, whoever converted the file.
+        return rows.reshape(2, 2, -1).transpose(0, 1)
+
+    return Checkpoint(model, 56, see)
+
+
 def lfm2(folder: Path) -> Checkpoint:
     sizes = {name: size for name, size in TEXT.items() if name != "head_dim"}
     layers = {"num_hidden_layers": 3, "layer_types": ["conv", "full_attention", "conv"], "block_multiple_of": 32}
@@ -347,6 +391,7 @@ def glm4moelite(folder: Path) -> Checkpoint:
 FAMILIES = [
     gemma3,
     gemma3_without_vision,
+    gemma3n,
     gemma4,
     gemma4_with_experts,
     qwen35,
@@ -355,6 +400,7 @@ FAMILIES = [
     gptoss,
     mistral3,
     mistral3_with_yarn,
+    llama4,
     lfm2,
     qwen25vl,
     qwen3vl,

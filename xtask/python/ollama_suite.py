@@ -1,9 +1,11 @@
 """ollama_suite.py GGUFIX FOLDER OLLAMA ENCODE_MEDIA (RUNTIME LOGITS)...: holds the dialects to Ollama and llama.cpp.
 
 Ollama serves on loopback, with a store and a home in FOLDER and without its cloud. Nothing is pulled or pushed.
+`FAMILIES=gemma3,lfm2` limits the run to those checkpoints.
 """
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -166,9 +168,12 @@ def main(ggufix: str, scratch: str, ollama: str, encode_media: str, *builds: str
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.set_grad_enabled(False)
+    wanted = os.environ.get("FAMILIES")
     with serving(ollama, Path(scratch)) as env:
         bench = Bench(ggufix, ollama, encode_media, dict(zip(builds[::2], builds[1::2], strict=True)), env)
         for make in checkpoints.FAMILIES:
+            if wanted and make.__name__ not in wanted.split(","):
+                continue
             torch.manual_seed(0)
             folder = Path(scratch) / make.__name__
             bench.judge(folder, make(folder))

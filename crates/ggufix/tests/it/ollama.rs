@@ -347,10 +347,19 @@ fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
 }
 
 #[test]
+fn gemma3n_gets_zeros_for_the_tokens_that_its_second_embedding_lacks() {
+    const SECOND: &str = "per_layer_token_embd.weight";
+    let blob = labelled("gemma3n").key("gemma3n.head_dim", 16u32).tensor(SECOND, &[32, 270], TensorType::Q8_0);
+    let fixed = Case::of(&blob).fixed(false).unwrap();
+    assert_eq!(fixed.data_of(SECOND), [blob.data_of(SECOND), &[0; 2 * 34]].concat());
+    assert_eq!(fixed.header.get("gemma3n.attention.value_length"), Some(&16u32.into()));
+}
+
+#[test]
 fn a_layout_without_a_translation_is_no_alarm_for_ollama() {
     let embedding = gemma3().tensor("dense.0.weight", &[32, 32], F32).key("tokenizer.ggml.add_padding_token", false);
     Case::of(&embedding).pin("untranslated-layout");
-    for blob in [with_vision(labelled("llama4"), "llama4"), embedding] {
+    for blob in [with_vision(labelled("mllama"), "mllama"), embedding] {
         let own = Case::of(&blob).runtimes(&[Runtime::OLLAMA]);
         own.finds("untranslated-layout", "cannot translate");
         assert_eq!(own.check().verdicts, [(Runtime::OLLAMA, Verdict::Unknown)]);

@@ -50,6 +50,8 @@ enum Form {
     Regroup { tensors: Select, dim: usize, size: u64 },
     /// In each head, puts the rows that rotate together side by side. `heads` is the key with their number.
     PairRows { tensors: Select, heads: Text },
+    /// Gives this embedding a row of zeros for each token that has none.
+    PadRows(Text),
     /// Copies the row of a token out of an embedding, as F32.
     TokenRow { token: Text, from: Text, into: Text },
     /// Adds a tensor with these little-endian bytes.
@@ -86,6 +88,7 @@ pub(super) fn apply(editor: &mut Editor, transform: &Transform) -> Outcome {
         Form::Shapes(shapes) => rearrange::reshape(editor, shapes),
         Form::Regroup { tensors, dim, size } => rearrange::regroup(editor, tensors, *dim, *size),
         Form::PairRows { tensors, heads } => rearrange::pair_rows(editor, tensors, heads),
+        Form::PadRows(embedding) => rearrange::pad_rows(editor, embedding),
         Form::TokenRow { token, from, into } => rearrange::token_row(editor, token, from, into),
         Form::AddTensor { name, dims, ty, base64 } => {
             let bytes = BASE64_STANDARD.decode(base64).map_err(|why| Refusal::Impossible(format!("{name}: {why}")))?;

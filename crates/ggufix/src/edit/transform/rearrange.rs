@@ -175,6 +175,23 @@ pub(super) fn pair_rows(editor: &mut Editor, select: &Select, heads: &Text) -> O
     })
 }
 
+pub(super) fn pad_rows(editor: &mut Editor, name: &Text) -> Outcome {
+    let embedding = tensor_named(&editor.model, name)?;
+    let tokens = editor.model.get_strings(TOKENS).map_or(0, |tokens| tokens.len() as u64);
+    let &[width, rows] = &embedding.dims[..] else { return Err(impossible(embedding, "is not a matrix")) };
+    if rows >= tokens {
+        return Ok(());
+    }
+    if !is_regular(embedding) || tokens - rows > rows {
+        return Err(impossible(embedding, "lacks too many rows"));
+    }
+    let zeros = Data::zeros(embedding.size / rows * (tokens - rows));
+    let padded = derived(embedding, name.clone(), vec![width, tokens], Data::chain([embedding.data.clone(), zeros]));
+    let change = Change::altered(format!("tensor {name}"), embedding.describe(), padded.describe());
+    let places = editor.model.tensors().iter().position(|tensor| tensor.name == *name);
+    substitute(editor, places.into_iter().map(|at| (at, vec![padded.clone()])).collect(), vec![change])
+}
+
 pub(super) fn token_row(editor: &mut Editor, token: &Text, from: &Text, into: &Text) -> Outcome {
     let embedding = tensor_named(&editor.model, from)?;
     let id =
