@@ -100,12 +100,13 @@ fn tokenizer(cx: &Context) -> Option<Finding> {
         .symptom(Runtime::COMFYUI, "\"Unknown model, can't set tokenizer!\", or a TypeError about NoneType");
 
     let rows = embedding.dims.last().copied();
-    let is_same_model = |source: &&Model| match model.get(TOKENS) {
+    let has_same_tokens = |source: &Model| match model.get(TOKENS) {
         Some(tokens) => source.get(TOKENS) == Some(tokens),
         None => source.get_strings(TOKENS).map(|tokens| tokens.len() as u64) == rows,
     };
-    let source =
-        cx.source.and_then(|source| source.gguf.as_ref()).filter(|it| has_its_tokenizer(it)).filter(is_same_model);
+    let source = cx.source.filter(|source| !source.identify(model).is_other());
+    let source = source.and_then(|source| source.gguf.as_ref());
+    let source = source.filter(|source| has_its_tokenizer(source) && has_same_tokens(source));
     let copy = |key: &String| Some(Edit::set_key(key, source?.get(key)?.clone()));
     Some(match lacking.iter().map(copy).collect::<Option<Vec<Edit>>>() {
         Some(edits) => finding.exact("copy them from the source", edits),

@@ -7,7 +7,8 @@ rule! {
     ///
     /// The source differs from the file in its width, its feed-forward layers, its experts, its KV heads or the size
     /// of its vocabulary. Both the keys and the tensors of the file must disagree with it, so one wrong key does not
-    /// cause this. Nothing is compared with such a source, and nothing is taken from it.
+    /// cause this. Nothing is compared with such a source, and nothing is taken from it. The verdict is
+    /// `unknown`, since the file may be sound.
     ///
     /// Repair: none. Name the model that the file was converted from.
     name: "foreign-source",
@@ -31,7 +32,8 @@ fn check(cx: &Context) -> Found {
             cx.skip("agreement with the original (the source is another model)");
             let finding = Finding::warning("the source is another model, so nothing is taken from it")
                 .evidence_of(differences)
-                .advice("give --source the model that this file was converted from");
+                .advice("give --source the model that this file was converted from")
+                .leaves_verdict_open();
             return Ok(vec![finding]);
         }
     }
