@@ -47,9 +47,13 @@ pub(super) fn place_in_stack(name: &str) -> Option<(&str, u32, &str)> {
 impl<'a> Layout<'a> {
     /// The stacks by their names, which are given without the prefix.
     pub(crate) fn stacks(&self) -> BTreeMap<&'a str, Stack<'a>> {
+        let places: Vec<(&str, u32, &str)> = self.names().filter_map(place_in_stack).collect();
         let mut stacks: BTreeMap<&str, Stack> = BTreeMap::new();
-        for (stack, number, part) in self.names().filter_map(place_in_stack) {
-            stacks.entry(stack).or_default().entry(number).or_default().insert(part);
+        // The tensors of a block usually stand together, and a set is built fastest all at once.
+        for run in places.chunk_by(|a, b| (a.1, a.0) == (b.1, b.0)) {
+            let (stack, number, _) = run[0];
+            let mut parts = run.iter().map(|place| place.2).collect();
+            stacks.entry(stack).or_default().entry(number).or_default().append(&mut parts);
         }
         stacks
     }
