@@ -13,6 +13,7 @@
 //   stream               the sound is fed as a stream
 //   step, step-rows      speech begins with a step from the model's state, given as an embedding or as a row
 //   phoneme              the first token is marked as one that is spoken
+//   voice                speech is made in the file's default voice, also after a sound was encoded
 //   codes=N, values=N, rows=N   what the sound is made from, in place of what that step gave
 //
 // The dynamic linker prefers our definitions to the libraries' own. That is how we see the loader's questions, and
@@ -194,6 +195,10 @@ static bool speaks(mtmd_context *context) {
     static float values[MAX_SAMPLES];
     mtmd_gen_state *state = mtmd_gen_state_init(context, (struct mtmd_gen_state_params){.seed = 1});
     if (!state) return false;
+    if (strstr(options, "voice")) {
+        const mtmd_bitmap *voice = mtmd_gen_audio_get_voice(context, "default");
+        if (!voice || !encodes(context, voice) || mtmd_gen_state_set_ref(context, state)) return false;
+    }
     const struct mtmd_gen_inp usual = {
         .top_k = 2, .top_p = 1, .temp = 1, .penalty_repeat = 1, .speed = 1, .n_steps = 2};
     struct mtmd_gen_out out = {0};
@@ -248,7 +253,8 @@ static int answer(const char *verb, const char *path) {
 
     if (mtmd_support_vision(context) && !encodes(context, mtmd_bitmap_init(IMAGE_SIDE, IMAGE_SIDE, pixels)))
         return CRASHED;
-    if (mtmd_support_audio(context)) return encodes_sound(context) ? OK : CRASHED;
+    if (mtmd_support_audio(context) && !encodes_sound(context)) return CRASHED;
+    if (mtmd_support_audio(context) && !strstr(options, "voice")) return OK;
 #ifdef MAKES_SPEECH
     if (mtmd_gen_audio_get_info(context).type != MTMD_GEN_AUDIO_TYPE_NONE && !speaks(context)) return CRASHED;
 #endif

@@ -40,8 +40,8 @@ impl Facts {
 
 /// `blk.N.attn_q.weight` in block 3 is `blk.3.attn_q.weight`.
 pub(crate) fn tensor_name(stem: &str, block: i64) -> Cow<'_, str> {
-    match stem.split_once(".N.") {
-        Some((before, after)) => format!("{before}.{block}.{after}").into(),
+    match stem.rsplit_once("N.") {
+        Some((before, after)) => format!("{before}{block}.{after}").into(),
         None => stem.into(),
     }
 }

@@ -35,5 +35,5 @@ pub use fault::{Fault, Judgement, Stage};
 pub use formula::{Formula, Terms};
 pub use history::{Build, NameKind};
 pub use profile::{Profile, Quirk};
-pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile};
+pub use projector::{Encoder, Medium, PROJECTOR_TYPE_KEY, ProjectorProfile, stack_prefix};
 pub use syntax::SyntaxError;

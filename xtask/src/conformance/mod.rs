@@ -4,6 +4,7 @@ mod architectures;
 pub mod conversions;
 mod decoders;
 mod diffusers;
+mod drafts;
 mod editing;
 mod hub;
 mod install;
@@ -13,6 +14,7 @@ mod ollama;
 mod projectors;
 mod python;
 mod repairs;
+mod tally;
 mod templates;
 mod tokenizers;
 mod web;
@@ -25,6 +27,7 @@ pub const SUITES: &[crate::Job] = &[
     ("architectures", architectures::run),
     ("projectors", projectors::run),
     ("memory", memory::run),
+    ("drafts", drafts::run),
     ("tokenizers", tokenizers::run),
     ("templates", templates::run),
     ("python-chat", templates::in_llama_cpp_python),

@@ -5,15 +5,14 @@
 mod damage;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use rayon::prelude::*;
-use serde_json::Value;
 
+use super::tally::{Judge, Question, Tally, sum_up};
 use crate::llama::Build;
-use crate::profile::probe::{self, Outcome, Probe};
+use crate::profile::probe::{self, Probe};
 use crate::projectors::catalog::Recipe;
 use crate::projectors::specimen::Specimen;
 use crate::projectors::{compile_probe, known_recipes, unmeasured_titles};
@@ -24,20 +23,8 @@ const MIN_AGREEMENT: f64 = 0.99;
 const SOUND_FILES_PER_TYPE: usize = 2;
 const MIN_DAMAGED_PER_TYPE: usize = 8;
 
-#[derive(Default)]
-struct Tally {
-    files: usize,
-    running: usize,
-    repairs: usize,
-    /// `runs` or `unknown` of a file that fails, and `unknown` of one that runs.
-    misses: Vec<String>,
-    false_alarms: Vec<String>,
-    bad_repairs: Vec<String>,
-}
-
 struct Comparison<'a> {
-    ggufix: &'a Path,
-    runtime: &'a str,
+    judge: Judge<'a>,
     recipe: &'a Recipe,
     probe: Probe,
 }
@@ -53,8 +40,7 @@ fn hold_to(build: &Build, ggufix: &Path) -> Result<()> {
     let program = compile_probe(build, folder.path())?;
     let mut recipes = known_recipes(build, &mut Probe::start(&program)?)?;
     let unmeasured = unmeasured_titles(&build.runtime)?;
-    println!("{}: not measured, and so not compared: {}", build.runtime, unmeasured.join(", "));
-    recipes.retain(|recipe| !unmeasured.contains(&recipe.title()));
+    ensure!(unmeasured.is_empty(), "{} has types that are not measured: {}", build.runtime, unmeasured.join(", "));
     let all_names: Vec<String> = recipes.iter().map(|recipe| recipe.name.clone()).collect();
     let damaged_per_type = MIN_DAMAGED_FILES.div_ceil(recipes.len()).max(MIN_DAMAGED_PER_TYPE);
     if let Ok(only) = std::env::var("PROJECTORS") {
@@ -67,34 +53,13 @@ fn hold_to(build: &Build, ggufix: &Path) -> Result<()> {
         // Each type has its own stream, so that a new type changes the files of no other.
         let mut random =
             Rng::with_seed(recipe.title().bytes().fold(seed, |sum, byte| sum.rotate_left(5) ^ u64::from(byte)));
-        let mut comparison = Comparison { ggufix, runtime, recipe, probe: Probe::start(&program)? };
+        let mut comparison = Comparison { judge: Judge { ggufix, runtime }, recipe, probe: Probe::start(&program)? };
         let files = comparison.write_files(&mut random, damaged_per_type, &all_names)?;
         comparison.tally(&files).with_context(|| format!("with {}", recipe.title()))
     };
     let tallies: Vec<Tally> = recipes.par_iter().with_max_len(1).map(compare).collect::<Result<_>>()?;
 
-    let sum = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
-    let show = |label: &str, lines: fn(&Tally) -> &Vec<String>| {
-        tallies.iter().flat_map(lines).inspect(|line| println!("{runtime}: {label}: {line}")).count()
-    };
-    let misses = show("miss", |tally| &tally.misses);
-    let false_alarms = show("FALSE ALARM", |tally| &tally.false_alarms);
-    let bad_repairs = show("BAD REPAIR", |tally| &tally.bad_repairs);
-    let files = sum(|tally| tally.files);
-    let repairs = sum(|tally| tally.repairs);
-    let agreed = files - misses - false_alarms;
-    let agreement = agreed as f64 / files as f64;
-    println!(
-        "{runtime}: {agreed} of {files} verdicts agree ({:.2}%) over {} kinds of projector; {} of the files are \
-         damaged and {} run; {false_alarms} false alarms; {} of {repairs} exact repairs run",
-        agreement * 100.0,
-        recipes.len(),
-        recipes.len() * damaged_per_type,
-        sum(|tally| tally.running),
-        repairs - bad_repairs,
-    );
-    ensure!(false_alarms == 0, "{runtime} runs a projector of which check says that it fails");
-    ensure!(bad_repairs == 0, "{runtime} does not run the result of an exact repair");
+    let agreement = sum_up(runtime, "projector", &tallies)?;
     ensure!(agreement >= MIN_AGREEMENT || recipes.len() < all_names.len(), "too few verdicts agree with {runtime}");
     Ok(())
 }
@@ -122,55 +87,9 @@ impl Comparison<'_> {
     }
 
     fn tally(&mut self, files: &[(PathBuf, String)]) -> Result<Tally> {
-        let mut check = Command::new(self.ggufix);
-        let done =
-            check.args(["check", "--json", "--for", self.runtime]).args(files.iter().map(|file| &file.0)).output()?;
-        let reports = String::from_utf8(done.stdout)?;
-        ensure!(reports.lines().count() == files.len(), "check failed: {}", String::from_utf8_lossy(&done.stderr));
-
-        let mut tally = Tally { files: files.len(), ..Tally::default() };
-        for ((path, change), line) in files.iter().zip(reports.lines()) {
-            let report: Value = serde_json::from_str(line)?;
-            let findings = report["findings"].as_array().context("a report has no findings")?;
-            let errors: Vec<&Value> = findings.iter().filter(|finding| finding["severity"] == "error").collect();
-            let verdict = report["verdicts"][self.runtime].as_str().context("a report has no verdict")?;
-            let failure = self.failure_of(path)?;
-            let story = format!(
-                "{}, {change}: {verdict} ({}); llama.cpp: {}",
-                self.recipe.title(),
-                errors
-                    .first()
-                    .map_or("no error".to_owned(), |error| format!("{} {}", error["message"], error["evidence"][0])),
-                failure.as_deref().unwrap_or("runs"),
-            );
-            tally.running += usize::from(failure.is_none());
-            match (verdict, failure) {
-                ("fails", None) => tally.false_alarms.push(story),
-                ("fails", Some(_)) if errors.iter().all(|error| error["repair"] == "exact") => {
-                    tally.repairs += 1;
-                    tally
-                        .bad_repairs
-                        .extend(self.failure_after_repair(path)?.map(|why| format!("{story}; then: {why}")));
-                }
-                ("fails", Some(_)) | ("runs" | "misbehaves", None) => {}
-                _ => tally.misses.push(story),
-            }
-        }
-        Ok(tally)
-    }
-
-    /// What the build says of this file, unless it runs it.
-    fn failure_of(&mut self, path: &Path) -> Result<Option<String>> {
-        let answer = self.probe.ask_about("run", path, &self.recipe.options)?;
-        Ok((answer.outcome != Outcome::Ok).then(|| answer.said.rsplit('/').next().unwrap_or_default().to_owned()))
-    }
-
-    fn failure_after_repair(&mut self, path: &Path) -> Result<Option<String>> {
-        let fixed = path.with_file_name("fixed.gguf");
-        let mut fix = Command::new(self.ggufix);
-        match shell::output(fix.args(["fix", "--force", "--for", self.runtime, "-o"]).arg(&fixed).arg(path)) {
-            Ok(_) => self.failure_of(&fixed),
-            Err(error) => Ok(Some(error.to_string())),
-        }
+        let title = self.recipe.title();
+        let questions: Vec<Question> =
+            files.iter().map(|(path, change)| Question { path, description: format!("{title}, {change}") }).collect();
+        self.judge.tally(&questions, usize::MAX, |_, path| self.probe.ask_about("run", path, &self.recipe.options))
     }
 }

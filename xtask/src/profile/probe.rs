@@ -40,8 +40,10 @@ impl Answer {
 
 impl Probe {
     pub fn start(program: &Path) -> Result<Self> {
-        let mut child =
-            Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut command = Command::new(program);
+        // Or else ggml starts a debugger at each abort.
+        command.env("GGML_NO_BACKTRACE", "1");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let answers = BufReader::new(child.stdout.take().context("the probe has no output")?);
         // In memory where the system offers it: a measurement writes half a million files.
         let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;

@@ -2,13 +2,16 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use ggufix_format::TensorType;
-use ggufix_profile::Medium;
+use ggufix_profile::{Medium, stack_prefix};
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 7] = [
     include_str!("specimens/shared.txt"),
     include_str!("specimens/vision.txt"),
     include_str!("specimens/audio.txt"),
     include_str!("specimens/speech.txt"),
+    include_str!("specimens/chatterbox.txt"),
+    include_str!("specimens/kokoro.txt"),
+    include_str!("specimens/zonos.txt"),
 ];
 /// The values of a size that no line describes. They are multiples of 32, so that rows can be quantized.
 const FREE_SIZE: &str = "96 or 160";
@@ -33,7 +36,7 @@ pub struct Recipe {
     pub gives: String,
     /// The options of the probe, which `xtask/c/projector.c` lists.
     pub options: String,
-    /// A run takes so long that shapes are only tried on the graph that loading builds.
+    /// A run takes so long that shapes are tried on the graph that loading builds, if that has the tensor.
     pub is_slow: bool,
     /// Another part, without which this one does not run.
     pub companion: Option<Box<Recipe>>,
@@ -74,14 +77,25 @@ struct Entry {
 
 /// The recipe of every type, as it applies to this runtime.
 pub fn recipes(runtime: &str) -> Result<Vec<Recipe>> {
+    let entries = entries()?;
+    let types = entries.iter().filter(|entry| entry.kind != "part");
+    types.map(|entry| recipe(entry, &entries, runtime)).collect()
+}
+
+/// A projector of this type with the usual keys and no blocks.
+pub fn bare_recipe(name: &str) -> Result<Recipe> {
+    let entry = Entry { kind: "audio", name: "", body: "use sound\nkey .block_count = 0\nweight a.post_ln width" };
+    Ok(Recipe { name: name.to_owned(), ..recipe(&entry, &entries()?, "")? })
+}
+
+fn entries() -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for text in FILES.iter().flat_map(|file| file.split("\n[").skip(1)) {
         let (title, body) = text.split_once("]\n").context("a title is not closed")?;
         let (kind, names) = title.split_once(' ').context("a title has only one word")?;
         entries.extend(names.split(' ').map(|name| Entry { kind, name, body }));
     }
-    let types = entries.iter().filter(|entry| entry.kind != "part");
-    types.map(|entry| recipe(entry, &entries, runtime)).collect()
+    Ok(entries)
 }
 
 fn recipe(entry: &Entry, entries: &[Entry], runtime: &str) -> Result<Recipe> {
@@ -251,7 +265,7 @@ impl Recipe {
             }
         }
         let own_blocks = format!("{}.blk", self.medium.tensor_prefix());
-        let prefixes = self.tensors.iter().filter_map(|tensor| Some(tensor.stem.split_once(".N.")?.0));
+        let prefixes = self.tensors.iter().filter_map(|tensor| stack_prefix(&tensor.stem));
         for prefix in prefixes.chain([own_blocks.as_str(), "v.deepstack"]) {
             if self.stacks.iter().all(|stack| stack.prefix != prefix) {
                 let clauses = "while i < .block_count".to_owned();

@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use ggufix_format::{Header, Key};
-use ggufix_profile::{Medium, PROJECTOR_TYPE_KEY, Profile};
+use ggufix_profile::Profile;
 use rayon::prelude::*;
 
 use self::catalog::Recipe;
+use self::specimen::Specimen;
 use self::trials::Trials;
 use crate::llama::Build;
 use crate::profile::probe::Probe;
@@ -82,10 +82,11 @@ fn profile_path(runtime: &str) -> PathBuf {
     shell::root().join(format!("crates/ggufix-profile/data/projectors/{runtime}.txt"))
 }
 
+/// The loader gives up on a type when it reads the name, or else when it comes to the type's own keys.
 fn knows_type(probe: &mut Probe, name: &str) -> Result<bool> {
-    let keys = vec![Key::new(Medium::Vision.switch_key(), true), Key::new(PROJECTOR_TYPE_KEY, name)];
-    let answer = probe.ask("trace", &Header { keys, ..Header::default() }, "")?;
-    Ok(!answer.said.contains("unknown projector type"))
+    let header = Specimen::build(&catalog::bare_recipe(name)?, "", None)?.header;
+    let said = probe.ask("trace", &header, "")?.said;
+    Ok(!said.contains("unknown projector type") && !said.contains("unknown vision projector type"))
 }
 
 /// The strings in the library that could be the name of a type.

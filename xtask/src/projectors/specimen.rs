@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use ggufix_format::{Array, Header, Key, TensorInfo, Value};
-use ggufix_profile::{Facts, Medium, PROJECTOR_TYPE_KEY, Terms};
+use ggufix_profile::{Facts, Medium, PROJECTOR_TYPE_KEY, Terms, stack_prefix};
 
 use super::catalog::{Recipe, TensorRecipe};
 
@@ -57,7 +57,11 @@ impl Specimen {
             let other = Self::build(companion, "", None)?.header;
             header.keys.retain(|key| key.name != PROJECTOR_TYPE_KEY);
             header.keys.extend(other.keys.into_iter().filter(|key| key.name.starts_with(b"clip.gen.")));
-            header.tensors.extend(other.tensors);
+            for tensor in other.tensors {
+                if header.tensors.iter().all(|own| own.name != tensor.name) {
+                    header.tensors.push(tensor);
+                }
+            }
             for part in [recipe, companion] {
                 set_key(&mut header, &part.medium.switch_key(), true.into());
                 set_key(&mut header, &part.medium.key(".projector_type"), part.name.as_str().into());
@@ -82,13 +86,17 @@ impl Sizes {
     }
 
     fn tensors(&self, recipe: &Recipe, tensor: &TensorRecipe) -> Result<Vec<TensorInfo>> {
-        let prefix = tensor.stem.split_once(".N.").map(|(prefix, _)| prefix);
+        let prefix = stack_prefix(&tensor.stem);
         let stack = recipe.stacks.iter().find(|stack| Some(stack.prefix.as_str()) == prefix);
         let mut tensors = Vec::new();
         for block in 0..stack.map_or(Ok(1), |stack| self.value(&stack.count, 0))? {
             if self.value(tensor.condition.as_deref().unwrap_or("1"), block)? != 0 {
                 let dims: Vec<u64> = tensor.shape.iter().map(|size| self.value(size, block)).collect::<Result<_>>()?;
-                tensors.push(TensorInfo::new(tensor.stem.replace(".N.", &format!(".{block}.")), dims, tensor.ty, 0));
+                let name = match tensor.stem.rsplit_once("N.") {
+                    Some((before, after)) => format!("{before}{block}.{after}"),
+                    None => tensor.stem.clone(),
+                };
+                tensors.push(TensorInfo::new(name, dims, tensor.ty, 0));
             }
         }
         Ok(tensors)

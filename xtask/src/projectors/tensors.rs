@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use ggufix_format::{TensorInfo, TensorType};
+use ggufix_format::{Header, TensorInfo, TensorType};
 
 use super::catalog::TensorRecipe;
 use super::specimen::Specimen;
-use super::trials::Trials;
+use super::trials::{Trial, Trials};
 use crate::profile::probe::Outcome;
 
 const TYPES: [TensorType; 4] = [TensorType::F32, TensorType::F16, TensorType::BF16, TensorType::Q8_0];
@@ -19,7 +19,8 @@ pub fn measure(trials: &mut Trials, specimens: &[Specimen]) -> Result<Vec<String
     let mut measured = BTreeSet::new();
     for (index, recipe) in trials.recipe.tensors.iter().enumerate() {
         let Some(specimen) = specimens.iter().find(|specimen| !specimen.positions[index].is_empty()) else { continue };
-        let mut subject = Subject { trials, specimen, recipe, positions: &specimen.positions[index] };
+        let only_loads = trials.recipe.is_slow && is_in_first_graph(trials, specimen, index)?;
+        let mut subject = Subject { trials, specimen, recipe, positions: &specimen.positions[index], only_loads };
         statements.push(subject.statement()?);
         measured.insert(recipe.stem.clone());
     }
@@ -40,6 +41,13 @@ pub fn measure(trials: &mut Trials, specimens: &[Specimen]) -> Result<Vec<String
     }
     statements.extend(those_that_matter(trials, usual, &others)?.into_iter().map(|stem| format!("doubt {stem}")));
     Ok(statements)
+}
+
+/// Whether loading alone notices a wrong shape of the recipe's tensor with this index.
+fn is_in_first_graph(trials: &mut Trials, specimen: &Specimen, index: usize) -> Result<bool> {
+    let mut header = specimen.header.clone();
+    header.tensors[specimen.positions[index][0]].dims = ABSURD_SHAPE.to_vec();
+    Ok(trials.ask("load", &header)?.outcome != Outcome::Ok)
 }
 
 /// The name with `N` for the number of its block. `None` for a block that the recipe's stacks do not describe.
@@ -76,6 +84,8 @@ struct Subject<'a, 'r> {
     recipe: &'a TensorRecipe,
     /// Where it stands in the header, for each block that has it.
     positions: &'a [usize],
+    /// Its shapes are tried without computing.
+    only_loads: bool,
 }
 
 impl Subject<'_, '_> {
@@ -101,9 +111,17 @@ impl Subject<'_, '_> {
         &self.specimen.header.tensors[self.positions[0]]
     }
 
+    fn attempt(&mut self, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
+        if self.only_loads {
+            self.trials.load(self.specimen, change, edit)
+        } else {
+            self.trials.run(self.specimen, change, edit)
+        }
+    }
+
     fn runs_with_shape(&mut self, dims: Vec<u64>) -> Result<bool> {
         let (position, change) = (self.positions[0], format!("{} as {dims:?}", self.tensor().name));
-        Ok(self.trials.build(self.specimen, change, |header| header.tensors[position].dims = dims)?.runs())
+        Ok(self.attempt(change, |header| header.tensors[position].dims = dims)?.runs())
     }
 
     fn runs_with_size(&mut self, axis: usize, size: u64) -> Result<bool> {
@@ -143,7 +161,7 @@ impl Subject<'_, '_> {
 
     fn outcome_without(&mut self, position: usize) -> Result<(Outcome, bool)> {
         let change = format!("without {}", self.specimen.header.tensors[position].name);
-        let trial = self.trials.build(self.specimen, change, |header| drop(header.tensors.remove(position)))?;
+        let trial = self.attempt(change, |header| drop(header.tensors.remove(position)))?;
         Ok((trial.outcome, trial.said.contains("unable to find tensor")))
     }
 

@@ -61,9 +61,9 @@ impl<'a> Trials<'a> {
         self.record(self.verb_to_run(), specimen, change, edit)
     }
 
-    /// The same for a change that building the graph is enough to judge, where running it is slow.
-    pub fn build(&mut self, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
-        self.record(if self.recipe.is_slow { "load" } else { "skim" }, specimen, change, edit)
+    /// The same without computing anything. That is enough for a tensor of the graph that loading builds.
+    pub fn load(&mut self, specimen: &Specimen, change: String, edit: impl FnOnce(&mut Header)) -> Result<&Trial> {
+        self.record("load", specimen, change, edit)
     }
 
     fn record(

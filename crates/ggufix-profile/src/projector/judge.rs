@@ -6,7 +6,7 @@ use ggufix_format::{Key, TensorInfo, TensorType, Value, ValueType, element_count
 
 use super::axis::Fit;
 use super::section::{KeyRule, Requirement, Section, Stack, TensorRule};
-use super::{Encoder, Medium, value_of};
+use super::{Encoder, Medium, stack_prefix, value_of};
 use crate::facts::{Tensor, tensor_name};
 use crate::formula::Formula;
 use crate::{Facts, Fault, KeyForm, Stage};
@@ -33,6 +33,7 @@ pub(super) fn judge(section: &Section, keys: &[Key], tensors: &[TensorInfo], enc
     judge.colour_keys(keys);
     section.requirements.iter().for_each(|requirement| judge.requirement(requirement));
     section.tensors.iter().for_each(|rule| judge.tensor(rule));
+    judge.flattened_tensors();
     for stem in &section.doubtful_tensors {
         if judge.blocks(stem).into_iter().any(|block| facts.tensor(stem, block.number).is_some()) {
             judge.doubt(format!("projectors of this type with {stem}"));
@@ -128,7 +129,7 @@ impl<'a> Judge<'a> {
     }
 
     fn stack(&self, stem: &str) -> Option<&'a Stack> {
-        let (prefix, _) = stem.split_once(".N.")?;
+        let prefix = stack_prefix(stem)?;
         self.section.stacks.iter().find(|stack| stack.prefix == prefix)
     }
 
@@ -169,6 +170,19 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A tensor that the graph reshapes may be stored along a further axis. Sizes that were read from it then mean nothing.
+    fn flattened_tensors(&mut self) {
+        let is_flattened = |rule: &&TensorRule| {
+            let Some(tensor) = self.facts.tensor(&rule.stem, 0) else { return false };
+            rule.is_reshaped && rule.shape.len() == 3 && tensor.dims.get(3).is_some_and(|&size| size > 1)
+        };
+        let Some(rule) = self.section.tensors.iter().find(is_flattened) else { return };
+        let faults = &mut self.encoder.judgement.faults;
+        if faults.extract_if(.., |fault| matches!(fault, Fault::Shape { .. })).count() > 0 {
+            self.doubt(format!("{} with 4 dimensions", rule.stem));
+        }
+    }
+
     fn expected_sizes(&self, rule: &TensorRule, block: i64) -> Vec<Option<u64>> {
         rule.shape.iter().map(|axis| self.size(axis.size.as_ref()?, block)).collect()
     }
@@ -177,7 +191,7 @@ impl<'a> Judge<'a> {
         let shape: Option<Vec<u64>> = self.expected_sizes(rule, block).into_iter().collect();
         Fault::MissingTensor {
             tensor: tensor_name(&rule.stem, block).into_owned(),
-            block: rule.stem.contains(".N.").then_some(block as u64),
+            block: stack_prefix(&rule.stem).map(|_| block as u64),
             shape: shape.unwrap_or_default(),
             stage,
         }

@@ -182,6 +182,13 @@ impl<'a> ProjectorProfile<'a> {
     }
 }
 
+/// What comes before the number of the block in a tensor's stem: `v.blk` in `v.blk.N.ln1.bias`. A few stacks have no
+/// dot before the number, and one is itself called `N`.
+pub fn stack_prefix(stem: &str) -> Option<&str> {
+    let (before, _) = stem.rsplit_once("N.")?;
+    Some(before.trim_end_matches('.'))
+}
+
 fn value_of<'a>(keys: &'a [Key], name: &str) -> Option<&'a Value> {
     keys.iter().find(|key| key.name == name).map(|key| &key.value)
 }

@@ -172,6 +172,6 @@ fn a_file_fits_its_model_and_no_other() {
         beside_its_model(&file).declines("base-model-fit", text);
     }
     beside_its_model(&pixtral(48)).pin("base-model-fit");
-    let unmeasured = pixtral(48).key("clip.projector_type", "gemma3na");
-    beside_its_model(&unmeasured).finds("base-model-fit", "not checked");
+    let unknown = pixtral(48).key("clip.projector_type", "future");
+    beside_its_model(&unknown).finds("base-model-fit", "not checked");
 }
