@@ -350,8 +350,13 @@ fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
 fn gemma3n_gets_zeros_for_the_tokens_that_its_second_embedding_lacks() {
     const SECOND: &str = "per_layer_token_embd.weight";
     let blob = labelled("gemma3n").key("gemma3n.head_dim", 16u32).tensor(SECOND, &[32, 270], TensorType::Q8_0);
-    let fixed = Case::of(&blob).fixed(false).unwrap();
-    assert_eq!(fixed.data_of(SECOND), [blob.data_of(SECOND), &[0; 2 * 34]].concat());
+    // The made-up model lacks most of what Gemma 3n has, so the translation leaves errors and is a guess.
+    let mut options = ggufix::FixOptions::default();
+    options.guess = true;
+    options.only = vec![ggufix::Rule::named(DIALECT).unwrap()];
+    let plan = ggufix::fix(&Case::of(&blob).open(), &options).unwrap().plan.unwrap();
+    let fixed = Gguf::parse(&ggufix_testkit::output_of(&plan)[0]);
+    assert_eq!(fixed.data_of(SECOND), [blob.data_of(SECOND), vec![0; 2 * 34]].concat());
     assert_eq!(fixed.header.get("gemma3n.attention.value_length"), Some(&16u32.into()));
 }
 

@@ -173,5 +173,6 @@ fn a_file_fits_its_model_and_no_other() {
     }
     beside_its_model(&pixtral(48)).pin("base-model-fit");
     let unknown = pixtral(48).key("clip.projector_type", "future");
-    beside_its_model(&unknown).finds("base-model-fit", "not checked");
+    let findings = beside_its_model(&unknown).check().findings;
+    assert!(findings.iter().any(|finding| finding.rule == "base-model-fit" && finding.message.contains("not checked")));
 }

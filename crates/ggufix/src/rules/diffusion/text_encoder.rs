@@ -3,7 +3,7 @@ use crate::rules::{Context, Found, NOTHING};
 use crate::runtime::diffusion;
 use crate::runtime::image::{Encoder, comfyui};
 use crate::words::{list, shape};
-use crate::{Edit, Finding, Model, Runtime};
+use crate::{Edit, Finding, Model, Runtime, Source};
 
 rule! {
     /// A text encoder lacks what ComfyUI needs to load it.
@@ -100,13 +100,15 @@ fn tokenizer(cx: &Context) -> Option<Finding> {
         .symptom(Runtime::COMFYUI, "\"Unknown model, can't set tokenizer!\", or a TypeError about NoneType");
 
     let rows = embedding.dims.last().copied();
-    let has_same_tokens = |source: &Model| match model.get(TOKENS) {
-        Some(tokens) => source.get(TOKENS) == Some(tokens),
-        None => source.get_strings(TOKENS).map(|tokens| tokens.len() as u64) == rows,
+    let is_same_model = |source: &Source, gguf: &Model| match model.get(TOKENS) {
+        Some(tokens) => gguf.get(TOKENS) == Some(tokens),
+        None => {
+            gguf.get_strings(TOKENS).map(|tokens| tokens.len() as u64) == rows && !source.identify(model).is_other()
+        }
     };
-    let source = cx.source.filter(|source| !source.identify(model).is_other());
-    let source = source.and_then(|source| source.gguf.as_ref());
-    let source = source.filter(|source| has_its_tokenizer(source) && has_same_tokens(source));
+    let source = cx
+        .source
+        .and_then(|source| source.gguf.as_ref().filter(|it| has_its_tokenizer(it) && is_same_model(source, it)));
     let copy = |key: &String| Some(Edit::set_key(key, source?.get(key)?.clone()));
     Some(match lacking.iter().map(copy).collect::<Option<Vec<Edit>>>() {
         Some(edits) => finding.exact("copy them from the source", edits),
