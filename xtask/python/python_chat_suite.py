@@ -105,8 +105,7 @@ def main(ggufix: str, scratch: Path, templates: list[str], runtime: str = "llama
         run("edit", "sound.gguf", *edits, "-o", "model.gguf", "--force", "--allow-errors")
         real, ours = real_outcome(scratch / "model.gguf"), our_outcome(ggufix, scratch / "model.gguf", runtime)
         counts[real] += 1
-        # Jinja2 finds some misspelt filters as it compiles, and ggufix only as it renders. The verdict is the same.
-        if ours != real and (ours, real) != ("error", "does not load"):
+        if ours != real:
             counts.update(["wrong", "false alarm" if real == "fine" else "missed"])
             counts["grave"] += keys in SPECIAL or (real == "fine" and keys[DEFAULT] not in generated)
             print(f"  ggufix says {ours}, and the real one {real}: {str(keys)[-400:]}")

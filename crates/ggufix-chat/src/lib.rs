@@ -20,6 +20,7 @@
 //! clock or file.
 
 mod builtins;
+mod compile;
 mod conversation;
 mod engine;
 mod failure;

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::compile::Scope;
 use crate::failure::Result;
 use crate::run::{Run, Usage};
 use crate::syntax::{self, Construct, Site, Statement};
@@ -45,6 +46,11 @@ impl<'a> Template<'a> {
         let mut run = Run::new(self.engine);
         let prompt = define(&mut run, variables, watched).and_then(|()| run.render(&self.body));
         (prompt.map_err(|failure| failure.within(&self.source)), run.usage.get())
+    }
+
+    /// What Jinja2 refuses as it compiles the template, before anything is rendered.
+    pub fn compile_failure(&self) -> Option<Failure> {
+        Scope::top(self.engine).compile(&self.body).err().map(|failure| failure.within(&self.source))
     }
 
     /// The first filter, method or test that the template names and the engine lacks, whether or not it is reached.

@@ -32,6 +32,14 @@ fn a_syntax_error_in_any_template_stops_loading() {
 }
 
 #[test]
+fn a_misspelt_filter_stops_loading_unless_an_if_is_directly_around_it() {
+    let in_loop = after("{% if false %}{% for m in messages %}{{ m | tojsn }}{% endfor %}{% endif %}");
+    case(&in_loop, "llama-cpp-python").finds("unloadable-template", "tojsn");
+    let in_if = after("{% for m in messages %}{% if false %}{{ m | tojsn }}{% endif %}{% endfor %}");
+    assert_eq!(verdicts(&in_if)[1], Verdict::Runs);
+}
+
+#[test]
 fn the_template_for_tools_is_compiled_but_not_used() {
     let model = chatty().key("tokenizer.chat_template.tool_use", format!("{{{{ 1 / 0 }}}}{CHATML}"));
     assert_eq!(verdicts(&model)[1], Verdict::Runs);

@@ -10,8 +10,8 @@ rule! {
     /// llama-cpp-python cannot compile one of the chat templates, and so does not load the model at all.
     ///
     /// `Llama(…)` compiles the default template and every named one, even if it is given another `chat_format` or is
-    /// only used for embeddings. A syntax error in any of them stops it. Before 0.3.24, so do `{% break %}`,
-    /// `{% continue %}` and `{% generation %}`.
+    /// only used for embeddings. A syntax error in any of them stops it, and so does an unknown filter or test
+    /// that is not directly inside an `if`. Before 0.3.24, so do `{% break %}`, `{% continue %}` and `{% generation %}`.
     ///
     /// Repair, exact: `{% generation %}` tags become comments. With `--source`, the source's template is written, if
     /// the runtimes can run it.
@@ -44,7 +44,11 @@ fn all_templates<'a>(cx: &Context<'a>) -> impl Iterator<Item = (&'a str, &'a str
 }
 
 fn obstacle(text: &str, engine: &Engine) -> Option<Failure> {
-    Template::parse(text, engine).err().filter(|failure| failure.cause == Cause::Syntax)
+    match Template::parse(text, engine) {
+        Ok(template) => template.compile_failure(),
+        Err(failure) if failure.cause == Cause::Syntax => Some(failure),
+        Err(_) => None,
+    }
 }
 
 fn judge(cx: &Context, loaded: &Loaded, key: &str, engine: &Engine, failure: &Failure) -> Finding {
