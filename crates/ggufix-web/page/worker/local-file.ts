@@ -2,10 +2,17 @@ import type { Readable } from "./read-ahead";
 
 const reader = new FileReaderSync();
 
+/**
+ * Chromium keeps about three times the bytes of each read until it collects garbage, but counts only the result when
+ * it decides to collect. So each read also makes a buffer this many times as large, which counts but is never touched.
+ */
+const BALLAST_FACTOR = 8;
+
 /** A file on the user's computer. */
 export class LocalFile implements Readable {
   readonly blob: Blob;
   readonly maxAhead = 4 << 20;
+  ballast: ArrayBuffer | undefined;
 
   constructor(blob: Blob) {
     this.blob = blob;
@@ -16,6 +23,7 @@ export class LocalFile implements Readable {
   }
 
   fetch(start: number, end: number): Uint8Array {
+    this.ballast = new ArrayBuffer(BALLAST_FACTOR * Math.min(end - start, this.maxAhead));
     try {
       return new Uint8Array(reader.readAsArrayBuffer(this.blob.slice(start, end)));
     } catch (cause) {
