@@ -16,6 +16,8 @@ mod transformers;
 mod web;
 mod wheel;
 
+use std::time::Instant;
+
 use clap::Parser;
 
 #[derive(Parser)]
@@ -60,8 +62,12 @@ fn run_jobs(jobs: &[Job], wanted: &[String]) -> anyhow::Result<()> {
     let (mut passed, mut failed) = (0, 0);
     for (name, job) in jobs.iter().filter(|job| wanted.is_empty() || wanted.iter().any(|name| name == job.0)) {
         println!("== {name}");
+        let start = Instant::now();
         match job() {
-            Ok(()) => passed += 1,
+            Ok(()) => {
+                println!("{name} passed in {:.0?}", start.elapsed());
+                passed += 1;
+            }
             Err(error) => {
                 println!("FAILED {name}: {error:#}");
                 failed += 1;
