@@ -16,7 +16,7 @@ import llama_cpp
 DEFAULT = "tokenizer.chat_template"
 SOUND = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
 RULES = {"unloadable-template", "broken-template", "unsupported-template", "template-without-messages"}
-MIN_SHARE_RIGHT = 0.93
+MIN_SHARE_RIGHT = 0.96
 # What is particular to llama-cpp-python: named templates, its variables, and the names that only llama.cpp knows.
 SPECIAL: list[dict[str, str]] = [
     {DEFAULT: SOUND, f"{DEFAULT}.rag": "{% if %}"},

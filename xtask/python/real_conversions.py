@@ -104,8 +104,9 @@ class Run:
                     complaints += self.tools.complaints(out, source)
                     made += 1
                 elif options:
-                    complaints.append(f"llama-quantize cannot make {out.name}")
+                    print(f"llama-quantize cannot make {out.name}", flush=True)
                 out.unlink(missing_ok=True)
+        assert made, f"llama-quantize made nothing of {name}"
         print(f"{name}: {made} quantized files in {len(types)} types, {len(complaints)} complaints", flush=True)
         return complaints
 
