@@ -40,10 +40,11 @@ enum Task {
     Conversions(conversions::Args),
     /// Measure what each llama.cpp build accepts as a projector, and write those profiles
     ProfileProjectors(projectors::Args),
-    /// Measure when llama.cpp learned each architecture, tensor type and pre-tokenizer
-    History,
     /// Measure what Hugging Face transformers reads of a GGUF file
     Transformers,
+    /// Measure how the older builds of llama.cpp differ
+    #[command(subcommand)]
+    History(history::Step),
     /// Write docs/rules.md and docs/errors.md from the rules
     Docs(docs::Args),
     /// Build the page for browsers as target/web/ggufix.html
@@ -87,8 +88,8 @@ fn main() -> anyhow::Result<()> {
         Task::Engine(args) => engine::run(&args),
         Task::Conversions(args) => conversions::run(&args),
         Task::ProfileProjectors(args) => projectors::run(&args),
-        Task::History => history::run(),
         Task::Transformers => transformers::measure(),
+        Task::History(step) => history::run(&step),
         Task::Docs(args) => docs::run(&args),
         Task::Web => web::run(),
     }

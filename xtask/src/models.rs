@@ -4,9 +4,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
+use ggufix_testkit::Gguf;
 
 use crate::llama::{self, Build};
 use crate::shell;
+
+/// A sound Llama model of one block, 32 wide, with a BPE vocabulary.
+pub fn tiny() -> Result<Gguf> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("sample.gguf");
+    shell::output(Command::new(shell::ggufix()?).arg("sample").arg(&path))?;
+    Ok(Gguf::mended_sample(&std::fs::read(path)?))
+}
 
 /// A folder with SmolLM2-135M-Instruct: `source/` as published, `f16.gguf`, `q8_0.gguf` and `q4_0.gguf`.
 pub fn smollm2() -> Result<PathBuf> {

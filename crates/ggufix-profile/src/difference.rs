@@ -17,8 +17,8 @@ pub struct Difference {
     pub builds: RangeInclusive<Build>,
     /// What they do.
     pub effect: Effect,
-    /// What they print when they refuse a model.
-    pub says: &'static str,
+    /// What they print when they refuse a model, with `ARCH` for the architecture.
+    says: &'static str,
     /// A formula, the name of a key, or the label of a fault.
     subject: &'static str,
     formula: Option<Formula>,
@@ -29,6 +29,8 @@ pub struct Difference {
 pub enum Effect {
     /// It fails on the models for which a formula holds.
     Refuses,
+    /// It failed on some of the models for which a formula holds, and the cause was not found.
+    Doubts,
     /// It fails on the models that lack a key.
     Needs,
     /// It runs a model in spite of a fault.
@@ -60,24 +62,36 @@ impl Difference {
         let (verb, subject) = head.split_once(' ').unwrap_or((head, ""));
         let effect = match verb {
             "refuses" => Effect::Refuses,
+            "doubts" => Effect::Doubts,
             "needs" => Effect::Needs,
             "overlooks" => Effect::Overlooks,
             "may-overlook" => Effect::MayOverlook,
             _ => return Err(SyntaxError::new("an unknown statement", statement)),
         };
-        let formula = if effect == Effect::Refuses { Some(profile.terms.parse(subject)?) } else { None };
+        let formula =
+            if matches!(effect, Effect::Refuses | Effect::Doubts) { Some(profile.terms.parse(subject)?) } else { None };
         Ok(Self { builds, effect, says, subject, formula })
+    }
+
+    /// What the builds print when they refuse a model.
+    pub fn says(&self, architecture: &Architecture) -> String {
+        self.says.replace("ARCH.", &format!("{}.", architecture.name))
     }
 
     /// Whether it is about this fault.
     pub fn is_about(&self, architecture: &Architecture, fault: &Fault) -> bool {
-        architecture.label_of(fault).is_some_and(|label| label == self.subject)
+        matches!(self.effect, Effect::Overlooks | Effect::MayOverlook)
+            && architecture.label_of(fault).is_some_and(|label| label == self.subject)
     }
 
     /// The models that the builds refuse, as the end of the sentence "It cannot run llama models ...".
     pub fn refused_models(&self, architecture: &Architecture) -> String {
         if self.effect == Effect::Needs {
             return format!("without the key {}", architecture.full_name(self.subject));
+        }
+        // A part that begins with a bracket may have `&&` inside it.
+        if self.subject.split(" && ").any(|part| part.starts_with('(') || part.starts_with("!(")) {
+            return format!("where {}", self.subject);
         }
         let conditions: Vec<String> = self.subject.split(" && ").map(|part| in_words(architecture, part)).collect();
         conditions.join(" and ")

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use crate::Profile;
+use crate::{Profile, Quirk};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -163,10 +163,12 @@ impl Build {
 
     /// Whether it knows this name.
     pub fn knows(self, kind: NameKind, name: &str) -> bool {
-        if kind == NameKind::TokenizerModel {
-            return self.profile().tokenizer_models().contains(&name);
-        }
         self.lists(kind.list(), name)
+    }
+
+    /// Whether it has this quirk.
+    pub fn has_quirk(self, quirk: Quirk) -> bool {
+        self.lists("quirks", quirk.word()) || self.profile().has_quirk(quirk)
     }
 
     /// The oldest build that knows this name.

@@ -17,7 +17,9 @@ macro_rules! shipped {
 /// Each measured build as `--for` spells it, with its file in `data/`. The newest comes first.
 const SHIPPED: &[(&str, &str)] = shipped!["llama.cpp", "llama.cpp@9222"];
 
-/// A way in which a build reads a file differently from the newest. A profile lists its own under `quirks`.
+/// A way in which a build reads a file differently from the newest.
+///
+/// The history has those that a small file shows. A profile lists the others under `quirks`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
     /// It takes token types that are stored as `u32`.
@@ -26,14 +28,30 @@ pub enum Quirk {
     MisreadsIntegerScores,
     /// It never reads the `prism.hadamard` keys, and so computes with rotated weights as if they were plain.
     IgnoresHadamardKeys,
+    /// It takes a key without a name.
+    TakesNamelessKeys,
+    /// It takes the first of two keys with one name.
+    TakesRepeatedKeys,
+    /// It takes tensors with gaps between them, and in any order.
+    TakesAnyOffsets,
+    /// It computes with Q4_0_4_4, Q4_0_4_8 and Q4_0_8_8.
+    ReadsInterleavedQ4,
+    /// It reads a tensor for each expert, as early Mixtral files have them.
+    ReadsUnstackedExperts,
 }
 
 impl Quirk {
-    fn word(self) -> &'static str {
+    /// Its name in the data.
+    pub fn word(self) -> &'static str {
         match self {
             Self::TakesUnsignedTokenTypes => "takes-unsigned-token-types",
             Self::MisreadsIntegerScores => "misreads-integer-scores",
             Self::IgnoresHadamardKeys => "ignores-hadamard-keys",
+            Self::TakesNamelessKeys => "takes-nameless-keys",
+            Self::TakesRepeatedKeys => "takes-repeated-keys",
+            Self::TakesAnyOffsets => "takes-any-offsets",
+            Self::ReadsInterleavedQ4 => "reads-interleaved-q4",
+            Self::ReadsUnstackedExperts => "reads-unstacked-experts",
         }
     }
 }

@@ -11,13 +11,54 @@ const FEED_FORWARD: u64 = 96;
 const EXPERTS: u64 = 3;
 
 impl Gguf {
-    /// The architectures that [`Gguf::sound_as`] can make.
+    /// The architectures that [`Gguf::rebuilt_as`] can make.
     pub const ARCHITECTURES: [&str; 6] = ["llama", "qwen2", "qwen3", "gemma", "qwen3moe", "phi3"];
 
-    /// A sound model of two blocks, with the keys that llama.cpp's converter writes and with matrices of type `ty`.
-    pub fn sound_as(architecture: &str, ty: TensorType) -> Self {
+    /// What `ggufix sample` writes, without its faults.
+    pub fn mended_sample(sample: &[u8]) -> Self {
+        let mut model = Self::parse(sample).without("output.weight");
+        let tokens = model.items(TOKENS).len() as u64;
+        for name in ["token_embd.weight", "output.weight"] {
+            model = model.tensor(name, &[32, tokens], TensorType::Q8_0);
+        }
+        model
+    }
+
+    /// The same model with Q, K and V in one tensor, and their biases in another.
+    pub fn with_fused_attention(mut self) -> Self {
+        for (block, ending) in [(0, "weight"), (1, "weight"), (0, "bias"), (1, "bias")] {
+            let names = ["q", "k", "v"].map(|matrix| format!("blk.{block}.attn_{matrix}.{ending}"));
+            let Some(first) = self.position(&names[0]) else { continue };
+            let ty = self.header.tensors[first].ty;
+            let rows = WIDTH + 2 * WIDTH / HEADS * KV_HEADS;
+            let dims = if ending == "bias" { vec![rows] } else { vec![WIDTH, rows] };
+            let data = names.iter().flat_map(|name| self.data_of(name)).collect();
+            self = names.iter().fold(self, |model, name| model.without(name));
+            self = self.tensor_of(&format!("blk.{block}.attn_qkv.{ending}"), &dims, ty, data);
+        }
+        self
+    }
+
+    /// The same model with the gate and the up matrix of each expert in one tensor.
+    pub fn with_fused_experts(mut self) -> Self {
+        for block in 0..2 {
+            let names = ["gate", "up"].map(|matrix| format!("blk.{block}.ffn_{matrix}_exps.weight"));
+            let mut fused = self.header.tensors[self.position(&names[0]).unwrap()].clone();
+            fused.dims[1] *= 2;
+            let [gate, up] = names.each_ref().map(|name| self.data_of(name));
+            let size = gate.len() / EXPERTS as usize;
+            let data = gate.chunks(size).zip(up.chunks(size)).flat_map(|(gate, up)| [gate, up].concat()).collect();
+            self = self.without(&names[0]).without(&names[1]);
+            self = self.tensor_of(&format!("blk.{block}.ffn_gate_up_exps.weight"), &fused.dims, fused.ty, data);
+        }
+        self
+    }
+
+    /// A sound model of two blocks with this one's tokenizer, the keys that llama.cpp's converter writes, and matrices
+    /// of type `ty`.
+    pub fn rebuilt_as(self, architecture: &str, ty: TensorType) -> Self {
         let mut model = Self::default();
-        model.header.keys = Self::sound().header.keys;
+        model.header.keys = self.header.keys;
         model.header.keys.retain(|key| !key.name.starts_with(b"llama."));
         model = model.key("general.architecture", architecture);
         model = model.key(&format!("{architecture}.attention.layer_norm_rms_epsilon"), 1e-5f32);

@@ -7,18 +7,18 @@ use ggufix::format::TensorType;
 use ggufix::{Finding, FixOptions, Model, RepairKind, Report, Runtime, Severity, Source, WriteOptions};
 use tempfile::TempDir;
 
-use crate::gguf::{Gguf, TOKENS};
+use crate::gguf::Gguf;
 use crate::snapshot::assert_finding_snapshot;
 
 impl Gguf {
     /// A sound one-layer Llama model, 32 wide, with a BPE vocabulary of 263 tokens.
     pub fn sound() -> Self {
-        let mut model = Self::parse(&ggufix::broken_sample().unwrap()).without("output.weight");
-        let tokens = model.items(TOKENS).len() as u64;
-        for name in ["token_embd.weight", "output.weight"] {
-            model = model.tensor(name, &[32, tokens], TensorType::Q8_0);
-        }
-        model
+        Self::mended_sample(&ggufix::broken_sample().unwrap())
+    }
+
+    /// The same as another of [`Gguf::ARCHITECTURES`], with two blocks and with matrices of type `ty`.
+    pub fn sound_as(architecture: &str, ty: TensorType) -> Self {
+        Self::sound().rebuilt_as(architecture, ty)
     }
 }
 

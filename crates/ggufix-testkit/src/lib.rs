@@ -1,13 +1,12 @@
 //! What ggufix's tests and its conformance run share. It is never published.
 
+mod architectures;
 mod gguf;
 pub mod hub;
 pub mod server;
 
 pub use gguf::*;
 
-#[cfg(feature = "harness")]
-mod architectures;
 #[cfg(feature = "harness")]
 mod case;
 #[cfg(feature = "harness")]

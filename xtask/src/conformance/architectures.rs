@@ -4,7 +4,7 @@
 //! of grown models.
 
 mod damage;
-mod specimens;
+pub(super) mod specimens;
 
 use std::path::{Path, PathBuf};
 

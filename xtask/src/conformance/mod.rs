@@ -1,6 +1,7 @@
 //! Suites that hold ggufix to real runtimes.
 
 mod architectures;
+mod builds;
 pub mod conversions;
 mod decoders;
 mod diffusers;
@@ -25,6 +26,7 @@ pub const SUITES: &[crate::Job] = &[
     ("decoders", decoders::run),
     ("repairs", repairs::run),
     ("architectures", architectures::run),
+    ("builds", builds::run),
     ("projectors", projectors::run),
     ("memory", memory::run),
     ("drafts", drafts::run),

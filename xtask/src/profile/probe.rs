@@ -40,7 +40,11 @@ impl Answer {
 
 impl Probe {
     pub fn start(program: &Path) -> Result<Self> {
-        let mut command = Command::new(program);
+        Self::spawn(&mut Command::new(program))
+    }
+
+    /// Starts any command that speaks as the probe does.
+    pub fn spawn(command: &mut Command) -> Result<Self> {
         // Or else ggml starts a debugger at each abort.
         command.env("GGML_NO_BACKTRACE", "1");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

@@ -74,6 +74,18 @@ impl Builds {
         }
         Ok(Some(builds))
     }
+
+    /// Tells the user of an Ollama or a llama-cpp-python that is too old which release to update to.
+    pub(super) fn name_release_in(&self, finding: &mut Finding) {
+        let (Some(_), [runtime], Some(from), None) = (&finding.too_new, &finding.runtimes[..], self.from, self.to)
+        else {
+            return;
+        };
+        if let Some(version) = runtime.first_version_with(from) {
+            let program = runtime.name().split('@').next().unwrap_or_default();
+            finding.advice = Some(format!("update to {program} {version} or newer, which has llama.cpp {from}"));
+        }
+    }
 }
 
 /// Whether the weights, the source or the base have shown an error. It is one for every build.

@@ -44,7 +44,10 @@ pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
         let in_each_build: Vec<_> = runtime.measured().into_iter().map(judge).collect();
         verdicts.push((runtime, between::settle(runtime, &in_each_build, &mut findings)));
     }
-    let findings = between::merge(findings, &pass.runtimes);
+    let mut findings = between::merge(findings, &pass.runtimes);
+    if let Some(builds) = &builds {
+        findings.iter_mut().for_each(|finding| builds.name_release_in(finding));
+    }
     let mut not_checked = Vec::new();
     if !options.deep {
         not_checked.push("weights (--deep)".into());

@@ -43,9 +43,10 @@ impl fmt::Display for Verdict {
 pub(super) fn of(runtime: Runtime, model: &Model, findings: &[Finding], pass: &Pass) -> Verdict {
     let concerning = findings.iter().filter(|finding| finding.runtimes.contains(&runtime));
     let is_open = pass.doubtful.contains(&runtime) || concerning.clone().any(|finding| finding.is_inconclusive);
+    let (model, assessments) = pass.as_read(model);
     match concerning.map(|finding| finding.severity).max() {
         Some(Severity::Error) => Verdict::Fails,
-        _ if is_open || !covers(runtime, model, &pass.caches.assessments) => Verdict::Unknown,
+        _ if is_open || !covers(runtime, model, assessments) => Verdict::Unknown,
         Some(Severity::Warning) => Verdict::Misbehaves,
         _ => Verdict::Runs,
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use ggufix_profile::Quirk;
+
 use super::{Hidden, Rule};
 use crate::runtime::Runtimes;
 use crate::{Edit, Runtime};
@@ -64,6 +66,8 @@ pub struct Finding {
     concerns: Option<fn(Runtime) -> bool>,
     /// Runtimes that it does not concern, but for which it hides those rules too.
     also_hides_for: Option<Runtimes>,
+    /// The builds with this quirk read the file as if the repair had been made.
+    pub(crate) tolerated_by: Option<Quirk>,
     /// What its runtimes are too old for, such as "the type MXFP4".
     pub(crate) too_new: Option<String>,
     /// Something that could stop its runtimes was not judged, so their verdict is not `runs`.
@@ -84,6 +88,7 @@ impl Finding {
             hides: Vec::new(),
             concerns: Some(|_| true),
             also_hides_for: None,
+            tolerated_by: None,
             too_new: None,
             is_inconclusive: false,
         }
@@ -168,6 +173,28 @@ impl Finding {
             self.concerns = Some(Runtime::is_llama);
         }
         self
+    }
+
+    /// Says that the builds with this quirk read the file as if its exact repair had been made.
+    pub(crate) fn tolerated_by(mut self, quirk: Quirk) -> Self {
+        self.tolerated_by = Some(quirk);
+        self
+    }
+
+    /// Drops the runtimes that tolerate the fault. If all do, it becomes a note for them.
+    pub(super) fn spare_tolerant_runtimes(&mut self) {
+        let Some(quirk) = self.tolerated_by else { return };
+        let (tolerant, others): (Vec<Runtime>, Vec<Runtime>) = self.runtimes.iter().partition(|it| it.has_quirk(quirk));
+        if tolerant.is_empty() {
+            self.tolerated_by = None;
+        } else if others.is_empty() {
+            self.severity = Severity::Note;
+            self.symptoms.clear();
+            self.advice = Some("this build runs the file; repair it before you update llama.cpp".into());
+        } else {
+            self.runtimes = others;
+            self.also_hides_for = Some(Runtimes::Listed(tolerant));
+        }
     }
 
     /// Says what its runtimes are too old for, as the end of "Older builds cannot run ...".

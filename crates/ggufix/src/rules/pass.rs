@@ -21,7 +21,9 @@ pub(crate) struct Pass {
     /// The same, once for each measured build that stands for them. The findings name these.
     measured: Vec<Runtime>,
     /// What was worked out about the model as it was given.
-    pub(crate) caches: Rc<Caches>,
+    caches: Rc<Caches>,
+    /// The model after the repair of a fault that some of the runtimes tolerate, which is how those read it.
+    as_tolerated: Option<(Model, Assessments)>,
     pub(crate) findings: Vec<Finding>,
     /// The positions in `findings` of those whose repair was made.
     repaired: Vec<usize>,
@@ -36,8 +38,8 @@ pub(crate) struct Pass {
 }
 
 /// What a further pass over the same model need not work out again.
-pub(crate) struct Caches {
-    pub(crate) assessments: Assessments,
+struct Caches {
+    assessments: Assessments,
     tokenizer: tokenizer::Cache,
 }
 
@@ -70,10 +72,18 @@ impl Pass {
         Self::new(asked, Rc::new(caches)).run_rules(Rule::all(), model, options, policy, side_effects)
     }
 
-    /// What some rules find in the same model for the runtimes of `options`, with no repair made.
+    /// What some rules find in the same model for the runtimes of `options`. Only tolerated faults are repaired.
     pub(crate) fn again(&self, rules: &[&Rule], model: &Model, options: &CheckOptions) -> Result<Self> {
         let pass = Self::new(&options.runtimes, self.caches.clone());
-        pass.run_rules(rules.iter().copied(), model, options, &|_, _| false, &[])
+        pass.run_rules(rules.iter().copied(), model, options, &|finding, _| finding.tolerated_by.is_some(), &[])
+    }
+
+    /// The model as the runtimes without an error read it, and what each build makes of that.
+    pub(crate) fn as_read<'a>(&'a self, given: &'a Model) -> (&'a Model, &'a Assessments) {
+        match &self.as_tolerated {
+            Some((model, assessments)) => (model, assessments),
+            None => (given, &self.caches.assessments),
+        }
     }
 
     fn run_rules<'r>(
@@ -114,12 +124,16 @@ impl Pass {
                 if finding.runtimes.is_empty() {
                     continue;
                 }
+                finding.spare_tolerant_runtimes();
                 exactness::note_side_effect(&mut finding, side_effects);
                 if options.ignore.contains(&rule) {
                     pass.ignore(finding);
                 } else if try_repair(&mut working, &mut finding, policy) {
                     kind = working.model.kind();
                     after_repairs = Some(Assessments::new());
+                    if finding.tolerated_by.is_some() {
+                        pass.as_tolerated = Some((working.model.clone(), Assessments::new()));
+                    }
                     pass.repaired.push(pass.findings.len());
                     pass.findings.push(finding);
                 } else {
@@ -144,6 +158,7 @@ impl Pass {
             measured: runtimes.iter().flat_map(|runtime| runtime.measured()).collect(),
             runtimes,
             caches,
+            as_tolerated: None,
             findings: vec![],
             repaired: vec![],
             doubtful: vec![],

@@ -18,7 +18,7 @@ impl Runtime {
     }
 
     pub(crate) fn has_quirk(self, quirk: Quirk) -> bool {
-        self.build_profile().is_some_and(|profile| profile.has_quirk(quirk))
+        self.measured_build().is_some_and(|build| build.has_quirk(quirk))
     }
 
     /// Whether it knows this value of `general.architecture`. Like those below, false without a llama.cpp inside.
@@ -54,8 +54,8 @@ pub(crate) struct Assessment {
     pub(crate) doubts: Vec<String>,
     /// The differences of older builds that bear on this model.
     differences: Vec<&'static Difference>,
-    /// The build that this is the assessment of, if it has no whole profile.
-    older_build: Option<Build>,
+    /// Its build has no whole profile, and `differences` are only those of that build.
+    is_derived: bool,
 }
 
 impl Assessment {
@@ -88,7 +88,7 @@ impl Assessment {
             _ => true,
         });
         let differences = architecture.differences(model.keys(), &facts, &faults);
-        Self { architecture, facts: Rc::new(facts), faults, doubts, differences, older_build: None }
+        Self { architecture, facts: Rc::new(facts), faults, doubts, differences, is_derived: false }
     }
 
     /// What follows from this assessment for a build that has the same profile as its reference.
@@ -104,14 +104,17 @@ impl Assessment {
                 _ => faults.push(fault.clone()),
             }
         }
+        if differences.iter().any(|it| it.effect == Effect::Doubts) {
+            doubts.push(format!("such models in {build}"));
+        }
         doubts.dedup();
-        Self { architecture, facts: self.facts.clone(), faults, doubts, differences, older_build: Some(build) }
+        Self { architecture, facts: self.facts.clone(), faults, doubts, differences, is_derived: true }
     }
 
     /// Why the build refuses the model, although that is no fault for its reference.
-    pub(crate) fn limit(&self) -> Option<&'static Difference> {
-        self.older_build?;
-        self.differences.iter().copied().find(|it| matches!(it.effect, Effect::Refuses | Effect::Needs))
+    pub(crate) fn limits(&self) -> impl Iterator<Item = &'static Difference> {
+        let own = if self.is_derived { &self.differences[..] } else { &[] };
+        own.iter().copied().filter(|it| matches!(it.effect, Effect::Refuses | Effect::Needs))
     }
 }
 
@@ -140,6 +143,7 @@ impl Assessments {
 
     /// A fault that no finding tells of was hidden by another rule, so it leaves the verdict open too.
     pub(crate) fn covers(&self, runtime: Runtime, model: &Model) -> bool {
-        self.get(runtime, model).is_some_and(|it| it.faults.is_empty() && it.doubts.is_empty() && it.limit().is_none())
+        self.get(runtime, model)
+            .is_some_and(|it| it.faults.is_empty() && it.doubts.is_empty() && it.limits().next().is_none())
     }
 }

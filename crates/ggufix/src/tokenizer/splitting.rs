@@ -10,6 +10,7 @@ struct Rules {
     adding_bos: Vec<String>,
     without_bos: Vec<String>,
     taking_pieces: Vec<String>,
+    synonyms: Vec<Vec<String>>,
     family: Vec<SplittingFamily>,
 }
 
@@ -40,6 +41,12 @@ pub(super) fn has_no_bos(pre: &str) -> bool {
 /// Whether this pre-tokenizer is for tokens that are spelled as SentencePiece spells them.
 pub(crate) fn takes_pieces(pre: &str) -> bool {
     rules().taking_pieces.iter().any(|name| name == pre)
+}
+
+/// The names that mean exactly what this one does, the oldest first.
+pub(crate) fn synonyms(pre: &str) -> impl Iterator<Item = &'static str> {
+    let group = rules().synonyms.iter().find(|names| names.iter().any(|name| name == pre));
+    group.into_iter().flatten().map(String::as_str)
 }
 
 impl SplittingFamily {

@@ -1,8 +1,8 @@
 //! Versions of runtimes, and the range of builds that run a model.
 
-use ggufix::format::TensorType;
+use ggufix::format::{Array, TensorType};
 use ggufix::{Build, Builds, Runtime, Severity, Verdict};
-use ggufix_testkit::{Case, Gguf};
+use ggufix_testkit::{Case, Gguf, interleave};
 
 fn case(model: &Gguf, runtime: &str) -> Case {
     Case::of(model).runtimes(&[runtime.parse().unwrap()])
@@ -129,4 +129,80 @@ fn the_range_agrees_with_the_verdict_for_each_build() {
             assert_eq!(report.builds.as_ref(), Some(&range));
         }
     }
+}
+
+#[test]
+fn the_advice_names_the_release_that_has_the_build() {
+    let finding = case(&qwen3(), "llama-cpp-python@0.3.8").finds("runtime-too-old", "update");
+    assert_eq!(finding.advice.unwrap(), "update to llama-cpp-python 0.3.10 or newer, which has llama.cpp b5590");
+}
+
+#[test]
+fn an_older_build_refuses_what_it_had_not_learned() {
+    let fused = Gguf::sound_as("llama", TensorType::F32).with_fused_attention();
+    assert_eq!(builds(&fused).needs, ["llama models without the tensor blk.N.attn_q.weight"]);
+    assert_verdicts(&fused, Verdict::Fails, &["llama.cpp@6301"]);
+    assert_verdicts(&fused, Verdict::Runs, &["llama.cpp@9222", "llama.cpp@10068"]);
+}
+
+#[test]
+fn an_older_build_does_not_mind_a_key_that_it_never_reads() {
+    let model = Gguf::sound().key("llama.expert_group_count", "none");
+    assert_verdicts(&model, Verdict::Runs, &["llama.cpp@4589"]);
+    assert_verdicts(&model, Verdict::Fails, &["llama.cpp@8390", "llama.cpp"]);
+}
+
+#[test]
+fn a_file_that_has_stopped_working_runs_in_the_builds_of_its_time() {
+    let model = Gguf::sound().tensor("blk.0.attn_q.weight", &[32, 32], TensorType::Q4_0);
+    let rows = interleave(&model.data_of("blk.0.attn_q.weight"), 32, 4, 4);
+    let retired = model.tensor_of("blk.0.attn_q.weight", &[32, 32], TensorType(31), rows);
+    assert_eq!(
+        builds(&retired).to_string(),
+        "runs in llama.cpp b3889 (October 2024) to b4234 (December 2024); it stopped working by b4291: the retired \
+         type Q4_0_4_4 is used by 1 tensor"
+    );
+    assert_verdicts(&retired, Verdict::Runs, &["llama.cpp@4000"]);
+    assert_verdicts(&retired, Verdict::Fails, &["llama.cpp@4291"]);
+    let old = case(&retired, "llama.cpp@4000");
+    assert_eq!(old.finds("interleaved-q4", "retired").severity, Severity::Note);
+    let both = Case::of(&retired).runtimes(&["llama.cpp@4000".parse().unwrap(), Runtime::LLAMA_CPP]).check();
+    assert_eq!([both.verdicts[0].1, both.verdicts[1].1], [Verdict::Runs, Verdict::Fails]);
+}
+
+#[test]
+fn a_pre_tokenizer_gets_an_older_name_only_if_that_means_the_same() {
+    let named = |name: &str| Gguf::sound().key("tokenizer.ggml.pre", name);
+    case(&named("deepseek-r1-qwen"), "llama.cpp@4435").repairs("unknown-pre-tokenizer", "unknown", &named("qwen2"));
+    case(&named("qwen35"), "llama.cpp@4435").declines("unknown-pre-tokenizer", "unknown");
+}
+
+/// Tensors may stand in another order after a repair.
+#[track_caller]
+fn assert_rewritten(model: &Gguf, runtime: &str, expected: &Gguf) {
+    assert_verdicts(model, Verdict::Fails, &[runtime]);
+    let fixed = case(model, runtime).fixed(false).unwrap();
+    assert_eq!(fixed.header.keys, expected.header.keys);
+    assert_eq!(fixed.header.tensors.len(), expected.header.tensors.len());
+    for tensor in &expected.header.tensors {
+        let name = tensor.name.as_str().unwrap();
+        let found = &fixed.header.tensors[fixed.position(name).unwrap()];
+        assert_eq!((&found.dims, found.ty, fixed.data_of(name)), (&tensor.dims, tensor.ty, expected.data_of(name)));
+    }
+    assert_verdicts(&fixed, Verdict::Runs, &[runtime, "llama.cpp"]);
+}
+
+#[test]
+fn a_newer_layout_is_rewritten_without_loss() {
+    let sound = |architecture| Gguf::sound_as(architecture, TensorType::Q8_0);
+    assert_rewritten(&sound("qwen2").with_fused_attention(), "llama.cpp@4589", &sound("qwen2"));
+
+    let tied = sound("phi3").without("output.weight");
+    let dims = tied.header.tensors[tied.position("token_embd.weight").unwrap()].dims.clone();
+    let with_head = tied.clone().tensor_of("output.weight", &dims, TensorType::Q8_0, tied.data_of("token_embd.weight"));
+    assert_rewritten(&tied, "llama.cpp@4589", &with_head);
+
+    let key = "qwen3moe.expert_feed_forward_length";
+    let count = sound("qwen3moe").header.get(key).unwrap().as_u64().unwrap() as u32;
+    assert_rewritten(&sound("qwen3moe").key(key, Array::from_iter([count; 2])), "llama.cpp@6301", &sound("qwen3moe"));
 }

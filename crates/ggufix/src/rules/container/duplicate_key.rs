@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use ggufix_format::{Text, Value};
+use ggufix_profile::Quirk;
 
 use crate::model::keys;
 use crate::rules::{Context, Found};
@@ -32,6 +33,7 @@ fn check(cx: &Context) -> Found {
     let mut findings = Vec::new();
     if let Some(finding) = describe(&alike) {
         let first_copies = alike.iter().map(|&(name, _)| (name.clone(), 0));
+        let finding = finding.tolerated_by(Quirk::TakesRepeatedKeys);
         findings.push(finding.exact("keep the first copy", [Edit::KeepKeys(first_copies.collect())]));
     }
     if let Some(finding) = describe(&differing) {

@@ -1,3 +1,5 @@
+use ggufix_profile::Quirk;
+
 use super::{examined_gaps, offset_message};
 use crate::model::{Contents, Gap, GapReader, Layout, Shift};
 use crate::rules::{Context, Found, NOTHING};
@@ -46,7 +48,7 @@ fn check(cx: &Context) -> Found {
         finding = finding.llama_says(says);
     }
     let Some(filled) = first_with_data(cx, &layout, &gaps)? else {
-        return Ok(vec![finding.exact(SUMMARY, [Edit::Repack])]);
+        return Ok(vec![finding.exact(SUMMARY, [Edit::Repack]).tolerated_by(Quirk::TakesAnyOffsets)]);
     };
 
     // Other runtimes do not mind, but their users have to learn why the file cannot be written anew.

@@ -1,7 +1,7 @@
 use ggufix_format::{Key, ValueType};
+use ggufix_profile::Quirk;
 
 use crate::rules::{Context, Found};
-use crate::runtime::Runtimes;
 use crate::words::list;
 use crate::{Edit, Finding, Runtime, Select};
 
@@ -31,9 +31,8 @@ fn check(cx: &Context) -> Found {
         Finding::error("a key has no name")
             .llama_says(format!("key {index} is empty"))
             .guess("remove it", [Edit::RemoveKeys(Select::names([""]))])
-            .only_for(Runtimes::Where(|runtime| {
-                runtime.is_llama() && !runtime.is_ollama() && !runtime.is_older_build()
-            }))
+            .only_for(Runtime::llama_based())
+            .tolerated_by(Quirk::TakesNamelessKeys)
     });
     Ok(nested.into_iter().chain(nameless).collect())
 }

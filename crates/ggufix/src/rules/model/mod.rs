@@ -21,6 +21,7 @@ mod missing_block;
 mod missing_key;
 mod missing_rope_factors;
 mod missing_tensor;
+mod older_layouts;
 mod original;
 mod outside_profile;
 mod requirements;

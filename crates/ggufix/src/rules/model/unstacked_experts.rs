@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ggufix_format::Text;
+use ggufix_profile::Quirk;
 
 use super::case::{Case, explain_faults};
 use super::{OF_TENSORS, blocks};
@@ -49,7 +50,10 @@ fn find(case: &Case) -> Option<Finding> {
     let matrices: Vec<String> = matrices.into_iter().map(regex::escape).collect();
     let pattern =
         Renaming::new(&format!(r"(blk\.\d+\.(?:{}))\.\d+\.weight", matrices.join("|")), "${1}_exps.weight").ok()?;
-    Some(finding.exact(summary, [Edit::StackPattern(pattern)]))
+    let finding = finding.exact(summary, [Edit::StackPattern(pattern)]);
+    // Only these two architectures are old enough to have had such files.
+    let was_once_read = matches!(case.architecture(), "llama" | "grok");
+    Some(if was_once_read { finding.tolerated_by(Quirk::ReadsUnstackedExperts) } else { finding })
 }
 
 /// `blk.0.ffn_up.3.weight` is expert 3 of `blk.0.ffn_up_exps.weight`.

@@ -1,4 +1,5 @@
 use ggufix_format::{TensorType, Value};
+use ggufix_profile::Quirk;
 
 use super::is_stored_as;
 use crate::rules::container::unknown_type;
@@ -42,6 +43,7 @@ fn check(cx: &Context) -> Found {
     let finding =
         Finding::error(format!("the retired type {} is used by {}", list(&types), count(names.len(), "tensor")))
             .evidence(list(names))
-            .llama_says(format!("of type {}: TYPE_{first} REMOVED, use Q4_0 with runtime repacking", first.0));
+            .llama_says(format!("of type {}: TYPE_{first} REMOVED, use Q4_0 with runtime repacking", first.0))
+            .tolerated_by(Quirk::ReadsInterleavedQ4);
     Ok(vec![finding.exact("turn them back into Q4_0, without loss", edits).hides([unknown_type::RULE])])
 }
