@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::verdict::{self, Verdict};
 use crate::rules::Pass;
-use crate::{Build, CheckOptions, Finding, Kind, Model, Result, Rule, Runtime, Severity, words};
+use crate::{Build, CheckOptions, Family, Finding, Kind, Model, Result, Rule, Runtime, Severity, words};
 
 /// Only these rules can stop an older build from running a model that the newest build runs.
 const RULES_OF_OLDER_BUILDS: [&str; 8] = [
@@ -41,6 +41,9 @@ impl Builds {
     pub(super) fn of(model: &Model, options: &CheckOptions, first: &Pass) -> Result<Option<Self>> {
         if !matches!(model.kind(), Kind::LanguageModel | Kind::Embedder | Kind::Reranker | Kind::Draft) {
             return Ok(None);
+        }
+        if first.findings.iter().any(stops_every_build) {
+            return Ok(Some(Self::default()));
         }
         let newest = Runtime::LLAMA_CPP;
         let newest_runs =
@@ -86,6 +89,14 @@ impl Builds {
             finding.advice = Some(format!("update to {program} {version} or newer, which has llama.cpp {from}"));
         }
     }
+}
+
+/// Whether it is damage to the container that no build reads past, so that none needs to be asked.
+fn stops_every_build(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        && finding.tolerated_by.is_none()
+        && finding.runtimes.contains(&Runtime::LLAMA_CPP)
+        && Rule::named(finding.rule).is_ok_and(|rule| rule.family() == Family::Container)
 }
 
 /// Whether the weights, the source or the base have shown an error. It is one for every build.

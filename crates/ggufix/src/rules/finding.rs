@@ -186,8 +186,9 @@ impl Finding {
         let Some(quirk) = self.tolerated_by else { return };
         let (tolerant, others): (Vec<Runtime>, Vec<Runtime>) = self.runtimes.iter().partition(|it| it.has_quirk(quirk));
         if tolerant.is_empty() {
-            self.tolerated_by = None;
-        } else if others.is_empty() {
+            return;
+        }
+        if others.is_empty() {
             self.severity = Severity::Note;
             self.symptoms.clear();
             self.advice = Some("this build runs the file; repair it before you update llama.cpp".into());

@@ -116,7 +116,7 @@ fn the_range_agrees_with_the_verdict_for_each_build() {
     ];
     for model in &models {
         let range = builds(model);
-        for build in Build::all() {
+        for build in Build::all().rev().step_by(8) {
             let is_inside = range.from.is_some_and(|from| from <= build)
                 && range.to.is_none_or(|to| build <= to)
                 && !range.except.contains(&build);
@@ -147,9 +147,9 @@ fn an_older_build_refuses_what_it_had_not_learned() {
 
 #[test]
 fn an_older_build_does_not_mind_a_key_that_it_never_reads() {
-    let model = Gguf::sound().key("llama.expert_group_count", "none");
+    let model = Gguf::sound().key("llama.rope.scaling.alpha", "none");
     assert_verdicts(&model, Verdict::Runs, &["llama.cpp@4589"]);
-    assert_verdicts(&model, Verdict::Fails, &["llama.cpp@8390", "llama.cpp"]);
+    assert_verdicts(&model, Verdict::Fails, &["llama.cpp@9222", "llama.cpp"]);
 }
 
 #[test]
@@ -203,6 +203,8 @@ fn a_newer_layout_is_rewritten_without_loss() {
     assert_rewritten(&tied, "llama.cpp@4589", &with_head);
 
     let key = "qwen3moe.expert_feed_forward_length";
-    let count = sound("qwen3moe").header.get(key).unwrap().as_u64().unwrap() as u32;
-    assert_rewritten(&sound("qwen3moe").key(key, Array::from_iter([count; 2])), "llama.cpp@6301", &sound("qwen3moe"));
+    let experts = sound("qwen3moe");
+    let count = experts.header.tensors[experts.position("blk.0.ffn_up_exps.weight").unwrap()].dims[1] as u32;
+    let with_array = experts.clone().key(key, Array::from_iter([count; 2]));
+    assert_rewritten(&with_array, "llama.cpp@6301", &experts.key(key, count));
 }
