@@ -197,7 +197,7 @@ fn a_newer_layout_is_rewritten_without_loss() {
     let sound = |architecture| Gguf::sound_as(architecture, TensorType::Q8_0);
     assert_rewritten(&sound("qwen2").with_fused_attention(), "llama.cpp@4589", &sound("qwen2"));
 
-    let tied = sound("phi3").without("output.weight");
+    let tied = sound("phi3").key("phi3.attention.sliding_window", 64u32).without("output.weight");
     let dims = tied.header.tensors[tied.position("token_embd.weight").unwrap()].dims.clone();
     let with_head = tied.clone().tensor_of("output.weight", &dims, TensorType::Q8_0, tied.data_of("token_embd.weight"));
     assert_rewritten(&tied, "llama.cpp@4589", &with_head);
