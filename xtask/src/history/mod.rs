@@ -29,7 +29,7 @@ const PREFACE: &str = "# Measured by `cargo xtask history`. docs/contributing/bu
 /// that loaders share for Q, K and V, and holds for each architecture whose profile has that helper's clause.
 const SEPARATE_BIASES: &str =
     "..v0.4.0 refuses has(blk.N.attn_qkv.weight) && has(blk.N.attn_q.bias); says wrong number of tensors";
-const SEPARATE_BIASES_CLAUSE: &str = "if !has(blk.N.attn_qkv.bias)";
+const SEPARATE_BIASES_CLAUSE: &str = "!has(blk.N.attn_qkv.bias)";
 
 #[derive(clap::Subcommand)]
 pub enum Step {
