@@ -349,7 +349,8 @@ fn ollama_runs_its_own_layouts_and_gets_them_unchanged() {
 #[test]
 fn gemma3n_gets_zeros_for_the_tokens_that_its_second_embedding_lacks() {
     const SECOND: &str = "per_layer_token_embd.weight";
-    let blob = labelled("gemma3n").key("gemma3n.head_dim", 16u32).tensor(SECOND, &[32, 270], TensorType::Q8_0);
+    let rows = Gguf::sound().items(TOKENS).len() as u64 - 2;
+    let blob = labelled("gemma3n").key("gemma3n.head_dim", 16u32).tensor(SECOND, &[32, rows], TensorType::Q8_0);
     // The made-up model lacks most of what Gemma 3n has, so the translation leaves errors and is a guess.
     let mut options = ggufix::FixOptions::default();
     options.guess = true;
