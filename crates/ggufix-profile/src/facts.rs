@@ -40,9 +40,9 @@ impl Facts {
 
 /// `blk.N.attn_q.weight` in block 3 is `blk.3.attn_q.weight`.
 pub(crate) fn tensor_name(stem: &str, block: i64) -> Cow<'_, str> {
-    match stem.rsplit_once("N.") {
-        Some((before, after)) => format!("{before}{block}.{after}").into(),
-        None => stem.into(),
+    match stem.rsplit_once('N') {
+        Some((before, after)) if after.starts_with('.') => format!("{before}{block}{after}").into(),
+        _ => stem.into(),
     }
 }
 

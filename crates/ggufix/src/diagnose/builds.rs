@@ -48,6 +48,9 @@ impl Builds {
         let newest = Runtime::LLAMA_CPP;
         let newest_runs =
             first.runtimes.contains(&newest) && verdict::of(newest, model, &first.findings, first).computes();
+        if !newest_runs && fails_in_every_profile(model, first) {
+            return Ok(Some(Self::default()));
+        }
         let rules: Vec<&Rule> =
             Rule::all().filter(|rule| !newest_runs || RULES_OF_OLDER_BUILDS.contains(&rule.name())).collect();
         let for_all_builds = CheckOptions {
@@ -97,6 +100,16 @@ fn stops_every_build(finding: &Finding) -> bool {
         && finding.tolerated_by.is_none()
         && finding.runtimes.contains(&Runtime::LLAMA_CPP)
         && Rule::named(finding.rule).is_ok_and(|rule| rule.family() == Family::Container)
+}
+
+/// Whether the keys or tensors stop every build. The rules then need not look for causes in each of them.
+fn fails_in_every_profile(model: &Model, first: &Pass) -> bool {
+    // Some builds read past such a fault, and then see another model.
+    if first.findings.iter().any(|finding| finding.tolerated_by.is_some()) {
+        return false;
+    }
+    let (model, assessments) = first.as_read(model);
+    Build::all().all(|build| assessments.get(Runtime::of_build(build), model).is_none_or(|it| !it.faults.is_empty()))
 }
 
 /// Whether the weights, the source or the base have shown an error. It is one for every build.

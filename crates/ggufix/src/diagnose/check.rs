@@ -35,8 +35,18 @@ impl Report {
 
 /// Finds every fault of `model` in one pass.
 pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
-    let mut pass = Pass::run(model, options, &|_, _| true)?;
+    let pass = Pass::run(model, options, &|_, _| true)?;
     let builds = Builds::of(model, options, &pass)?;
+    Ok(report(model, options, pass, builds))
+}
+
+/// What [`check`] finds, without the work of asking every build.
+pub(super) fn findings_of(model: &Model, options: &CheckOptions) -> Result<Vec<Finding>> {
+    let pass = Pass::run(model, options, &|_, _| true)?;
+    Ok(report(model, options, pass, None).findings)
+}
+
+fn report(model: &Model, options: &CheckOptions, mut pass: Pass, builds: Option<Builds>) -> Report {
     let mut verdicts = Vec::new();
     let mut findings = std::mem::take(&mut pass.findings);
     for &runtime in &pass.runtimes {
@@ -56,5 +66,5 @@ pub fn check(model: &Model, options: &CheckOptions) -> Result<Report> {
         not_checked.push("agreement with the original (--source)".into());
     }
     not_checked.extend(pass.not_checked);
-    Ok(Report { findings, verdicts, builds, not_checked, weights: pass.weights })
+    Report { findings, verdicts, builds, not_checked, weights: pass.weights }
 }

@@ -1,7 +1,8 @@
 //! Whether edits made by hand would break a model.
 
+use super::check::findings_of;
 use crate::rules::extent;
-use crate::{CheckOptions, Finding, Model, Plan, Result, Rule, Runtime, Severity, check};
+use crate::{CheckOptions, Finding, Model, Plan, Result, Rule, Runtime, Severity};
 
 impl Plan {
     /// The errors that the output would have, and that `original`, the model before the edits, has not.
@@ -23,7 +24,7 @@ impl Plan {
 }
 
 fn errors_of(model: &Model, options: &CheckOptions) -> Result<Vec<Finding>> {
-    let findings = check(model, options)?.findings;
+    let findings = findings_of(model, options)?;
     Ok(findings.into_iter().filter(|finding| finding.severity == Severity::Error).collect())
 }
 

@@ -111,6 +111,14 @@ impl Assessment {
         Self { architecture, facts: self.facts.clone(), faults, doubts, differences, is_derived: true }
     }
 
+    /// Whether the two builds make the same of the model.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        std::ptr::eq(self.architecture, other.architecture)
+            && self.faults == other.faults
+            && self.doubts == other.doubts
+            && self.limits().map(std::ptr::from_ref).eq(other.limits().map(std::ptr::from_ref))
+    }
+
     /// Why the build refuses the model, although that is no fault for its reference.
     pub(crate) fn limits(&self) -> impl Iterator<Item = &'static Difference> {
         let own = if self.is_derived { &self.differences[..] } else { &[] };

@@ -46,6 +46,9 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
     let mut builds: Vec<_> = cx.runtimes.iter().filter_map(|runtime| runtime.measured_build()).collect();
     builds.sort_unstable();
     builds.dedup();
+    // Most builds see what their neighbour sees, and the search for a cause is slow.
+    let mut searched: Option<&Assessment> = None;
+    let mut found: Vec<Finding> = Vec::new();
     for build in builds.into_iter().rev().map(Runtime::of_build) {
         let runtimes: Vec<Runtime> =
             cx.runtimes.iter().copied().filter(|runtime| runtime.build() == Some(build)).collect();
@@ -53,12 +56,16 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
             continue;
         }
         let Some(assessment) = cx.assessments.get(build, cx.model) else { continue };
-        let case = Case { model: cx.model, assessment, original: cx.source.and_then(|it| Original::of(it, cx.model)) };
+        if !searched.is_some_and(|other| other.is_like(assessment)) {
+            let original = cx.source.and_then(|source| Original::of(source, cx.model));
+            found = find(&Case { model: cx.model, assessment, original }).into_iter().collect();
+            searched = Some(assessment);
+        }
         let earlier = findings.len();
-        for finding in find(&case) {
-            match findings[..earlier].iter_mut().find(|other| is_same_fault(other, &finding)) {
+        for finding in &found {
+            match findings[..earlier].iter_mut().find(|other| is_same_fault(other, finding)) {
                 Some(other) => other.runtimes.extend(&runtimes),
-                None => findings.push(finding.only_for(&runtimes)),
+                None => findings.push(finding.clone().only_for(&runtimes)),
             }
         }
     }
