@@ -38,7 +38,6 @@ fn counting(shape: &[u64], start: u64, reads: &Arc<AtomicUsize>) -> Option<Store
 fn read(weights: &Weights, first: u64, len: u64) -> Vec<f32> {
     let mut out = vec![f32::NAN; len as usize];
     weights.read(first, &mut out, &mut Buffers::default()).unwrap();
-    assert_eq!(weights.read_blocks(first, out.len(), &mut Buffers::default()).unwrap().to_vec(), out);
     out
 }
 
@@ -106,6 +105,8 @@ fn every_window_of_every_recipe_is_a_part_of_the_whole() {
             for first in (0..whole.len()).step_by(7) {
                 let len = (first * 5 % 61).min(whole.len() - first);
                 assert_eq!(read(&weights, first as u64, len as u64), whole[first..][..len], "{recipe} of {shape:?}");
+                let in_blocks = weights.read_blocks(first as u64, len, &mut Buffers::default()).unwrap().to_vec();
+                assert_eq!(in_blocks, whole[first..][..len], "{recipe} of {shape:?}");
             }
             assert!(weights.read(weights.count(), &mut [0.0], &mut Buffers::default()).is_err());
             tried += 1;
