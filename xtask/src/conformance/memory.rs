@@ -30,27 +30,9 @@ const SETTINGS: [Settings; 5] = [
 ];
 
 const TARGETS: [Target; 3] = [
-    Target {
-        name: "weights",
-        of: |account| account.weights,
-        tolerance: 0.01,
-        min_share: 0.98,
-        is_share_of_kinds: true,
-    },
-    Target {
-        name: "context",
-        of: |account| account.context,
-        tolerance: 0.01,
-        min_share: 0.98,
-        is_share_of_kinds: true,
-    },
-    Target {
-        name: "compute",
-        of: |account| account.compute,
-        tolerance: 0.15,
-        min_share: 0.90,
-        is_share_of_kinds: false,
-    },
+    Target { name: "weights", of: |account| account.weights, tolerance: 0.01, min_share: 0.98 },
+    Target { name: "context", of: |account| account.context, tolerance: 0.01, min_share: 0.98 },
+    Target { name: "compute", of: |account| account.compute, tolerance: 0.15, min_share: 0.90 },
 ];
 
 struct Settings {
@@ -67,8 +49,6 @@ struct Target {
     of: fn(&Account) -> u64,
     tolerance: f64,
     min_share: f64,
-    /// Otherwise it is a share of all accounts. One odd model can leave the compute buffer with gaps of its own.
-    is_share_of_kinds: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -215,11 +195,7 @@ fn sum_up(runtime: &str, comparisons: &[Comparison], is_full_run: bool) -> Resul
             worst.len(),
             comparisons.len(),
         );
-        let share = if target.is_share_of_kinds {
-            good_kinds as f64 / worst.len() as f64
-        } else {
-            good_accounts as f64 / comparisons.len() as f64
-        };
+        let share = good_kinds as f64 / worst.len() as f64;
         if is_full_run && (worst.len() < MIN_ARCHITECTURES || share < target.min_share) {
             missed.push(target.name);
         }

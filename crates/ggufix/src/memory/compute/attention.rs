@@ -2,30 +2,35 @@
 
 use ggufix_format::TensorType;
 
+use super::projections::Projections;
 use super::{F16, F32, Graph, Masks, Place};
 use crate::memory::network::Block;
 
 impl<'a> Graph<'a> {
-    pub(super) fn attention(&self, block: &Block, input: Place<'a>, masks: &mut Masks<'a>) -> Place<'a> {
+    /// Frees its `input`, if given.
+    pub(super) fn attention(&self, block: &Block, input: Option<Place<'a>>, masks: &mut Masks<'a>) -> Place<'a> {
         let gate_width = self.outputs(block, "attn_gate");
-        let (mut queries, projected_gate) = self.queries(block);
-        // The input stays only if a gate is made of it later.
-        let input = if gate_width > 0 { input } else { self.step(input, 0) };
-        self.convert_mask(block, masks);
-        let chosen = self.choose_tokens(block);
-        let is_sparse_latent = self.network.is_latent && self.network.family.indexer.is_some();
-        if self.reads_cache() && self.settings.rotates(block.key_length) && !is_sparse_latent {
-            queries = self.step(queries, block.heads * block.key_length);
-        }
-        let mut attended = self.attend(block, queries, chosen);
+        // The input stays if a gate is made of it later.
+        let (input, gate_input) = if gate_width > 0 { (None, input) } else { (input, None) };
+        let Projections { queries, gate, keys, values } = self.project(block, input);
+        let mut attended = if self.settings.flash_attention && !self.has_bucket_bias() {
+            let keys_and_values = self.convert_to_half(block, keys, values);
+            self.convert_mask(block, masks);
+            let chosen = self.choose_tokens(block);
+            self.attend_at_once(block, queries, (keys_and_values, chosen, masks.used_last_by(block)))
+        } else {
+            self.convert_mask(block, masks);
+            let chosen = self.choose_tokens(block);
+            self.attend_in_steps(block, (queries, keys), values, (chosen, masks.used_last_by(block)))
+        };
         if self.network.is_latent {
             let width = block.heads * self.size("attention.value_length_mla");
             attended = self.step(self.step(attended, width), width);
         }
-        drop(self.step(input, gate_width));
-        drop(projected_gate);
+        drop(self.step(gate_input, gate_width));
+        drop(gate);
         let result = self.step(attended, self.network.width);
-        self.attend_to_encoder(block);
+        self.attend_to_encoder(block, masks);
         result
     }
 
@@ -40,85 +45,73 @@ impl<'a> Graph<'a> {
         if is_decoder { self.size("context_length") } else { 0 }
     }
 
-    /// A decoder makes keys and values of all these results in every block, and converts them to F16.
-    fn attend_to_encoder(&self, block: &Block) {
+    /// A decoder makes keys and values of all these results in every block.
+    fn attend_to_encoder(&self, block: &Block, masks: &mut Masks<'a>) {
         let numbers = self.encoded_tokens() * self.outputs(block, "cross_attn_k");
-        drop([F32, F32, F16].map(|size| self.arena.take(numbers * size)));
-    }
-
-    /// Makes the queries, and writes the keys and values to the cache. A gate may be made along with the queries.
-    fn queries(&self, block: &Block) -> (Place<'a>, Option<Place<'a>>) {
-        let query_width = block.heads * block.key_length;
-        let key_width = block.kv_heads * block.key_length;
-        let value_width = block.kv_heads * block.value_length;
-        let fused_width = self.outputs(block, "attn_qkv");
-        let mut gate = None;
-        let queries;
-        if self.network.is_latent {
-            let projected = self.rows(block.heads * self.size("attention.key_length_mla"));
-            let rank = self.size("attention.kv_lora_rank");
-            let absorbed = self.rows(block.heads * rank);
-            let rotated = self.step(projected, block.heads * block.key_length.saturating_sub(rank));
-            queries = self.step((absorbed, rotated), query_width);
-        } else if fused_width > 0 {
-            let fused = self.rows(fused_width);
-            if self.network.numbers.dim("position_embd.weight", 0) > 0 {
-                return (fused, None);
-            }
-            queries = self.rows(query_width);
-            self.step(fused, key_width);
-        } else {
-            let projected_width = self.outputs(block, "attn_q").max(query_width);
-            let projected = self.rows(projected_width);
-            queries = self.rows(query_width);
-            if projected_width > query_width {
-                gate = Some(projected);
-            } else {
-                drop(projected);
-            }
-            let _expanded = self.rows(self.outputs(block, "attn_kv_b"));
-            let _values = self.rows(value_width);
-            self.step(self.rows(key_width), key_width);
+        let [_keys, values] = [F32, F32].map(|size| self.arena.take(numbers * size));
+        masks.encoded.take_if(|(last, _)| *last == block.number);
+        if self.settings.flash_attention {
+            self.arena.take(numbers * F16);
+            return;
         }
-        (queries, gate)
+        let _transposed = self.arena.take(numbers * F32);
+        drop(values);
+        self.rows(self.encoded_tokens() * block.heads);
     }
 
-    /// `chosen` is what else the attention needs, and is freed after it.
-    fn attend(&self, block: &Block, queries: Place<'a>, chosen: Vec<Place<'a>>) -> Place<'a> {
-        let network = self.network;
-        let settings = self.settings;
+    /// Flash attention takes no F32, so such keys and values are converted.
+    fn convert_to_half(&self, block: &Block, keys: Option<Place<'a>>, values: Option<Place<'a>>) -> Vec<Place<'a>> {
+        if self.settings.cache_type != TensorType::F32 && self.reads_cache() {
+            return Vec::new();
+        }
+        let convert = |(old, length): (Option<Place<'a>>, u128)| {
+            let new = self.arena.take(block.kv_heads * length * self.attended_tokens(block) * F16);
+            drop(old);
+            new
+        };
+        [(keys, block.key_length), (values, block.value_length)].map(convert).into()
+    }
+
+    /// Flash attention, which is the last to use `more`.
+    fn attend_at_once<More>(&self, block: &Block, queries: Place<'a>, more: More) -> Place<'a> {
         let width = block.heads * block.value_length;
-        let mut seen = self.seen_tokens(block);
-        if network.family.compression.is_some() {
-            seen += self.compressed_tokens(block.compression);
-        }
-        let scores = block.heads * seen;
-        if !settings.flash_attention || self.has_bucket_bias() {
-            let transposed =
-                if network.is_latent || !self.reads_cache() { block.kv_heads * block.value_length } else { 0 };
-            let _values = self.arena.take(transposed * seen * if self.reads_cache() { F16 } else { F32 });
-            let _keys = self.rows(if self.reads_cache() { 0 } else { block.kv_heads * block.key_length });
-            let scores_place = self.step(queries, scores);
-            let bias = if self.has_position_bias(block) { scores } else { 0 };
-            drop(self.step(self.rows(bias), bias));
-            return self.step(self.step((scores_place, chosen), width), width);
-        }
-        let mut more = chosen;
+        let mut half_bias = None;
         if self.has_position_bias(block) {
+            let scores = block.heads * self.attended_tokens(block);
             let by_distance = block.heads * self.size("attention.relative_extent");
             let table = self.step(self.rows(by_distance), by_distance);
-            let bias = self.step(self.step(table, scores), scores);
-            more.push(self.mask(scores));
-            drop(bias);
+            let _bias = self.step(self.step(table, scores), scores);
+            half_bias = Some(self.mask(scores));
         }
-        // Flash attention takes no F32, so such keys and values are converted.
-        if settings.cache_type == TensorType::F32 || !self.reads_cache() {
-            more.push(self.arena.take(block.kv_heads * block.key_length * seen * F16));
-            more.push(self.arena.take(block.kv_heads * block.value_length * seen * F16));
-        }
-        let attended = self.step((queries, more), width);
-        let is_rotated = self.reads_cache() && !network.is_latent && settings.rotates(block.value_length);
-        if is_rotated || network.family.compression.is_some() { self.step(attended, width) } else { attended }
+        let attended = self.step((queries, more, half_bias), width);
+        let is_rotated = !self.network.is_latent && self.rotates(block.value_length);
+        if is_rotated || self.network.family.compression.is_some() { self.step(attended, width) } else { attended }
+    }
+
+    /// Attention with a score for each head and each pair of tokens. It is the last to use `more`.
+    fn attend_in_steps<Factors, More>(
+        &self,
+        block: &Block,
+        queries_and_keys: Factors,
+        values: Option<Place<'a>>,
+        more: More,
+    ) -> Place<'a> {
+        let seen = self.attended_tokens(block);
+        let is_transposed = self.network.is_latent || !self.reads_cache();
+        let transposed_width = if is_transposed { block.kv_heads * block.value_length } else { 0 };
+        let transposed = self.arena.take(transposed_width * seen * if self.reads_cache() { F16 } else { F32 });
+        drop(values);
+        let scores = self.step(queries_and_keys, block.heads * seen);
+        let bias = if self.has_position_bias(block) { block.heads * seen } else { 0 };
+        drop(self.step(self.rows(bias), bias));
+        drop(more);
+        let width = block.heads * block.value_length;
+        self.step(self.step((scores, transposed), width), width)
+    }
+
+    fn attended_tokens(&self, block: &Block) -> u128 {
+        let is_compressed = self.network.family.compression.is_some();
+        self.seen_tokens(block) + if is_compressed { self.compressed_tokens(block.compression) } else { 0 }
     }
 
     /// Whether a number is added to the score of each pair of tokens, for each head, by their distance.

@@ -14,6 +14,8 @@ impl<'a> Graph<'a> {
             return self.network_of(block, "", 1, Some(input));
         }
         let used = self.network.numbers.in_block("expert_used_count", block.number).unwrap_or(1);
+        // The choice of experts is small too, and splits the gap that it is put in.
+        let _choice = [self.rows(self.size("expert_count")), self.rows(self.size("expert_count"))];
         let dense = ["_shexp", ""].into_iter().find(|ending| self.outputs(block, &format!("ffn_down{ending}")) > 0);
         let Some(dense) = dense else {
             return self.step(self.network_of(block, "_exps", used, Some(input)), expert_width);

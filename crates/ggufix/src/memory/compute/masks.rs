@@ -10,65 +10,79 @@ const INDEX: u128 = 8;
 
 #[derive(Default)]
 pub(super) struct Masks<'a> {
-    places: Vec<Place<'a>>,
-    /// Masks in F32, each with whether it is for sliding blocks. The first block that uses one converts it.
-    unconverted: Vec<(bool, Place<'a>)>,
+    /// Each with the number of the last block that uses it.
+    places: Vec<(usize, Place<'a>)>,
+    /// Masks in F32, which the first block that uses one converts.
+    unconverted: Vec<(&'a Block, Place<'a>)>,
+    /// The results of an encoder, which a decoder reads after its own attention.
+    pub(super) encoded: Option<(usize, Place<'a>)>,
+}
+
+impl<'a> Masks<'a> {
+    pub(super) fn used_last_by(&mut self, block: &Block) -> Vec<(usize, Place<'a>)> {
+        self.places.extract_if(.., |(last, _)| *last == block.number).collect()
+    }
 }
 
 impl<'a> Graph<'a> {
     pub(super) fn masks(&self) -> Masks<'a> {
         let network = self.network;
-        let mut masks = Masks::default();
         let attending = || network.blocks.iter().filter(|block| block.runs && block.attends);
+        let mut masks = Masks::default();
+        let Some(last_of_all) = attending().next_back() else { return masks };
+        let mut add = |last: &Block, place: Place<'a>| masks.places.push((last.number, place));
         if network.family.recurrent.is_some_and(|recurrent| recurrent.state == State::Lightning) {
-            masks
-                .places
-                .push(self.rows(self.size("attention.head_count") * self.settings.batch / self.settings.sequences));
+            let pairs = self.size("attention.head_count") * self.settings.batch / self.settings.sequences;
+            add(last_of_all, self.rows(pairs));
         }
-        for slides in [true, false] {
-            let Some(block) = attending().find(|block| block.slides == slides) else { continue };
-            let seen = self.seen_tokens(block);
-            if self.has_position_bias(block) {
-                masks.places.push(self.rows(seen));
+        // Inputs lie in the order of their first use.
+        let first_slides = attending().next().is_some_and(|block| block.slides);
+        for slides in [first_slides, !first_slides] {
+            let Some(last) = attending().rfind(|block| block.slides == slides) else { continue };
+            let seen = self.seen_tokens(last);
+            if self.has_position_bias(last) {
+                add(last, self.rows(seen));
             }
-            if !self.settings.flash_attention {
-                let widest = attending().map(|block| block.kv_heads * block.value_length).max().unwrap_or(0);
-                let indexes = if self.reads_cache() && !network.is_latent { widest } else { 0 };
-                masks.places.push(self.arena.take(indexes * INDEX * self.settings.batch));
+            let widest = attending().map(|block| block.kv_heads * block.value_length).max().unwrap_or(0);
+            let has_index_for_each_value = !self.settings.flash_attention && !network.is_latent;
+            if self.reads_cache() {
+                let indexes = if has_index_for_each_value { widest + 1 } else { 2 };
+                add(last, self.arena.take(indexes * INDEX * self.settings.batch));
             }
             if self.settings.flash_attention && !self.settings.habits.has_half_mask {
-                masks.unconverted.push((slides, self.rows(seen)));
+                masks.unconverted.push((last, self.rows(seen)));
             } else {
-                masks.places.push(self.mask(self.pools(seen)));
+                add(last, self.mask(self.pools(seen)));
             }
         }
         // The blocks of Gemma 4 that share a cache have masks of their own.
         if matches!(network.family.sharing, Some(Sharing::LastBlocks)) && self.settings.habits.has_half_mask {
             for slides in [true, false] {
-                let sharing = attending().find(|block| block.slides == slides && !block.has_cache);
-                masks.places.extend(sharing.map(|block| self.mask(self.seen_tokens(block))));
+                if let Some(last) = attending().rfind(|block| block.slides == slides && !block.has_cache) {
+                    add(last, self.mask(self.seen_tokens(last)));
+                }
             }
         }
-        masks.places.push(self.arena.take(self.encoded_tokens() * network.width * F32));
-        masks.places.push(self.mask(self.encoded_tokens()));
+        let encoded = self.arena.take(self.encoded_tokens() * network.width * F32);
+        masks.encoded = Some((last_of_all.number, encoded));
+        self.mask(self.encoded_tokens()).keep();
         if network.family.compression.is_some() {
             let mut ratios: Vec<(u128, bool)> =
                 attending().map(|block| (block.compression, block.has_indexer)).collect();
             ratios.sort_unstable();
             ratios.dedup();
             for (ratio, has_indexer) in ratios {
-                masks.places.push(self.mask(self.compressed_tokens(ratio)));
+                add(last_of_all, self.mask(self.compressed_tokens(ratio)));
                 let indexed = if has_indexer { self.compressed_tokens(ratio) } else { 0 };
-                masks.places.push(self.arena.take(indexed * self.settings.batch * F16));
+                add(last_of_all, self.arena.take(indexed * self.settings.batch * F16));
             }
         }
         masks
     }
 
     pub(super) fn convert_mask(&self, block: &Block, masks: &mut Masks<'a>) {
-        if let Some(position) = masks.unconverted.iter().position(|(slides, _)| *slides == block.slides) {
-            masks.places.push(self.mask(self.seen_tokens(block)));
-            masks.unconverted.remove(position);
+        for (last, _old) in masks.unconverted.extract_if(.., |(last, _)| last.slides == block.slides) {
+            masks.places.push((last.number, self.mask(self.seen_tokens(block))));
         }
     }
 

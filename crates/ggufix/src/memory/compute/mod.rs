@@ -6,8 +6,10 @@
 
 mod arena;
 mod attention;
+mod block;
 mod feed_forward;
 mod masks;
+mod projections;
 mod recurrent;
 mod sparse;
 
@@ -40,12 +42,17 @@ impl<'a> Graph<'a> {
         let network = self.network;
         let width = network.width;
         let blocks: Vec<&Block> = network.blocks.iter().filter(|block| block.runs).collect();
-        let last_attention = blocks.iter().rposition(|block| block.attends);
-        let (mut hidden, mut masks) = self.inputs();
+        let (mut hidden, mut masks, row_ids) = self.inputs();
+        let mut row_ids = Some(row_ids);
         let per_block_inputs = self.per_block_inputs();
         let value_embeddings = self.rows(network.numbers.dim("value_embd.weight", 0));
         if self.streams() > 1 {
             hidden = self.step(hidden, width * self.streams());
+        }
+        // With deepstack layers, the first blocks each add a further part of the embeddings.
+        let mut deepstack = None;
+        if self.size("n_deepstack_layers") > 0 {
+            deepstack = Some(std::mem::replace(&mut hidden, self.rows(0)));
         }
         let mut earlier_results = self.rows(0);
         for (position, block) in blocks.iter().enumerate() {
@@ -55,31 +62,20 @@ impl<'a> Graph<'a> {
             }
             // The block normalises a copy of that stack.
             drop(self.rows(width * stacked));
-            if block.is_recurrent {
-                hidden = self.add_to(hidden, |input| self.recurrence(block, input));
-            }
-            if block.attends && block.heads > 0 {
-                hidden = self.add_to(hidden, |input| self.attention(block, input, &mut masks));
-            }
-            if Some(position) == last_attention {
-                masks = Masks::default();
-            }
-            if position + 1 == blocks.len() {
-                // The last block picks the rows that are asked for.
-                hidden = self.step(hidden, width * self.streams());
-            }
-            if self.has_feed_forward(block) {
-                hidden = self.add_to(hidden, |input| self.feed_forward(block, input));
+            let row_ids = row_ids.take_if(|_| position + 1 == blocks.len());
+            hidden = self.block(block, hidden, &mut masks, row_ids);
+            if position as u128 + 1 == self.size("n_deepstack_layers") {
+                deepstack = None;
             }
         }
-        drop(per_block_inputs);
+        drop((masks, deepstack, per_block_inputs));
         drop(value_embeddings);
         drop(earlier_results);
         self.logits(hidden);
     }
 
-    /// The embeddings of the batch, and the attention masks.
-    fn inputs(&self) -> (Place<'a>, Masks<'a>) {
+    /// The embeddings of the batch, the attention masks, and the ids of the rows that are asked for.
+    fn inputs(&self) -> (Place<'a>, Masks<'a>, Place<'a>) {
         let width = self.network.width;
         let input_width = width * (1 + self.size("n_deepstack_layers"));
         let is_mixed = self.settings.habits.takes_mixed_batches && self.network.family.takes_mixed_batches;
@@ -87,6 +83,8 @@ impl<'a> Graph<'a> {
         let embeddings = self.rows(if self.settings.habits.takes_embeddings { input_width } else { 0 });
         let mixed = self.rows(if is_mixed { input_width } else { 0 });
         let masks = self.masks();
+        // The ids of the rows that are asked for are tiny, but they part a freed mask from the room after it.
+        let row_ids = self.rows(1);
         let mut hidden = self.rows(width);
         let mut mixed_tokens = self.rows(if is_mixed { width } else { 0 });
         if input_width > width {
@@ -98,7 +96,10 @@ impl<'a> Graph<'a> {
         }
         drop(mixed_tokens);
         embeddings.keep();
-        (hidden, masks)
+        if self.network.numbers.dim("token_embd_norm.weight", 0) > 0 {
+            hidden = self.step(hidden, width);
+        }
+        (hidden, masks, row_ids)
     }
 
     /// Gemma 3n and Gemma 4 look up a small embedding for each block.
@@ -122,23 +123,6 @@ impl<'a> Graph<'a> {
     fn streams(&self) -> u128 {
         let alternating = self.network.numbers.dim("altup_proj.weight", 2) + 1;
         self.size("hyper_connection.count").max(alternating)
-    }
-
-    /// Normalises the hidden state, gives it to `half_block`, and adds the result to the state.
-    fn add_to(&self, hidden: Place<'a>, half_block: impl FnOnce(Place<'a>) -> Place<'a>) -> Place<'a> {
-        let width = self.network.width;
-        if self.streams() == 1 {
-            let sum = half_block(self.rows(width));
-            drop(hidden);
-            return sum;
-        }
-        let all = width * self.streams();
-        let mut normalised = self.rows(all);
-        if !self.network.family.keeps_normalised_streams {
-            normalised = self.step(normalised, 0);
-        }
-        let result = half_block(self.rows(width));
-        self.step((hidden, normalised, result), all)
     }
 
     fn logits(&self, mut hidden: Place<'a>) {
