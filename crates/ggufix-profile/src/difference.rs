@@ -84,10 +84,20 @@ impl Difference {
             && architecture.label_of(fault).is_some_and(|label| label == self.subject)
     }
 
+    /// Whether the builds want the tensors of a block for multi-token prediction that a model only announces.
+    pub fn is_about_absent_mtp(&self) -> bool {
+        ["spare_block && !has(", ".nextn_predict_layers > 0 && !has("]
+            .iter()
+            .any(|start| self.subject.starts_with(start))
+    }
+
     /// The models that the builds refuse, as the end of the sentence "It cannot run llama models ...".
     pub fn refused_models(&self, architecture: &Architecture) -> String {
         if self.effect == Effect::Needs {
             return format!("without the key {}", architecture.full_name(self.subject));
+        }
+        if self.is_about_absent_mtp() {
+            return "that announce an MTP block and lack its tensors".into();
         }
         // A part that begins with a bracket may have `&&` inside it.
         if self.subject.split(" && ").any(|part| part.starts_with('(') || part.starts_with("!(")) {
@@ -106,10 +116,19 @@ fn parse_builds(line: &str) -> Option<(RangeInclusive<Build>, &str)> {
     Some((first..=Build::named(last)?, rest))
 }
 
+const PLAIN_CONDITIONS: [(&str, &str); 6] = [
+    ("1", "of any kind"),
+    ("kv_heads != heads", "with fewer KV heads than heads"),
+    ("key_length != value_length", "whose keys and values differ in length"),
+    ("q_width != width", "whose heads together are not as wide as the model"),
+    ("longrope", "with LongRoPE scaling"),
+    ("decision_block", "with decision blocks"),
+];
+
 fn in_words(architecture: &Architecture, condition: &str) -> String {
     let inside = |start: &str| condition.strip_prefix(start).map(|rest| rest.trim_end_matches(')'));
-    if condition == "1" {
-        "of any kind".into()
+    if let Some((_, words)) = PLAIN_CONDITIONS.iter().find(|(formula, _)| *formula == condition) {
+        (*words).into()
     } else if let Some(tensor) = inside("has(") {
         format!("with the tensor {tensor}")
     } else if let Some(tensor) = inside("!has(").or(inside("!count(has(")) {

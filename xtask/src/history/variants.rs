@@ -161,6 +161,7 @@ impl<'a> Variants<'a> {
             }
         }
         self.add_losses();
+        self.add_announced_mtp_block();
         Ok(())
     }
 
@@ -215,6 +216,17 @@ impl<'a> Variants<'a> {
             let variant = self.judge(model, 0);
             self.keep(variant);
         }
+    }
+
+    /// Adds the first variant with one more block in its count, for multi-token prediction, and no tensors for that.
+    fn add_announced_mtp_block(&mut self) {
+        let (count, extra) = (self.grower.full_name(".block_count"), self.grower.full_name(".nextn_predict_layers"));
+        let mut model = self.all[0].model.clone();
+        let Some(blocks) = model.get(&count).and_then(Value::as_u64) else { return };
+        model.keys.retain(|key| key.name != *count && key.name != *extra);
+        model.keys.extend([Key::new(&*count, blocks as u32 + 1), Key::new(&*extra, 1u32)]);
+        let variant = self.judge(model, 0).filter(|variant| variant.fault.is_none());
+        self.keep(variant);
     }
 
     /// The position of the new variant; `None` if it is not new, or the profile is not sure of it.

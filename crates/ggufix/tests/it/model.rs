@@ -188,7 +188,13 @@ fn blocks_for_multi_token_prediction_may_be_absent_or_alone() {
     let announced = Case::of(&llama().key(BLOCKS, 3u32).key(EXTRA, 1u32));
     assert_eq!(announced.finds("missing-block", "1 MTP block").severity, Severity::Note);
     assert_eq!(verdicts(&announced), [Verdict::Runs]);
-    announced.runtimes(&both_builds()[1..]).guesses("missing-block", "has 2 blocks", &llama().key(EXTRA, 0u32));
+    let builds: [Runtime; 3] = ["llama.cpp", "llama.cpp@10361", "llama.cpp@9222"].map(|name| name.parse().unwrap());
+    let mut announced = announced.runtimes(&builds);
+    assert_eq!(verdicts(&announced), [Verdict::Runs, Verdict::Fails, Verdict::Fails]);
+    for older in &builds[1..] {
+        announced = announced.runtimes(&[*older]);
+        announced.guesses("missing-block", "has 2 blocks", &llama().key(EXTRA, 0u32));
+    }
 
     let draft = llama().key(EXTRA, 1u32).tensor("blk.1.nextn.eh_proj.weight", &[64, 32], F32);
     let draft = Case::of(&draft.without("blk.0.attn_norm.weight"));

@@ -72,9 +72,10 @@ fn for_builds<F: IntoIterator<Item = Finding>>(
     findings
 }
 
-/// Whether two builds' findings have the same words or the same repair.
+/// Whether two builds' findings are equally grave, and have the same words or the same repair.
 fn is_same_fault(first: &Finding, second: &Finding) -> bool {
     match (&first.repair, &second.repair) {
+        _ if first.severity != second.severity => false,
         (Some(one), Some(other)) if one.edits == other.edits => true,
         _ => first.message == second.message,
     }

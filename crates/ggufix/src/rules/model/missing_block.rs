@@ -29,13 +29,14 @@ fn find(case: &Case) -> Option<Finding> {
     edits.extend(extra_left.map(|left| Edit::set_key(case.key(EXTRA), left)));
     edits.extend(blocks::trim_arrays(case, announced, found));
     let only_mtp_is_absent = extra.is_some_and(|extra| absent <= extra);
+    let old_refusal = case.assessment.limits().find(|limit| only_mtp_is_absent && limit.is_about_absent_mtp());
     let is_harmless = only_mtp_is_absent && case.faults().is_empty() && case.assessment.doubts.is_empty();
-    if is_harmless && case.faults_after(&edits)?.is_empty() {
+    if is_harmless && old_refusal.is_none() && case.faults_after(&edits)?.is_empty() {
         let message = format!("{} announces {} that the file lacks", case.key(EXTRA), count(absent, "MTP block"));
         let note = Finding::note(message).evidence("older builds of llama.cpp refuse such a file");
         return Some(note.guess(format!("lower {} to {found}", case.key(COUNT)), edits));
     }
-    if !case.improves(&edits) {
+    if old_refusal.is_none() && !case.improves(&edits) {
         return None;
     }
 
@@ -49,7 +50,7 @@ fn find(case: &Case) -> Option<Finding> {
     .evidence_of(
         extra.map(|extra| format!("{} = {extra} announces blocks for multi-token prediction", case.key(EXTRA))),
     )
-    .llama_says(case.first_complaint())
+    .llama_says(old_refusal.map_or_else(|| case.first_complaint(), |limit| limit.says(case.assessment.architecture)))
     .hides(OF_TENSORS);
     let trunk = u64::from(found.saturating_sub(extra_left.unwrap_or(0)));
     let kind = match case.original.as_ref().and_then(Original::trunk_blocks) {
