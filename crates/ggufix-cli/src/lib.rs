@@ -9,8 +9,10 @@ mod output;
 mod progress;
 mod render;
 pub mod text;
+mod wildcards;
+mod window;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +23,7 @@ use crate::render::style::{ERROR, paint};
 
 /// Tells why a GGUF model file will not load or misbehaves, repairs it, and proves that nothing else changed
 #[derive(Parser)]
-#[command(name = "ggufix", version, override_usage = USAGE, after_help = EXAMPLES)]
+#[command(name = "ggufix", bin_name = "ggufix", version, override_usage = USAGE, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -87,24 +89,38 @@ fn print_usage(error: &clap::Error) -> Status {
     Status::Failed
 }
 
-/// Makes `ggufix check --show MODEL` of `ggufix MODEL`. A word that is not a file stays a mistyped command.
-fn with_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let Some(first) = arguments.get(1) else { return arguments };
+/// Whether the `first` argument is a model, as in `ggufix MODEL`. A word that is not a file stays a mistyped command.
+fn is_model(first: &OsStr) -> bool {
     let word = first.to_string_lossy();
-    let looks_like_path = word.contains(['.', '/', '\\', ':']) || Path::new(first).exists();
-    if looks_like_path && !word.starts_with('-') && word != "help" && Cli::command().find_subcommand(first).is_none() {
-        arguments.splice(1..1, ["check".into(), "--show".into()]);
-    }
-    arguments
+    let looks_like_path = word.contains(['.', '/', '\\', ':', '*']) || Path::new(first).exists();
+    looks_like_path && !word.starts_with('-') && word != "help" && Cli::command().find_subcommand(first).is_none()
 }
 
 /// Runs the command and returns its exit code. The first of the `arguments` is the name of the program.
 ///
 /// It takes over the process: it prints, raises the limit of open files, and handles Ctrl-C while it writes.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Cli::try_parse_from(with_command(arguments.into_iter().collect())) {
+    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    let begins_with_model = arguments.get(1).is_some_and(|first| is_model(first));
+    // A double click gives no argument, and a drop gives only files. A script that names a command never waits.
+    let may_be_by_mouse = arguments.iter().skip(1).all(|it| Path::new(it).is_absolute());
+    if begins_with_model {
+        arguments.splice(1..1, ["check".into(), "--show".into()]);
+    }
+    if cfg!(windows) {
+        arguments = wildcards::expand(&Cli::command(), arguments);
+    }
+    let status = run_command(arguments);
+    if may_be_by_mouse {
+        window::keep_open();
+    }
+    status as u8
+}
+
+fn run_command(arguments: Vec<OsString>) -> Status {
+    let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
-        Err(error) => return print_usage(&error) as u8,
+        Err(error) => return print_usage(&error),
     };
     // All shards of a set are open at once, and macOS starts a shell with 256 files. If this fails, opening reports it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
@@ -115,9 +131,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let mut out = BufWriter::new(Stdout(stream));
     let status = command.run(&mut out);
     let flushed = out.flush();
-    let status = status.and_then(|status| Ok(flushed.map(|()| status)?)).unwrap_or_else(|error| {
+    status.and_then(|status| Ok(flushed.map(|()| status)?)).unwrap_or_else(|error| {
         complain(&format_args!("{error:#}"));
         Status::Failed
-    });
-    status as u8
+    })
 }

@@ -71,5 +71,19 @@ pub fn as_written(model: &Model) -> Gguf {
 #[track_caller]
 pub fn assert_fails<T>(result: std::result::Result<T, impl ToString + Debug>, text: &str) {
     let error = result.map(drop).expect_err(text).to_string();
-    assert!(error.contains(text), "{text:?} is not in: {error}");
+    assert!(mentions(&error, text), "{text:?} is not in: {error}");
+}
+
+/// Whether `message` holds `text`, which is written with the quotes and the slashes of Unix.
+pub fn mentions(message: &str, text: &str) -> bool {
+    as_on_unix(message).contains(&as_on_unix(text))
+}
+
+/// On Windows, a message has other quotes and slashes. This makes it comparable with what is expected on Unix.
+pub fn as_on_unix(message: &str) -> String {
+    if cfg!(windows) {
+        message.replace(['"', '\''], "").replace("\\\\", "/").replace('\\', "/")
+    } else {
+        message.into()
+    }
 }

@@ -6,14 +6,15 @@ use ggufix::format::{Escaped, TensorType, Value};
 use ggufix::words::{count, number, quote, quote_path, shape, suggestion};
 use ggufix::{Model, Select, Tensor, json};
 
-use crate::{Status, complain};
+use crate::{Status, complain, output};
 
 const MORE: &str = "\
 A string is printed byte for byte, without a newline added; on a terminal it is escaped. An array is printed as JSON.
+Windows PowerShell changes the encoding and the line ends of what > takes, so save a template with -o.
 Exit code 1: the key, the item or the tensor is absent.
 
 Examples:
-  ggufix get model.gguf tokenizer.chat_template > template.jinja
+  ggufix get model.gguf tokenizer.chat_template -o template.jinja
   ggufix get model.gguf 'tokenizer.ggml.tokens[198]'
   ggufix get model.gguf --tensor output_norm.weight --values 64";
 
@@ -34,6 +35,12 @@ pub struct Args {
     /// The index of the first value to print, counted row after row
     #[arg(long, value_name = "INDEX", default_value_t = 0, conflicts_with = "key")]
     from: u64,
+    /// Write the key's value to this file
+    #[arg(short = 'o', long = "output", value_name = "FILE", conflicts_with = "tensor")]
+    path: Option<PathBuf>,
+    /// Replace FILE if it exists
+    #[arg(long, requires = "path")]
+    force: bool,
 }
 
 impl Args {
@@ -61,13 +68,12 @@ impl Args {
                 return Ok(Status::Found);
             }
         };
-        match value {
-            Value::String(text) if io::stdout().is_terminal() => {
+        match (value, &self.path) {
+            (value, Some(path)) => model.export_bytes(bytes_of(value), path, &output::options(self.force)?)?,
+            (Value::String(text), None) if io::stdout().is_terminal() => {
                 text.split(|&byte| byte == b'\n').try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
             }
-            Value::String(text) => out.write_all(&text)?,
-            Value::Array(_) => writeln!(out, "{}", json::line(&json::value(&value)))?,
-            scalar => writeln!(out, "{scalar}")?,
+            (value, None) => out.write_all(&bytes_of(value))?,
         }
         Ok(Status::Success)
     }
@@ -135,5 +141,13 @@ impl Args {
             }
         }
         Ok(())
+    }
+}
+
+fn bytes_of(value: Value) -> Vec<u8> {
+    match value {
+        Value::String(text) => text.to_vec(),
+        Value::Array(_) => format!("{}\n", json::line(&json::value(&value))).into(),
+        scalar => format!("{scalar}\n").into(),
     }
 }

@@ -1,6 +1,5 @@
 //! Defaults that keep an accident from going unnoticed.
 
-use ggufix::format::TensorType;
 use ggufix_testkit::Gguf;
 use ggufix_testkit::server::{Response, Server};
 
@@ -85,6 +84,7 @@ fn no_error_repeats_a_password() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_dry_run_tells_of_too_little_space_and_goes_on() {
+    use ggufix::format::TensorType;
     const WEIGHTS: u64 = 1 << 45;
     let folder = Folder::new();
     folder.write("m.gguf", Gguf::default().tensor_of("t", &[WEIGHTS], TensorType::Q1_0, Vec::new()).bytes());

@@ -108,7 +108,8 @@ fn explain_takes_a_rule_a_message_or_a_log() {
 
     folder.write("log", "main: loading model '$(a) b.gguf'\nfound nan value at block 7\n");
     let log = Stdio::from(File::open(folder.path("log")).unwrap());
-    Run::of(folder.command(&["explain"]).stdin(log)).exits(0).says("next: ggufix check '$(a) b.gguf' --deep");
+    let word = if cfg!(windows) { r#""\u{24}(a) b.gguf""# } else { "'$(a) b.gguf'" };
+    Run::of(folder.command(&["explain"]).stdin(log)).exits(0).says(&format!("next: ggufix check {word} --deep"));
 }
 
 #[test]

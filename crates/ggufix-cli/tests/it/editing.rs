@@ -245,6 +245,39 @@ fn a_tensor_is_printed_and_exported() {
 }
 
 #[test]
+fn a_value_is_saved_byte_for_byte_and_replaces_nothing() {
+    let folder = Folder::new();
+    folder.run(&["edit", "sound.gguf", "--set", "general.name=<｜a｜>\nb", "-o", "m.gguf"]).exits(0);
+    run(&folder, "get m.gguf general.name -o name.txt").exits(0);
+    assert_eq!(folder.read("name.txt"), "<｜a｜>\nb".as_bytes());
+    run(&folder, "get m.gguf llama.block_count -o name.txt").exits(2).complains("--force");
+    run(&folder, "get m.gguf llama.block_count -o name.txt --force").exits(0);
+    assert_eq!(folder.read("name.txt"), b"1\n");
+    run(&folder, "get m.gguf general.name -o m.gguf --force").exits(2).complains("is an input");
+}
+
+#[cfg(windows)]
+#[test]
+fn an_output_that_is_open_is_refused_before_any_shard_is_deleted() {
+    let folder = Folder::new();
+    run(&folder, "split sound.gguf -o s --max-tensors 6").exits(0);
+    let (names, open) = (folder.names(), std::fs::File::open(folder.path("s-00002-of-00002.gguf")).unwrap());
+    run(&folder, "split sound.gguf -o s --max-tensors 6 --force").exits(2).complains("a program has it open");
+    assert_eq!(folder.names(), names);
+    drop(open);
+    run(&folder, "split sound.gguf -o s --max-tensors 6 --force").exits(0);
+}
+
+#[cfg(windows)]
+#[test]
+fn wildcards_find_models_and_leave_patterns_for_tensors_alone() {
+    let folder = Folder::new();
+    run(&folder, "check *.GGUF").exits(1).says("2 models");
+    run(&folder, "s*").exits(0).says("llama.cpp: runs");
+    run(&folder, "show s????.gguf --tensors *").exits(0).says("output_norm.weight");
+}
+
+#[test]
 fn the_help_has_examples() {
     let folder = Folder::new();
     for command in ["get", "fix", "edit", "export", "undo", "diff", "patch", "split", "merge", "hash"] {

@@ -17,7 +17,9 @@ fn pin(name: &str, lines: &[&str]) {
         let run = run_line(&folder, line);
         transcript += &format!("$ ggufix {line}\n{}{}[exit {}]\n\n", run.stdout, run.stderr, run.code);
     }
-    assert_snapshot(name, &transcript);
+    // Each system has its own words for a file that is not there.
+    let absent = std::io::Error::from_raw_os_error(2).to_string();
+    assert_snapshot(name, &transcript.replace(&absent, "No such file or directory (os error 2)"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use ggufix_testkit::mentions;
 use tempfile::TempDir;
 
 /// A folder with `broken.gguf`, the sample, and `sound.gguf`, its repair.
@@ -69,14 +70,14 @@ impl Run {
     /// Asserts that standard output has `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "{text:?} is not in:\n{}{}", self.stdout, self.stderr);
+        assert!(mentions(&self.stdout, text), "{text:?} is not in:\n{}{}", self.stdout, self.stderr);
         self
     }
 
     /// Asserts that standard error has `text`.
     #[track_caller]
     pub fn complains(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        assert!(mentions(&self.stderr, text), "{text:?} is not in:\n{}", self.stderr);
         self
     }
 

@@ -62,6 +62,11 @@ impl Model {
         write::save(file.clone(), out, self.paths(), options).map(|()| file.len())
     }
 
+    /// Writes `bytes` that were taken from it, such as its template, with the same care as a model.
+    pub fn export_bytes(&self, bytes: Vec<u8>, out: &Path, options: &WriteOptions) -> Result<()> {
+        write::save(Data::new(bytes), out, self.paths(), options)
+    }
+
     fn exported(
         &self,
         tensor: &Tensor,

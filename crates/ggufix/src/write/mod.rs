@@ -5,6 +5,7 @@ mod copy;
 mod destination;
 pub(crate) mod envelope;
 mod in_place;
+mod sharing;
 mod sync;
 mod target;
 mod temp;

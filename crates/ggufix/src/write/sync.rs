@@ -11,12 +11,25 @@ pub(super) fn sync_file(file: &File) -> io::Result<()> {
 
 /// Makes the names in `folder` survive a power cut.
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder) {
-        Ok(folder) => sync_file(&folder),
-        // Windows does not open a folder in this way, and on Unix a folder may be writable but not readable.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
-        Err(error) => Err(error),
+    let synced = open_folder(folder).and_then(|folder| sync_file(&folder));
+    match synced {
+        // On Unix a folder may be writable but not readable. On Windows, only some file systems sync a folder.
+        Err(error) if cfg!(windows) || error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        result => result,
     }
+}
+
+#[cfg(windows)]
+fn open_folder(folder: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+    /// Without it, only files can be opened.
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder)
+}
+
+#[cfg(not(windows))]
+fn open_folder(folder: &Path) -> io::Result<File> {
+    File::open(folder)
 }
 
 /// On macOS the standard library asks the drive to empty its own cache, which SMB and other mounts refuse. Some FUSE

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ggufix_format::if_present;
 
+use super::sharing;
 use crate::error::IoContext;
 use crate::model::Part;
 use crate::model::file_names::ShardName;
@@ -42,6 +43,7 @@ pub(crate) fn check(outputs: &[PathBuf], inputs: &[PathBuf], overwrite: bool) ->
         if !overwrite {
             return Err(Error::OutputExists(output.clone()));
         }
+        sharing::check_replaceable(output).cannot("replace", output)?;
     }
     Ok(())
 }

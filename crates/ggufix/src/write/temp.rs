@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use ggufix_format::{FileReader, if_present};
 use tempfile::TempPath;
 
+use super::sharing;
 use super::sync::{sync_file, sync_folder};
 use crate::data::Data;
 use crate::error::IoContext;
@@ -84,9 +85,10 @@ impl Temp {
 /// every check. Runtimes open the first shard, so it goes first and appears last.
 pub(super) fn persist_all(temps: Vec<Temp>, overwrite: bool) -> Result<()> {
     if overwrite && temps.len() > 1 {
-        // A full disk may show only now. The old set is still there then.
+        // A full disk may show only now, or a program may have opened a shard. The old set is still there then.
         for temp in &temps {
             sync_file(&temp.file).cannot("write", &temp.target)?;
+            sharing::check_replaceable(&temp.target).cannot("replace", &temp.target)?;
         }
         for Temp { target, .. } in &temps {
             if_present(fs::remove_file(target)).cannot("replace", target)?;
@@ -240,7 +242,7 @@ mod tests {
                 temps.push(temp);
             }
             // Without its temporary name this shard cannot be renamed, so the work stops there as after a kill.
-            fs::remove_file(temps[failing].name.as_ref().unwrap()).unwrap();
+            fs::rename(temps[failing].name.as_ref().unwrap(), folder.path().join("elsewhere")).unwrap();
             assert!(persist_all(temps, true).is_err());
             for (index, target) in targets.iter().enumerate() {
                 let expected = if index > failing { Some("new") } else { None };

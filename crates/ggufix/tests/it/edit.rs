@@ -238,6 +238,7 @@ fn merging_refuses_shards_that_are_absent_or_swapped_and_a_shard_as_its_output()
     for output in [case.beside("m-00002-of-00003.gguf"), case.beside("new-00001-of-00002.gguf"), stranger] {
         assert_fails(plan.write(output, &force), "is a shard");
     }
+    drop(plan);
     std::fs::remove_file(case.beside("m-00003-of-00003.gguf")).unwrap();
     assert_fails(Plan::merged(&case.open()), "m-00003-of-00003.gguf");
     shards.swap(1, 2);

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use ggufix::format::TensorType;
-use ggufix::{Edit, Error, Model, Plan, Progress, Select, WriteOptions, forget_undo};
+use ggufix::{Edit, Error, Plan, Progress, Select, WriteOptions, forget_undo};
 use ggufix_testkit::{Case, Gguf, assert_fails, output_of};
 use proptest::prelude::*;
 
@@ -187,7 +187,7 @@ fn a_second_writer_is_refused() {
     case.edit_in_place(&describe(1)).unwrap();
     let plan = case.planned(&cast()).unwrap();
     let first = plan.in_place(&options).unwrap();
-    let why = if cfg!(unix) { "another process is writing it" } else { "cannot write" };
+    let why = "another program holds its lock";
     refuses(&case, || case.edit_in_place(&describe(2)), why);
     refuses(&case, || case.undo(), why);
     refuses(&case, || forget_undo(&case.path, true), why);
@@ -259,7 +259,7 @@ fn a_symbolic_link_stays_one_and_its_file_keeps_its_permissions() {
     symlink("model.gguf", &link).and_then(|()| fs::set_permissions(&real, PermissionsExt::from_mode(0o640))).unwrap();
     case.path = link;
     case.edit_in_place(&describe(9000)).and_then(|_| case.edit_in_place(&cast())).unwrap();
-    assert!(case.path.is_symlink() && Model::open(&real).unwrap().get("general.description").is_some());
+    assert!(case.path.is_symlink() && ggufix::Model::open(&real).unwrap().get("general.description").is_some());
     for name in ["model.gguf", "model.gguf.undo-1"] {
         assert_eq!(case.beside(name).metadata().unwrap().permissions().mode() & 0o137, 0, "{name}");
     }

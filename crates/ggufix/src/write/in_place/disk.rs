@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::store::folder_of;
+use crate::store::{folder_of, undo_files};
 use crate::write::sync::{sync_file, sync_folder};
 use crate::write::temp::{self, Temp};
 
@@ -38,6 +38,11 @@ pub(super) trait Disk {
     fn try_reflink(&self, old: &File, new: &File, Shared { from, to, len }: Shared) -> io::Result<()> {
         let len = NonZeroU64::new(len).ok_or(io::ErrorKind::InvalidInput)?;
         reflink_copy::ReflinkBlockBuilder::new(old, new, len).from_offset(from).to_offset(to).reflink_block()
+    }
+
+    /// Whether a rename can replace a file that is open, as the files of an edit always are. On Windows, that takes NTFS.
+    fn replaces_open_files(&self) -> bool {
+        !cfg!(windows)
     }
 
     fn try_link(&self, path: &Path, name: &Path) -> io::Result<()> {
@@ -102,16 +107,29 @@ impl dyn Disk + '_ {
         self.sync_folder(to)
     }
 
+    /// Gives `new` the name `path`. Where that cannot be done in one step, the old file is called `aside` for a moment.
+    pub(super) fn replace(&self, path: &Path, new: &Path, aside: &Path) -> Result<()> {
+        if self.replaces_open_files() || !undo_files::exists(path) {
+            return self.rename(new, path);
+        }
+        self.rename(path, aside)?;
+        self.rename(new, path)?;
+        self.remove(aside)
+    }
+
     pub(super) fn remove(&self, path: &Path) -> Result<()> {
         self.io("delete", path, || fs::remove_file(path))?;
         self.sync_folder(path)
     }
 
-    /// Gives the file a second name or, where there are no hard links, moves it there.
+    /// Gives the file a second name. It is moved there if it has to make way, or if there are no hard links.
     pub(super) fn keep(&self, path: &Path, name: &Path) -> Result<()> {
-        self.io("keep", path, || match self.try_link(path, name) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::rename(path, name),
-            linked => linked,
+        self.io("keep", path, || {
+            if undo_files::exists(name) {
+                return Err(io::ErrorKind::AlreadyExists.into());
+            }
+            let is_linked = self.replaces_open_files() && self.try_link(path, name).is_ok();
+            if is_linked { Ok(()) } else { fs::rename(path, name) }
         })?;
         self.sync_folder(name)
     }

@@ -1,6 +1,6 @@
 //! Keeps other writers away from the files of a model.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use same_file::Handle;
 
 use crate::data::Data;
 use crate::error::IoContext;
+use crate::write::sharing;
 use crate::{Error, Result};
 
 /// A file that is open for writing, and locked against other writers.
@@ -43,7 +44,11 @@ impl Locks {
         if let Some(held) = self.0.get(&identify()?) {
             return Ok(Some(held.clone()));
         }
-        let locked = self.add(open_for_writing(path).cannot("write", path)?, path)?;
+        let file = match sharing::open_as_only_writer(path) {
+            Err(error) if sharing::is_open_elsewhere(&error) => return Err(busy(path)),
+            opened => opened.cannot("write", path)?,
+        };
+        let locked = self.add(file, path)?;
         // The writer that had the lock until now may have put another file in its place.
         if locked == identify()? { Ok(Some(locked)) } else { Err(busy(path)) }
     }
@@ -66,18 +71,12 @@ impl Locks {
 impl Drop for Locks {
     /// Closing is not enough: a child that another thread is just starting shares the descriptor.
     fn drop(&mut self) {
-        self.0.iter().for_each(|locked| drop(locked.file().unlock()));
+        if cfg!(unix) {
+            self.0.iter().for_each(|locked| drop(locked.file().unlock()));
+        }
     }
 }
 
 fn busy(path: &Path) -> Error {
-    Error::in_place(path, "another process is writing it and holds its lock")
-}
-
-fn open_for_writing(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    // FILE_SHARE_READ | FILE_SHARE_DELETE
-    #[cfg(windows)]
-    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 1 | 4);
-    options.read(true).write(true).open(path)
+    Error::in_place(path, "another program holds its lock; wait for that, or close the model there")
 }

@@ -60,7 +60,8 @@ pub(super) fn undo_on(model: &Path, disk: &dyn Disk, progress: &dyn Progress) ->
 
 /// Deletes all undo files of `model`, and the old files that they keep. Returns what was deleted.
 ///
-/// After an interrupted edit they may hold the only whole header, so then it refuses without `force`.
+/// After an interrupted edit they may hold the only whole header, so then it refuses without `force`. If they hold
+/// the model itself, it always refuses.
 pub fn forget_undo(model: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let model = model.as_ref();
     guard::check_place(model)?;
@@ -74,6 +75,10 @@ pub fn forget_undo(model: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>>
     }
     let mut deleted = Vec::new();
     for path in &paths {
+        // The edit has moved the file aside, so one of those that would be deleted is the model itself.
+        if interrupted && !undo_files::exists(path) && !undo_files::numbers(path, ".old")?.is_empty() {
+            return Err(Error::Interrupted(model.into()));
+        }
         deleted.extend(undo_files::numbers(path, ".old")?.into_iter().map(|number| undo_files::kept(path, number)));
         deleted.extend(undo_files::numbers(path, ".new")?.into_iter().map(|number| undo_files::staged(path, number)));
     }
@@ -138,10 +143,16 @@ pub(super) fn take_back(
             disk.remove(&staged)?;
         }
         match step {
-            Step::MoveBack => disk.rename(&kept, path)?,
+            Step::MoveBack => disk.replace(path, &kept, &staged)?,
             Step::Tidy if undo_files::exists(&kept) => disk.remove(&kept)?,
             Step::Tidy => {}
             Step::OldHead { swap, locked, data_start } => {
+                // An earlier attempt was stopped while it replaced the file.
+                if !undo_files::exists(path) {
+                    disk.rename(&kept, path)?;
+                } else if undo_files::exists(&kept) {
+                    disk.remove(&kept)?;
+                }
                 restorer.restore_head(swap, path, &locked, data_start, disk)?;
             }
         }
@@ -190,7 +201,9 @@ impl Restorer<'_> {
     }
 
     fn step_for_head<'s>(&mut self, swap: &'s HeadSwap, path: &Path) -> Result<Step<'s>> {
-        let locked = self.locks.hold(path)?.ok_or_else(|| self.refusal(path, "that file is missing"))?;
+        let aside = undo_files::kept(path, self.number);
+        let name = if undo_files::exists(path) { path } else { &aside };
+        let locked = self.locks.hold(name)?.ok_or_else(|| self.refusal(path, "that file is missing"))?;
         let file = locked.contents(path)?;
         if self.finished {
             guard::check_ownership(locked.file(), path)?;
@@ -252,6 +265,6 @@ impl Restorer<'_> {
         let [temp] = temps;
         self.locks.add(temp.file.try_clone().cannot("lock", path)?, path)?;
         disk.persist(temp)?;
-        disk.rename(&undo_files::staged(path, self.number), path)
+        disk.replace(path, &undo_files::staged(path, self.number), &undo_files::kept(path, self.number))
     }
 }

@@ -16,8 +16,14 @@ use crate::data::Data;
 use crate::plan::PlannedFile;
 use crate::{Edit, Error, Model, Plan, Result, Select, Written};
 
-const FILE_SYSTEMS: [FileSystem; 5] =
-    [FileSystem::Real, FileSystem::Shifting, FileSystem::Sharing, FileSystem::Portable, FileSystem::Bare];
+#[cfg(not(windows))]
+const FILE_SYSTEMS: &[FileSystem] = {
+    use FileSystem::*;
+    &[Real, Shifting, Sharing, Portable, Bare, Windows]
+};
+/// Windows cannot play those that rename over an open file.
+#[cfg(windows)]
+const FILE_SYSTEMS: &[FileSystem] = &[FileSystem::Real];
 
 /// Some files, and an edit of them.
 struct Scene {
@@ -156,7 +162,7 @@ impl Scene {
     }
 
     fn survives_every_fault(&self) {
-        for file_system in FILE_SYSTEMS {
+        for &file_system in FILE_SYSTEMS {
             for fault in Fault::all(&self.changes(file_system), false) {
                 let (written, state) = self.edit(&Rig::new(file_system, Some(fault)));
                 assert!(matches!(written, Err(Error::Io { .. })), "{file_system:?}, {fault:?}: {written:?}");
@@ -206,7 +212,8 @@ fn an_edit_on_top_of_another_survives_every_fault() {
 fn an_edit_is_undone_after_the_folder_has_moved_to_a_disk_that_cannot_shift() {
     for scene in [Scene::grow(), Scene::shrink()] {
         let (killed, after) = (scene.killed(FileSystem::Shifting), scene.finished(FileSystem::Shifting));
-        scene.recovers_from(killed, &after, FileSystem::Portable);
+        scene.recovers_from(killed.clone(), &after, FileSystem::Portable);
+        scene.recovers_from(killed, &after, FileSystem::Windows);
     }
 }
 
@@ -274,6 +281,19 @@ fn an_interrupted_edit_refuses_a_file_with_other_weights() {
         let (undone, now) = scene.undo(&state, &Rig::new(FileSystem::Shifting, None));
         assert!(matches!(undone, Err(Error::Input { .. })), "{undone:?}");
         assert_eq!(now, state);
+    }
+}
+
+#[test]
+fn forgetting_never_deletes_a_model_that_was_moved_aside() {
+    let scene = Scene::rewrite();
+    let mut moved_aside = scene.killed(FileSystem::Windows);
+    moved_aside.retain(|state| !state.files.contains_key("m.gguf"));
+    assert!(!moved_aside.is_empty());
+    for state in moved_aside {
+        let folder = state.restore();
+        assert!(matches!(super::forget_undo(scene.model(&folder), true), Err(Error::Interrupted(_))));
+        assert_eq!(State::of(&folder), state);
     }
 }
 

@@ -22,10 +22,12 @@ pub(super) enum FileSystem {
     Shifting,
     /// Shares blocks, as Btrfs does.
     Sharing,
-    /// Has hard links and nothing more, as on macOS and Windows.
+    /// Has hard links and nothing more, as on macOS.
     Portable,
     /// Has not even those, as exFAT.
     Bare,
+    /// Does not rename over an open file.
+    Windows,
     /// Shifts, and has no free block.
     Full,
 }
@@ -125,6 +127,10 @@ impl Disk for Rig {
             }
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
+    }
+
+    fn replaces_open_files(&self) -> bool {
+        self.file_system != FileSystem::Windows && System.replaces_open_files()
     }
 
     fn try_link(&self, path: &Path, name: &Path) -> io::Result<()> {

@@ -1,9 +1,11 @@
 //! Numbers, lists and paths as ggufix's messages spell them.
 
+mod quoting;
+
 use std::fmt::Display;
-use std::path::Path;
 
 use ggufix_format::Escaped;
+pub use quoting::{quote, quote_path};
 
 /// `49216` as `49,216`.
 pub fn number(n: impl TryInto<u128>) -> String {
@@ -55,20 +57,6 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// Text as one word of a shell command, safe to print.
-pub fn quote(text: impl AsRef<[u8]>) -> String {
-    let escaped = Escaped(text.as_ref()).to_string();
-    shlex::try_quote(&escaped).map(String::from).unwrap_or_default()
-}
-
-/// A path as one word of a shell command, safe to print, that no program takes for a flag. An address loses its
-/// secrets.
-pub fn quote_path(path: &Path) -> String {
-    let path = ggufix_hub::without_secrets(path);
-    let bytes = path.as_os_str().as_encoded_bytes();
-    if bytes.starts_with(b"-") { quote([b"./", bytes].concat()) } else { quote(bytes) }
-}
-
 /// `; did you mean X?` with the name nearest to `wanted`, or nothing if none is near.
 pub fn suggestion<T: AsRef<[u8]>>(wanted: &str, names: impl IntoIterator<Item = T>) -> String {
     let scored = names.into_iter().filter(|name| name.as_ref().len() < 256).map(|name| {
@@ -91,12 +79,5 @@ mod tests {
             [list(1..2), list(1..3), list(1..5), list(1..9)],
             ["1", "1 and 2", "1, 2, 3 and 4", "1, 2, 3 and 5 more"]
         );
-    }
-
-    #[test]
-    fn paths_stay_one_harmless_word() {
-        let quoted = ["a/b.gguf", "my model.gguf", "$(x).gguf", "-o"].map(|path| quote_path(Path::new(path)));
-        assert_eq!(quoted, ["a/b.gguf", "'my model.gguf'", "'$(x).gguf'", "./-o"]);
-        assert!(!quote("\x1b[2J").contains('\x1b'));
     }
 }
