@@ -3,10 +3,12 @@
 mod bench;
 mod conformance;
 mod conversions;
+mod cross;
 mod docs;
 mod engine;
 mod ggml;
 mod history;
+mod jobs;
 mod llama;
 mod models;
 mod profile;
@@ -15,8 +17,7 @@ mod shell;
 mod transformers;
 mod web;
 mod wheel;
-
-use std::time::Instant;
+mod wine;
 
 use clap::Parser;
 
@@ -51,39 +52,10 @@ enum Task {
     Web,
 }
 
-/// A conformance suite or a benchmark, by name.
-type Job = (&'static str, fn() -> anyhow::Result<()>);
-
-/// Runs the `wanted` jobs, or all, carrying on past a failure.
-fn run_jobs(jobs: &[Job], wanted: &[String]) -> anyhow::Result<()> {
-    let names: Vec<&str> = jobs.iter().map(|job| job.0).collect();
-    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
-        anyhow::bail!("there is no {unknown}; choose from {}", names.join(", "));
-    }
-    let (mut passed, mut failed) = (0, 0);
-    for (name, job) in jobs.iter().filter(|job| wanted.is_empty() || wanted.iter().any(|name| name == job.0)) {
-        println!("== {name}");
-        let start = Instant::now();
-        match job() {
-            Ok(()) => {
-                println!("{name} passed in {:.0?}", start.elapsed());
-                passed += 1;
-            }
-            Err(error) => {
-                println!("FAILED {name}: {error:#}");
-                failed += 1;
-            }
-        }
-    }
-    println!("{passed} passed, {failed} failed");
-    anyhow::ensure!(failed == 0, "not every job passed");
-    Ok(())
-}
-
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Conformance { suites } => run_jobs(conformance::SUITES, &suites),
-        Task::Bench { benchmarks } => run_jobs(bench::BENCHMARKS, &benchmarks),
+        Task::Conformance { suites } => jobs::side_by_side(conformance::SUITES, &suites),
+        Task::Bench { benchmarks } => jobs::one_by_one(bench::BENCHMARKS, &benchmarks),
         Task::Profile(args) => profile::run(&args),
         Task::Engine(args) => engine::run(&args),
         Task::Conversions(args) => conversions::run(&args),

@@ -1,6 +1,7 @@
 //! Folders and child processes.
 
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -24,11 +25,17 @@ pub fn cache() -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Waits until no other suite holds the lock of this name, and holds it until the result is dropped.
+fn lock(name: &str) -> Result<File> {
+    let lock = File::create(cache()?.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
 /// The folder `name` in the cache, filled by `fill` unless an earlier run finished doing so.
 pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let folder = cache()?.join(name);
-    let lock = std::fs::File::create(cache()?.join(format!("{name}.lock")))?;
-    lock.lock()?;
+    let _lock = lock(name)?;
     if !folder.join("ready").exists() {
         eprintln!("preparing {}", folder.display());
         if folder.exists() {
@@ -74,8 +81,29 @@ pub fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
 /// A conda-forge environment in the cache with these packages.
 pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
     cached(name, |folder| {
+        // All environments share one cache of packages.
+        let _lock = lock("micromamba")?;
         let mut micromamba = Command::new("micromamba");
         micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(folder);
         output(micromamba.args(packages)).map(drop)
     })
+}
+
+/// The `program` on the PATH. Where there is none, apt installs these packages, which takes root.
+pub fn debian(program: &str, packages: &[&str]) -> Result<PathBuf> {
+    let _lock = lock("apt")?;
+    if let Some(found) = on_path(program) {
+        return Ok(found);
+    }
+    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    ensure!(is_root, "{program} is not on the PATH; on Debian, install {}", packages.join(" "));
+    for args in [&["update"][..], &[&["install", "--yes", "--no-install-recommends"], packages].concat()] {
+        let mut apt = Command::new("apt-get");
+        output(apt.args(["-o", "DPkg::Lock::Timeout=600"]).args(args).env("DEBIAN_FRONTEND", "noninteractive"))?;
+    }
+    on_path(program).with_context(|| format!("apt has not put {program} on the PATH"))
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }

@@ -39,12 +39,8 @@ impl Environment {
     }
 
     /// One of its programs, such as `python` or `ggufix`.
-    pub fn program(&self, name: &str) -> PathBuf {
-        self.bin.join(name)
-    }
-
     pub fn command(&self, name: &str) -> Command {
-        let mut command = Command::new(self.program(name));
+        let mut command = Command::new(self.bin.join(name));
         command.env_remove("PYTHONPATH");
         command
     }

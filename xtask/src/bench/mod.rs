@@ -12,7 +12,7 @@ pub mod samples;
 mod web;
 mod weights;
 
-pub const BENCHMARKS: &[crate::Job] = &[
+pub const BENCHMARKS: &[crate::jobs::Job] = &[
     ("decoders", decoders::run),
     ("header", header::run),
     ("weights", weights::run),

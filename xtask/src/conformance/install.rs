@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::founding;
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -20,7 +21,8 @@ pub fn run() -> Result<()> {
     let ways: [(&str, Install); 2] = [("cargo install --git", git), ("cargo package", crates)];
     for (way, install) in ways {
         let folder = tempfile::tempdir()?;
-        try_out(&install(folder.path())?).context(way)?;
+        let ggufix = install(folder.path())?;
+        founding::repairs_the_sample(&|| Command::new(&ggufix)).context(way)?;
         println!("{way}: repairs the sample");
     }
     examples()
@@ -61,16 +63,6 @@ fn crates(folder: &Path) -> Result<PathBuf> {
         std::fs::remove_dir_all(folder.join(format!("{name}-{VERSION}")))?;
     }
     Ok(binary)
-}
-
-/// The verdict needs the type table, the profiles and the tokenizer data, so they must all be inside the binary.
-pub(super) fn try_out(ggufix: &Path) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let run = |args: &[&str]| shell::output(Command::new(ggufix).args(args).current_dir(folder.path()));
-    run(&["sample", "sample.gguf"])?;
-    let report = run(&["fix", "sample.gguf", "-o", "fixed.gguf"])?;
-    ensure!(report.contains("llama.cpp: runs"), "{report}");
-    Ok(())
 }
 
 fn examples() -> Result<()> {

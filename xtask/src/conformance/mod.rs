@@ -1,28 +1,33 @@
 //! Suites that hold ggufix to real runtimes.
 
 mod architectures;
+mod arm;
 mod builds;
 pub mod conversions;
 mod decoders;
 mod diffusers;
 mod drafts;
 mod editing;
+mod founding;
 mod hub;
 mod install;
 mod logs;
+mod macos;
 mod memory;
 mod ollama;
 mod projectors;
 mod python;
+mod release;
 mod repairs;
 mod tally;
 mod templates;
 mod tokenizers;
 mod web;
+mod windows;
 
 pub use diffusers::torch_python;
 
-pub const SUITES: &[crate::Job] = &[
+pub const SUITES: &[crate::jobs::Job] = &[
     ("decoders", decoders::run),
     ("repairs", repairs::run),
     ("architectures", architectures::run),
@@ -43,4 +48,8 @@ pub const SUITES: &[crate::Job] = &[
     ("python", python::run),
     ("web", web::run),
     ("install", install::run),
+    ("windows", windows::run),
+    ("macos", macos::run),
+    ("arm", arm::run),
+    ("release", release::run),
 ];

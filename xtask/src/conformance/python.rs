@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::install::try_out;
+use super::founding;
 use crate::models::{self, Generator};
 use crate::shell;
 use crate::wheel::{Environment, GGUF_PY};
@@ -19,7 +19,7 @@ pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
     let environment = Environment::create(folder, "dev")?;
-    try_out(&environment.program("ggufix"))?;
+    founding::repairs_the_sample(&|| environment.command("ggufix"))?;
     println!("the wheel: its command repairs the sample");
 
     environment.install(&["pytest", "mypy", GGUF_PY])?;
