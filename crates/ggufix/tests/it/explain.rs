@@ -300,3 +300,24 @@ fn an_unknown_reason_is_not_called_missing() {
     assert_answer("error loading model: the moon is in the wrong phase", Blame::Unknown, "does not know that message");
     assert_answer("ollama run a\nError: unable to load model", Blame::Unknown, "journalctl");
 }
+
+#[test]
+fn an_early_end_blames_the_file_only_while_ollama_reads_it() {
+    assert_answer("parsing GGUF\nError: unexpected EOF", Blame::File, "incomplete");
+    assert_answer("Error: (line 4): unexpected EOF", Blame::Usage, "Modelfile");
+    assert_answer("Error: max retries exceeded: unexpected EOF", Blame::Machine, "network");
+    assert_answer("an error was encountered while running the model: unexpected EOF", Blame::Unknown, "ended early");
+}
+
+#[test]
+fn a_refused_flag_is_the_fault_of_whoever_passed_it() {
+    let refusal = "error: invalid argument: --old-flag";
+    assert_answer(refusal, Blame::Usage, "--help");
+    assert_answer(&format!("[LM Studio] starting\n{refusal}"), Blame::Runtime, "LM Studio passed a flag");
+}
+
+#[test]
+fn the_clean_up_after_a_failed_load_is_not_its_cause() {
+    assert_answer("AttributeError: 'LlamaCppModel' object has no attribute 'model'", Blame::Unknown, "says only");
+    assert_answer("AttributeError: 'Patcher' object has no attribute 'size'", Blame::Runtime, "older than the rest");
+}

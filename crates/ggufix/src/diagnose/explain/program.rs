@@ -56,6 +56,14 @@ const PROGRAMS: &[Program] = &[
         where_the_log_is: "",
     },
     Program {
+        name: "text-generation-webui",
+        sign: r"text-generation-webui|Error loading the model with llama\.cpp",
+        version: "",
+        runtime: "",
+        how_to_update: "In text-generation-webui, the update wizard brings its llama.cpp too.",
+        where_the_log_is: "",
+    },
+    Program {
         name: "Ollama",
         sign: r"ollama(?:\[| run | create | serve| version|-[0-9]| +\|)|Ollama|llama runner|source=\w+\.go|OLLAMA_|Server Error: ",
         version: r"(?:[oO]llama version:?(?: is)?\s+|Listening on \S+ \(version )v?([0-9]+\.[0-9]+\.[0-9]+)",

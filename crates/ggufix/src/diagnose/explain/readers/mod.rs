@@ -50,6 +50,7 @@ const READERS: &[(&str, Reader)] = &[
     (r"The size of tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", images::undecoded),
     (r"The expanded size of the tensor \((\d+)\) must match the existing size \((\d+)\)", images::undecoded),
     (r"(\d+)\]\) from checkpoint, the shape in current model is torch.Size\(\[(?:\d+, )*(\d+)\]", images::undecoded),
+    ("error while handling argument|error: (?:invalid|unknown) argument", flag_from_front_end),
     (r"error loading model: (\w).{10}", unknown_reason),
 ];
 
@@ -84,6 +85,16 @@ fn unwrapped(hit: &Hit, log: &str) -> String {
     let after = &log[hit.offset + hit.line.len()..];
     let rest = REST_OF_NAME.captures(after).and_then(|groups| groups.get(1));
     [hit.beginning, hit.line, rest.map_or("", |rest| rest.as_str())].concat()
+}
+
+/// These programs start llama-server themselves, so a flag that it refuses is theirs and not the user's.
+fn flag_from_front_end(clue: &Clue) -> Option<Cause> {
+    let name = ["LM Studio", "Jan", "text-generation-webui", "Ollama"].into_iter().find(|it| clue.facts.is_from(it))?;
+    if clue.likeliest.blame != Blame::Usage {
+        return None;
+    }
+    let summary = format!("{name} passed a flag that its llama-server refuses, so their versions do not fit.");
+    Some(Cause::new(Blame::Runtime, summary, "If you added that flag yourself, take it out."))
 }
 
 /// A line that goes on after the words that only say that loading failed.
