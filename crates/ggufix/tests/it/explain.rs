@@ -321,3 +321,36 @@ fn the_clean_up_after_a_failed_load_is_not_its_cause() {
     assert_answer("AttributeError: 'LlamaCppModel' object has no attribute 'model'", Blame::Unknown, "says only");
     assert_answer("AttributeError: 'Patcher' object has no attribute 'size'", Blame::Runtime, "older than the rest");
 }
+
+#[test]
+fn the_words_of_an_unknown_error_give_a_guess() {
+    for (error, blame) in [
+        ("RuntimeError: sliding experts are not supported here", Blame::Runtime),
+        ("Error: these weights are too large for the card", Blame::Memory),
+        ("error: cannot start backend.dll", Blame::Machine),
+        ("Error: the archive is corrupt", Blame::File),
+        ("Error: 400 Bad Request: say something", Blame::Usage),
+    ] {
+        assert_answer(&format!("failed to load model\n{error}"), blame, "its words point to");
+    }
+}
+
+#[test]
+fn a_guess_gives_way_to_everything_that_is_known() {
+    let error = "error: cannot start backend.dll";
+    assert_eq!(causes(format!("{error}\ncudaMalloc failed")), [["other"]]);
+    assert_answer(&format!("{error}\nSegmentation fault"), Blame::Unknown, "crashed");
+    assert!(explain(format!("level=WARN {error}")).answer.is_none());
+    assert!(explain(format!("{error}\nmain: model loaded")).answer.is_none());
+
+    let mut explanation = explain(error);
+    explanation.decide_by(&Case::of(&Gguf::sound().without("blk.0.attn_k.weight")).check());
+    assert_eq!(explanation.blame(), Blame::File);
+}
+
+#[test]
+fn a_later_shard_that_cannot_be_opened_is_missing() {
+    let log = |shard| format!("failed to open GGUF file 'a-0000{shard}-of-00004.gguf'\n");
+    assert_answer(&(log(3) + "failed to load GGUF split from a-00003-of-00004.gguf"), Blame::File, "shard 3");
+    assert_answer(&log(1), Blame::Usage, "no file at that path");
+}

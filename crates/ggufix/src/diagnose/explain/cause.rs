@@ -31,6 +31,8 @@ pub enum Blame {
 pub(super) enum Weight {
     /// It says only that something failed.
     Vague,
+    /// It is no known message, only words that errors of one kind have.
+    Hint,
     /// Runs that succeed print it too.
     Warning,
     /// It is a failure, but another message may name what led to it.

@@ -25,6 +25,9 @@ static QUOTED_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// The mark of a line that its program does not take for fatal, whatever error it mentions.
+static ROUTINE_LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"WARN|INFO|DEBUG|[Ww]arning"));
+
 /// A known message, and what it may mean.
 struct Known {
     /// The fixed parts of the message, in the form that [`push_plain`] gives.
@@ -129,6 +132,7 @@ impl Matcher {
 
     /// Puts the messages of one line in order. The longer a message, the more it tells.
     fn sort(&self, messages: &mut Vec<usize>, line: &str) {
+        messages.retain(|&at| self.known[at].cause.weight != Weight::Hint || !ROUTINE_LINE.is_match(line));
         // A warning may quote a grave error, such as "out of memory", that the program has survived.
         let is_warning = |at: &usize| self.known[*at].cause.weight == Weight::Warning;
         if line.len() <= MAX_SINGLE_LINE && messages.iter().any(is_warning) {
@@ -140,7 +144,7 @@ impl Matcher {
     fn causes(&self, messages: &[usize]) -> Vec<Cause> {
         let mut causes: Vec<Cause> = Vec::new();
         for cause in messages.iter().map(|&at| &self.known[at].cause) {
-            let is_too_vague = cause.weight == Weight::Vague && causes.iter().any(|it| it.weight > Weight::Vague);
+            let is_too_vague = cause.weight <= Weight::Hint && causes.iter().any(|it| it.weight > cause.weight);
             if !is_too_vague && !causes.contains(cause) {
                 causes.push(cause.clone());
             }

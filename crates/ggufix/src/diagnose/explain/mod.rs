@@ -58,7 +58,14 @@ impl Explanation {
 
     /// Whether checking the file could tell more.
     pub fn may_concern_the_file(&self) -> bool {
-        matches!(self.blame(), Blame::File | Blame::Unknown) || self.causes().iter().any(|cause| cause.rule.is_some())
+        matches!(self.blame(), Blame::File | Blame::Unknown)
+            || self.is_guess()
+            || self.causes().iter().any(|cause| cause.rule.is_some())
+    }
+
+    /// Whether the answer rests only on the words of an unknown message.
+    fn is_guess(&self) -> bool {
+        self.answer.as_ref().is_some_and(|answer| answer.weight == Weight::Hint)
     }
 
     /// Whose fault it is.
@@ -102,18 +109,22 @@ pub fn explain(log: impl AsRef<[u8]>) -> Explanation {
 /// The lines that tell most come first.
 fn telling_hits<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Matcher::shared().find_in(facts);
+    let is_hint = |hit: &Hit| hit.likeliest().weight == Weight::Hint;
+    hits.retain(|hit| !is_hint(hit) || !facts.has_success_between(hit.offset, facts.log.len()));
     // A failure without a reason is explained by a warning only if that is about memory, in the same attempt.
-    let failure = hits.iter().rfind(|hit| hit.likeliest().weight != Weight::Warning).map(|hit| hit.offset);
+    let is_failure = |hit: &&Hit| !matches!(hit.likeliest().weight, Weight::Warning | Weight::Hint);
+    let failure = hits.iter().rfind(is_failure).map(|hit| hit.offset);
     let failed_attempt = failure.map(|offset| facts.attempt_at(offset));
     let rank = |hit: &Hit| {
         let attempt = facts.attempt_at(hit.offset);
         let explains_failure = hit.likeliest().blame == Blame::Memory && Some(attempt) == failed_attempt;
         let rank = match hit.likeliest().weight {
             _ if failure.is_some_and(|failure| facts.has_success_between(hit.offset, failure)) => 0,
-            Weight::Reason => 5,
-            Weight::Consequence if hit.likeliest().blame != Blame::Unknown => 4,
-            Weight::Warning if explains_failure => 3,
-            Weight::Consequence => 2,
+            Weight::Reason => 6,
+            Weight::Consequence if hit.likeliest().blame != Blame::Unknown => 5,
+            Weight::Warning if explains_failure => 4,
+            Weight::Consequence => 3,
+            Weight::Hint => 2,
             Weight::Vague => 1,
             Weight::Warning => 0,
         };
@@ -121,8 +132,10 @@ fn telling_hits<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         Reverse((rank, attempt))
     };
     hits.sort_by_cached_key(rank);
-    if hits.first().is_some_and(|first| first.likeliest().weight > Weight::Vague) {
-        hits.retain(|hit| hit.likeliest().weight > Weight::Vague);
+    // Vague messages and hints are shown only where the log has nothing better.
+    if let Some(first) = hits.first() {
+        let least = first.likeliest().weight.min(Weight::Warning);
+        hits.retain(|hit| hit.likeliest().weight >= least);
     }
     hits.truncate(2 * MAX_COMPLAINTS);
     for hit in &mut hits {

@@ -16,13 +16,13 @@ impl Explanation {
     /// Revises the answer by `report`, the check of the model that the runtime was loading.
     pub fn decide_by(&mut self, report: &Report) {
         // A fault of the file does not make memory run out, nor a driver fail.
-        if matches!(self.blame(), Blame::Memory | Blame::Machine) {
+        if matches!(self.blame(), Blame::Memory | Blame::Machine) && !self.is_guess() {
             return;
         }
         let causes = self.causes();
         let is_about_the_file = causes.iter().any(|cause| cause.rule.is_some());
         // Nor does it make a request or a flag wrong.
-        if self.blame() == Blame::Usage && !is_about_the_file {
+        if self.blame() == Blame::Usage && !is_about_the_file && !self.is_guess() {
             return;
         }
         let has_version = self.runtime.is_some_and(|runtime| runtime.name().contains('@'));

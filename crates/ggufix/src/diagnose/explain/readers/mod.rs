@@ -40,6 +40,7 @@ const READERS: &[(&str, Reader)] = &[
     (r"unknown dtype for tensor (\d{1,9})", names::type_in_own_reader),
     (r"(\d{1,9})\)? is not a valid GGMLQuantizationType", names::type_in_own_reader),
     (r"failed to open (?:GGUF file ')?([A-Za-z]):[\\/].*[^\x00-\x7f]", names::path_beyond_ascii),
+    (r"failed to open .*-(\d{5})-of-\d{5}\.gguf", missing_shard),
     ("key not found in model:<NAME>", header::missing_key),
     ("missing tensor<NAME>", header::missing_tensor),
     ("(?:check_tensor_dims|create_tensor): tensor<NAME>.{0,8} not found", header::missing_tensor),
@@ -85,6 +86,16 @@ fn unwrapped(hit: &Hit, log: &str) -> String {
     let after = &log[hit.offset + hit.line.len()..];
     let rest = REST_OF_NAME.captures(after).and_then(|groups| groups.get(1));
     [hit.beginning, hit.line, rest.map_or("", |rest| rest.as_str())].concat()
+}
+
+/// llama.cpp looks for a later shard only after it has read the first, so the path that it was given is right.
+fn missing_shard(clue: &Clue) -> Option<Cause> {
+    let number: u32 = clue.name.parse().ok()?;
+    if number < 2 || !clue.facts.log.contains("failed to load GGUF split") {
+        return None;
+    }
+    let summary = format!("The model is in shards, and shard {number} is not beside the first.");
+    Some(Cause::new(Blame::File, summary, "Download every shard into one folder.").found_by("missing-shard"))
 }
 
 /// These programs start llama-server themselves, so a flag that it refuses is theirs and not the user's.
