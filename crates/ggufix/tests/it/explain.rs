@@ -340,6 +340,7 @@ fn a_guess_gives_way_to_everything_that_is_known() {
     let error = "error: cannot start backend.dll";
     assert_eq!(causes(format!("{error}\ncudaMalloc failed")), [["other"]]);
     assert_answer(&format!("{error}\nSegmentation fault"), Blame::Unknown, "crashed");
+    assert_answer("error: double free or corruption (out)", Blame::Unknown, "crashed");
     assert!(explain(format!("level=WARN {error}")).answer.is_none());
     assert!(explain(format!("{error}\nmain: model loaded")).answer.is_none());
 
