@@ -14,12 +14,13 @@ use crate::profile::sample::split_name;
 const CHOICES: [&str; 3] = [".pooling_type", ".expert_gating_func", ".block_count"];
 
 /// Conditions that only old builds care about, beside those of the guide.
-const OF_OLD_BUILDS: [&str; 8] = [
+const OF_OLD_BUILDS: [&str; 9] = [
     "(!q_rank && kv_rank && !lite)",
     "(blocks != 32 && blocks != 40)",
     "(blocks != 26 && blocks != 42 && blocks != 46)",
     "(blocks != 30 && blocks != 35)",
     "(!given(.attention.sliding_window) && blocks != 32 && blocks != 40)",
+    "(given(.attention.sliding_window) && !.attention.sliding_window)",
     "(.vocab_size && .vocab_size != vocab)",
     "rotary != width / heads@0",
     "i < trunk && ff == 0",
