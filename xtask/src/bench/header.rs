@@ -28,7 +28,7 @@ pub fn run() -> Result<()> {
     let [ggml, show, check] =
         race(30, [&|| cost(Command::new(&peer).arg(&model)), &|| ggufix("show", &model), &|| ggufix("check", &model)])?;
     targets.ratio("show, 262,144 tokens", show, ggml, 0.6);
-    targets.ratio("check, 262,144 tokens", check, ggml, 1.5);
+    targets.ratio("check, 262,144 tokens", check, ggml, 1.0);
 
     let judge =
         |model: &Path| cost(Command::new("sh").args(["-c", r#""$0" check "$1"; [ $? -le 1 ]"#]).args([&binary, model]));

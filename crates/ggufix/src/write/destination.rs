@@ -58,7 +58,7 @@ impl Written {
         }
         let mut verified = format!("verified: {} byte-identical", count(self.identical, "tensor"));
         if self.converted > 0 {
-            verified += &format!(", {} converted from the input's", number(self.converted));
+            verified += &format!(", {} converted or put in", number(self.converted));
         }
         if self.not_rewritten == 0 {
             verified
