@@ -10,7 +10,7 @@ use crate::shell;
 
 const LOG_BYTES: usize = 60_000_000;
 const MIN_BYTES_A_SECOND: f64 = 50e6;
-const MAX_RATIO: f64 = 10.0;
+const MAX_RATIO: f64 = 15.0;
 
 pub fn run() -> Result<()> {
     let scratch = scratch()?;

@@ -1,7 +1,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ggufix::words::quote_path;
 use ggufix::{Cause, Explanation, Model, Rule, json};
 
@@ -73,7 +73,9 @@ fn read_log(text: &str) -> Result<Option<Vec<u8>>> {
     if text == "-" || (text.is_empty() && !io::stdin().is_terminal()) {
         Ok(Some(ggufix::read_log_from(io::stdin(), Path::new("-"))?))
     } else if path.is_file() {
-        Ok(Some(ggufix::read_log(path)?))
+        let log = ggufix::read_log(path)?;
+        ensure!(!log.is_empty(), "{} is empty; runtimes log to standard error, so save that with 2>", quote_path(path));
+        Ok(Some(log))
     } else {
         Ok(None)
     }

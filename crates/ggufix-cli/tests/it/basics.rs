@@ -104,6 +104,8 @@ fn explain_takes_a_rule_a_message_or_a_log() {
     assert_eq!(folder.run(&["explain", "my run.log", "--json"]).exits(0).json()["blame"], "unknown");
     folder.run(&["explain", "my run.log", "--model", "sound.gguf"]).exits(0).says("blame: runtime.");
     folder.run(&["explain", "sound.gguf"]).exits(2).complains("not a log");
+    folder.write("empty.log", "");
+    folder.run(&["explain", "empty.log"]).exits(2).complains("is empty");
     folder.run(&["explain", "all is well"]).exits(1).says("no known error");
 
     folder.write("log", "main: loading model '$(a) b.gguf'\nfound nan value at block 7\n");
