@@ -30,10 +30,13 @@ export class Server {
   sent = 0;
   /** Files are served with this tag. */
   version = "1";
+  /** It is still asked for after the server has stopped, if the page makes a late request. */
+  #port = 0;
   readonly #server = createServer((request, response) => this.#answer(request, response));
 
   async start(): Promise<void> {
     await new Promise<void>((resolve) => this.#server.listen(0, "127.0.0.1", resolve));
+    this.#port = (this.#server.address() as AddressInfo).port;
   }
 
   stop(): void {
@@ -42,7 +45,7 @@ export class Server {
   }
 
   url(path: string): string {
-    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}${path}`;
+    return `http://127.0.0.1:${this.#port}${path}`;
   }
 
   /** The first part of a path says how the server behaves. */
