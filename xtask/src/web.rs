@@ -62,7 +62,7 @@ pub fn playwright(project: &str, page: &Path, models: &Path) -> Result<String> {
 /// The browser that `CHROMIUM` names, or one on the PATH, or Debian's.
 fn chromium() -> Result<PathBuf> {
     let named = std::env::var_os("CHROMIUM").map(PathBuf::from);
-    match named.or_else(|| ["chromium-browser", "google-chrome"].into_iter().find_map(shell::on_path)) {
+    match named.or_else(|| ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(shell::on_path)) {
         Some(browser) => Ok(browser),
         None => shell::debian("chromium", &["chromium", "fonts-dejavu-core"]),
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::shell;
 
-pub const COMPILER: &str = "x86_64-w64-mingw32-gcc";
+const COMPILER: &str = "x86_64-w64-mingw32-gcc";
 
 pub struct Wine {
     /// The folder that holds its drive C and its settings.

@@ -40,7 +40,7 @@ pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     founding::write_all(scratch.path())?;
     let exe = cross::build_folder().join(WINDOWS).join("cross/ggufix.exe");
-    let user = User { wine, exe, folder: scratch.path() };
+    let user = User { wine, exe, native: shell::ggufix()?, folder: scratch.path() };
     for (rule, args) in founding::CASES {
         user.repairs(rule, args).context(rule)?;
         println!("{rule}: the same bytes as on this system");
@@ -56,6 +56,8 @@ pub fn run() -> Result<()> {
 struct User<'a> {
     wine: Wine,
     exe: PathBuf,
+    /// The command for this system.
+    native: PathBuf,
     folder: &'a Path,
 }
 
@@ -65,7 +67,7 @@ impl User<'_> {
     }
 
     fn here(&self, args: &[&str]) -> Result<String> {
-        shell::output(Command::new(shell::ggufix()?).args(args).current_dir(self.folder))
+        shell::output(Command::new(&self.native).args(args).current_dir(self.folder))
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>> {
